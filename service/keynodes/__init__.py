@@ -1,0 +1,1 @@
+"""Networks that size themselves and find the few inputs that matter."""

@@ -1,0 +1,1 @@
+"""A trained model: its variants, its predictions and its file."""

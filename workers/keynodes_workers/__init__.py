@@ -1,0 +1,1 @@
+"""Processes that run jobs: the embedded pool and the Celery app."""
