@@ -1,0 +1,160 @@
+"""The columns of a request or a file, not yet typed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from keynodes.errors import InputError
+from keynodes.tables.names import fold, no_such_column, quote
+from keynodes.tables.options import Assumed, ReadOptions
+
+Given = list[Any] | tuple[Any, ...] | NDArray[Any] | pl.Series
+IN_MEMORY = Assumed()
+
+
+class Cells:
+    """Columns stay as they came, so that a small request never pays for a conversion."""
+
+    __slots__ = (
+        "assumed",
+        "columns",
+        "habits",
+        "names",
+        "options",
+        "records",
+        "rows",
+        "start",
+        "warnings",
+        "whole",
+    )
+
+    def __init__(
+        self,
+        columns: Mapping[str, Given],
+        rows: int,
+        options: ReadOptions,
+        assumed: Assumed = IN_MEMORY,
+        warnings: Sequence[str] = (),
+    ) -> None:
+        self.columns = columns
+        self.names = list(columns)
+        self.rows = rows
+        self.options = options
+        self.assumed = assumed
+        self.warnings = warnings
+        self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
+        self.start = 0
+        self.whole: Cells | None = None  # What a slice was cut from.
+        self.habits: dict[str, Any] = {}  # What the whole file shows of its spellings, once known.
+
+    def slice(self, start: int, stop: int) -> Cells:
+        """Some of the rows. Messages keep the original row numbers."""
+        start, stop, _ = slice(start, stop).indices(self.rows)
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        warnings = () if start else self.warnings
+        part = Cells(columns, max(stop - start, 0), self.options, self.assumed, warnings)
+        part.records = self.records[start:stop]
+        part.start = self.start + start
+        part.whole = self.whole or self
+        part.habits = self.habits
+        return part
+
+    def raw(self, name: str) -> pl.Series:
+        """A column as given, for passing a caller's id through."""
+        if name not in self.columns:
+            alike = [known for known in self.names if fold(known) == fold(name)]
+            if len(alike) != 1:
+                raise no_such_column(name, self.names)
+            name = alike[0]
+        given = self.columns[name]
+        return (given if isinstance(given, pl.Series) else self.series(name)).alias(name)
+
+    def series(self, name: str) -> pl.Series:
+        """A column as numbers, booleans, dates or text. One that mixes them becomes text."""
+        given = self.columns[name]
+        if isinstance(given, np.ndarray):
+            if given.dtype.kind in "fiub":
+                native = given.astype(given.dtype.newbyteorder("="), copy=False)
+                return self._plain(name, pl.Series(native))
+            if given.dtype.kind == "M":
+                return pl.Series(given.astype("datetime64[us]"))
+            given = given.tolist()
+        if isinstance(given, pl.Series):
+            return self._plain(name, given)
+        return self._from_values(name, given)
+
+    def where(self, row: int, name: str) -> str:
+        return f"Row {self.start + row + 1}, column {quote(name)}"
+
+    def value(self, row: int, name: str) -> object:
+        value = self.columns[name][int(row)]
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _plain(self, name: str, series: pl.Series) -> pl.Series:
+        kind = series.dtype
+        if kind == pl.String or kind.is_float() or kind.is_integer():
+            return series
+        if kind in (pl.Boolean, pl.Date, pl.Datetime):
+            return series
+        if kind in (pl.Categorical, pl.Enum, pl.Null):
+            return series.cast(pl.String)
+        if kind.is_decimal():
+            return series.cast(pl.Float64)
+        if kind.is_nested():
+            raise InputError(f"Column {quote(name)} holds lists or objects, not single values.")
+        return self._from_values(name, series.to_list())
+
+    def _from_values(self, name: str, values: Sequence[Any]) -> pl.Series:
+        kinds = set(map(type, values)) - {type(None)}
+        try:
+            if kinds <= {str}:
+                return pl.Series(values, dtype=pl.String)
+            if kinds == {bool}:
+                return pl.Series(values, dtype=pl.Boolean)
+            if kinds <= {int, float}:
+                return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64)
+        except (TypeError, OverflowError, UnicodeError):
+            pass  # The cell to blame is found below.
+        plain = [self._single(row, name, value) for row, value in enumerate(values)]
+        if kinds - {str, bool, int, float} and not any(isinstance(one, str) for one in plain):
+            return self._from_values(name, plain)
+        return pl.Series([as_text(value) for value in plain], dtype=pl.String)
+
+    def _single(self, row: int, name: str, value: object) -> str | float | None:
+        if isinstance(value, np.generic):
+            value = value.item()
+        try:
+            if isinstance(value, bytes):
+                return value.decode()
+            if isinstance(value, str):
+                return value.encode().decode()
+        except UnicodeError:
+            raise InputError(f"{self.where(row, name)}: the cell is not valid text.") from None
+        if isinstance(value, int) and value.bit_length() > 1000:
+            return float("inf")
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, float | Decimal):
+            return None if value != value else float(value)
+        if isinstance(value, date | time):
+            return None if value != value else value.isoformat()
+        if isinstance(value, timedelta):
+            return value.total_seconds()
+        raise InputError(f"{self.where(row, name)}: {quote(value)} is not a single value.")
+
+
+def as_text(value: str | float | None) -> str | None:
+    """A cell as text that reads back as the same value under either decimal mark."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    return str(value).lower()

@@ -1,0 +1,202 @@
+"""Typed columns, and their stored form."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from keynodes.errors import InputError
+from keynodes.schema import Schema
+from keynodes.tables.cells import IN_MEMORY, as_text
+from keynodes.tables.description import LEVELS_SHOWN, ColumnDescription, TableDescription
+from keynodes.tables.names import fold, no_such_column
+from keynodes.tables.options import Assumed
+from keynodes.tables.rule import ColumnType, Floats, Label, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`values` are numbers, Unix seconds, or indexes into `rule.levels`. NaN is missing."""
+
+    name: str
+    type: ColumnType
+    rule: Rule
+    values: Floats
+    offsets: Floats | None = None  # Each time's seconds ahead of UTC, if the source gave them.
+
+    @property
+    def local_times(self) -> Floats:
+        """What the clock on the wall read, as Unix seconds."""
+        return self.values if self.offsets is None else self.values + self.offsets
+
+    def as_category(self) -> Column:
+        """The same cells with each distinct value a level: 1.0, 2.0 give the levels 1, 2."""
+        kind: ColumnType = self.type if self.type in ("constant", "empty") else "category"
+        if self.rule.kind == "category":
+            return replace(self, type=kind)
+        present = ~np.isnan(self.values)
+        distinct, indexes = np.unique(self.values[present], return_inverse=True)
+        values = np.full(len(present), np.nan)
+        values[present] = indexes
+        levels: list[Label]
+        if self.rule.kind == "datetime":
+            levels = [self.rule.write_time(seconds) for seconds in distinct]
+        else:
+            levels = [
+                int(n) if n.is_integer() and abs(n) <= 2**53 else n for n in distinct.tolist()
+            ]
+        update = {"kind": "category", "levels": levels, "levels_of": self.rule.kind}
+        return Column(self.name, kind, self.rule.model_copy(update=update), values)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Column:
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return Column(self.name, self.type, self.rule, self.values[rows], offsets)
+
+    def to_series(self) -> pl.Series:
+        """The cells again, spelt so that any rule reads them as this column's rule did."""
+        values = pl.Series(self.name, self.values, nan_to_null=True)
+        if self.rule.kind == "number":
+            return values
+        if self.rule.kind == "category":
+            levels = self.rule.levels
+            kinds = set(map(type, levels))
+            mixed = len(kinds) != 1 and kinds != {int, float}
+            labels = [as_text(level) for level in levels] if mixed else levels
+            series = pl.Series(self.name, labels, pl.String if mixed else None, strict=False)
+            return series.gather(values.cast(pl.UInt32))
+        zone = self.rule.time_zone
+        seconds = values if zone else pl.Series(self.name, self.local_times, nan_to_null=True)
+        times = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        if zone:
+            return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        if self.offsets is None:
+            return times
+        minutes = pl.Series(np.nan_to_num(self.offsets) // 60).cast(pl.Int64)
+        suffixes = {
+            m: f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}"
+            for m in minutes.unique()
+        }
+        return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + minutes.replace_strict(suffixes)
+
+    def describe(self) -> ColumnDescription:
+        missing = np.isnan(self.values)
+        known = self.values[~missing] if missing.any() else self.values
+        facts: dict[str, Any] = {}
+        if self.rule.kind == "category":
+            facts["level_count"] = len(self.rule.levels)
+            if self.type in ("category", "constant"):
+                facts["levels"] = self.rule.levels[:LEVELS_SHOWN]
+        elif len(known) and self.rule.kind == "number":
+            facts = {"mean": known.mean(), "std": known.std()}
+            facts |= {"min": known.min(), "max": known.max()}
+        elif len(known):
+            write = self.rule.write_time
+            facts = {"earliest": write(known.min()), "latest": write(known.max())}
+        return ColumnDescription(
+            name=self.name, type=self.type, missing=len(missing) - len(known), **facts
+        )
+
+
+class _StoredColumn(Schema):
+    type: ColumnType
+    rule: Rule
+    offsets: bool
+
+
+class _Header(Schema):
+    version: Literal[1]
+    rows: int
+    columns: list[_StoredColumn]
+    warnings: list[str]
+    assumed: Assumed
+
+
+_MAGIC = b"KNTABLE\0"
+_PREFIX = struct.Struct("<8sQ")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    rows: int
+    columns: tuple[Column, ...]
+    warnings: list[str] = field(default_factory=list)
+    assumed: Assumed = IN_MEMORY
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column | None]:
+        """By exact name, and by folded name where that is only one column's."""
+        folded: dict[str, Column | None] = {}
+        for column in self.columns:
+            key = fold(column.name)
+            folded[key] = None if key in folded else column
+        return folded | {column.name: column for column in self.columns}
+
+    def _find(self, name: str) -> Column | None:
+        return self._by_name.get(name) or self._by_name.get(fold(name))
+
+    def __contains__(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def __getitem__(self, name: str) -> Column:
+        if column := self._find(name):
+            return column
+        raise no_such_column(name, self.names)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Table:
+        """Some of the rows, under the same types and rules."""
+        columns = tuple(column.take(rows) for column in self.columns)
+        return Table(len(columns[0].values), columns, list(self.warnings), self.assumed)
+
+    def describe(self) -> TableDescription:
+        columns = [column.describe() for column in self.columns]
+        return TableDescription(
+            rows=self.rows, columns=columns, warnings=self.warnings, assumed=self.assumed
+        )
+
+    def to_bytes(self) -> bytes:
+        """A JSON header, then each column's little-endian doubles."""
+        columns = [
+            _StoredColumn(type=column.type, rule=column.rule, offsets=column.offsets is not None)
+            for column in self.columns
+        ]
+        header = _Header(
+            version=1, rows=self.rows, columns=columns, warnings=self.warnings, assumed=self.assumed
+        )
+        text = header.model_dump_json(exclude_defaults=True).encode()
+        text += b" " * (-len(text) % 8)  # Keeps the doubles aligned.
+        arrays = [
+            np.ascontiguousarray(array, "<f8").data
+            for column in self.columns
+            for array in (column.values, column.offsets)
+            if array is not None
+        ]
+        return b"".join([_PREFIX.pack(_MAGIC, len(text)), text, *arrays])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Table:
+        """The columns are read-only views of `data`."""
+        try:
+            magic, length = _PREFIX.unpack_from(data)
+            if magic != _MAGIC:
+                raise ValueError("wrong signature")
+            end = _PREFIX.size + length
+            header = _Header.model_validate_json(bytes(data[_PREFIX.size : end]))
+            count = sum(1 + column.offsets for column in header.columns)
+            arrays = iter(np.frombuffer(data, "<f8", offset=end).reshape(count, header.rows))
+        except (ValueError, OverflowError, struct.error) as error:
+            raise InputError("The stored table is damaged, or of another version.") from error
+        columns = tuple(
+            Column(c.rule.name, c.type, c.rule, next(arrays), next(arrays) if c.offsets else None)
+            for c in header.columns
+        )
+        return cls(header.rows, columns, header.warnings, header.assumed)
