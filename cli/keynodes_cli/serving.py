@@ -1,0 +1,168 @@
+"""The processes behind `keynodes serve`. Run as a module, this is one extra HTTP process."""
+
+import gc
+import ipaddress
+import os
+import secrets
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from keynodes_cli.main import CommandError
+from keynodes_cli.store import open_database
+from keynodes_service.access.keys import adopt_admin_key, list_keys
+from keynodes_service.jobs.sweeper import Sweeper
+from keynodes_service.jobs.waking import Waker
+from keynodes_service.logs import configure_logging, log
+from keynodes_service.settings import Settings
+from keynodes_service.store.database import Database
+from keynodes_workers.children import Children
+from keynodes_workers.machine import default_workers, usable_cores
+from keynodes_workers.pool import PipeWaker, embedded_pool
+
+_PATIENCE_SECONDS = 9
+# How the parent gives its HTTP processes the key that the demo uses.
+_DEMO_KEY = "_KEYNODES_DEMO_KEY"
+
+
+def serve(
+    settings: Settings, *, host: str, port: int, workers: int | None, processes: int, demo: bool
+) -> None:
+    configure_logging(settings.log_level)
+    if settings.broker_url and workers:
+        raise CommandError("With KEYNODES_BROKER_URL, run `keynodes worker`, not --workers.", 2)
+    # Uvicorn raises the signal again once it has drained, and then the cleanup below must run.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        database = stack.enter_context(open_database(settings))
+        if settings.admin_key:
+            adopt_admin_key(database, settings.admin_key.get_secret_value())
+        with database.read() as connection:
+            has_keys = bool(list_keys(connection))
+        listener = stack.enter_context(_listen(host, port, has_keys=has_keys))
+        url = _url_of(listener)
+        demo_key = secrets.token_urlsafe(32) if demo and has_keys else None
+
+        children: list[Children] = []
+        stack.callback(_stop_all, children)
+        waker: Waker
+        if settings.broker_url:
+            waker, pipe = _broker_waker(settings), ()
+            sweeper = Sweeper(database, settings, waker)
+        else:
+            if workers is None:
+                workers = default_workers(settings.cores or usable_cores())
+            pool, waker = embedded_pool(workers)
+            pipe = waker.descriptors
+            # A worker that froze while it held SQLite's lock would stop everything.
+            sweeper = Sweeper(database, settings, waker, on_locked=pool.kill_frozen)
+            pool.on_death = sweeper.worker_died
+            children.append(pool)
+        if processes > 1:
+            # Read when prometheus_client is first imported, which is after this.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="keynodes-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            descriptors = [listener.fileno(), *pipe]
+            children.append(
+                Children(__name__, processes - 1, descriptors, {_DEMO_KEY: demo_key or ""})
+            )
+            # Before the folder goes.
+            stack.callback(_stop_all, children)
+        for group in children:
+            group.start()
+        stack.enter_context(sweeper)
+
+        def on_ready() -> None:
+            log(f"Keynodes is ready at {url}", docs=f"{url}/docs", needs_key=has_keys)
+            if demo:
+                from keynodes_cli.demo import run
+
+                threading.Thread(target=run, args=(url, demo_key), daemon=True).start()
+
+        def on_stopping() -> None:
+            for group in children:
+                group.ask_to_stop()
+
+        _answer(settings, database, waker, listener, demo_key, on_ready, on_stopping)
+
+
+def _answer(
+    settings: Settings,
+    database: Database,
+    waker: Waker,
+    listener: socket.socket,
+    private_key: str | None,
+    on_ready: Callable[[], None] = lambda: None,
+    on_stopping: Callable[[], None] = lambda: None,
+) -> None:
+    from keynodes_service.server import Server
+
+    server = Server(
+        settings,
+        database,
+        waker,
+        private_key=private_key,
+        on_ready=on_ready,
+        on_stopping=on_stopping,
+    )
+    # What is loaded by now stays for good, so no collection need pause to look through it.
+    gc.freeze()
+    server.run([listener])
+
+
+def _listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        if not (has_keys or ipaddress.ip_address(address[0]).is_loopback):
+            raise CommandError(
+                f"Listening on {host} needs an API key, or anyone could read and change the data. "
+                "Make one with `keynodes keys create NAME --role admin`, or set KEYNODES_ADMIN_KEY.",
+                2,
+            )
+        return socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise CommandError(f"Cannot listen on {host}, port {port}: {error}") from None
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _broker_waker(settings: Settings) -> Waker:
+    from keynodes_service.jobs.broker import BrokerWaker
+
+    return BrokerWaker(settings)
+
+
+def _stop_all(children: list[Children]) -> None:
+    for group in children:
+        group.ask_to_stop()
+    for group in children:
+        group.stop(_PATIENCE_SECONDS)
+
+
+def _serve_beside(parent: int, listener: int, *pipe: int) -> None:
+    def stop_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    settings = Settings()
+    configure_logging(settings.log_level)
+    waker = PipeWaker(*pipe) if pipe else _broker_waker(settings)
+    shared = socket.socket(fileno=listener)
+    _answer(settings, Database(settings), waker, shared, os.environ[_DEMO_KEY] or None)
+
+
+if __name__ == "__main__":
+    _serve_beside(*map(int, sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""`keynodes worker`."""
+
+import argparse
+
+from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.store import add_data_dir, load_settings, open_database, whole_number
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser(
+        "worker",
+        help="run a Celery worker for a cluster",
+        description="Train jobs from KEYNODES_DATABASE_URL, woken through KEYNODES_BROKER_URL.",
+    )
+    parser.add_argument(
+        "--workers",
+        "--concurrency",
+        type=whole_number(1, 256),
+        metavar="N",
+        help="how many jobs train at once (default: one a core, from 2 to 4)",
+    )
+    add_data_dir(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> int:
+    settings = load_settings(options.data_dir)
+    if settings.broker_url is None:
+        raise CommandError(
+            "A worker needs KEYNODES_BROKER_URL. Without it, `keynodes serve` runs its own.", 2
+        )
+
+    from keynodes_service.logs import configure_logging, log
+    from keynodes_workers.celery_worker import run_celery_worker
+    from keynodes_workers.machine import default_workers, usable_cores
+
+    configure_logging(settings.log_level)
+    # Closed again before Celery forks.
+    with open_database(settings):
+        pass
+    workers = options.workers or default_workers(settings.cores or usable_cores())
+    log("worker starting", workers=workers)
+    return run_celery_worker(settings, workers)

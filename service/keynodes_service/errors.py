@@ -1,0 +1,27 @@
+"""What the service raises, beside the library's errors. `web.problems` gives each its status."""
+
+from keynodes.errors import KeynodesError
+
+
+class NotFoundError(KeynodesError):
+    """No such dataset, job, model or key."""
+
+
+class ConflictError(KeynodesError):
+    """The request is sound, but the present state forbids it."""
+
+
+class UnauthorizedError(KeynodesError):
+    """The request has no valid key."""
+
+
+class ForbiddenError(KeynodesError):
+    """The caller may not do this."""
+
+
+class QueueFullError(KeynodesError):
+    """Too many jobs are waiting."""
+
+
+class SetupError(KeynodesError):
+    """The service cannot start as configured."""

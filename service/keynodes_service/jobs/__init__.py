@@ -1,0 +1,1 @@
+"""Training jobs. The SQL row is the truth; a message only wakes a worker."""

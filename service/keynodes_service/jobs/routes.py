@@ -1,0 +1,140 @@
+import time
+from typing import Annotated
+
+from fastapi import Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from keynodes_service.context import Context, ContextDep
+from keynodes_service.jobs import queries
+from keynodes_service.jobs.events import job_events
+from keynodes_service.jobs.history import CURSOR, read_history
+from keynodes_service.jobs.schemas import ACTIVE, History, Job, JobRequest, Status
+from keynodes_service.jobs.submit import submit
+from keynodes_service.logs import log
+from keynodes_service.web.paging import Page
+from keynodes_service.web.routing import Cursor, PageSize, api_router
+
+router = api_router("Jobs", role="train")
+
+_LONGEST_WAIT = 600
+
+
+@router.post("/v1/jobs", status_code=202)
+async def submit_job(
+    body: JobRequest,
+    request: Request,
+    response: Response,
+    context: ContextDep,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="A repeat returns the same job."),
+    ] = None,
+) -> Job:
+    """Train a model. A mistake that the dataset's columns reveal is a 422 now."""
+    if idempotency_key is not None:
+        # Two callers who both count from 1 must not get each other's jobs.
+        caller = context.keyring.check(request.scope, "train")
+        idempotency_key = f"{caller.key_id}:{idempotency_key}"
+    job, is_new = await run_in_threadpool(
+        submit, context.database, context.settings, body, idempotency_key
+    )
+    if is_new:
+        context.waker.wake(job.id)
+        log("job queued", job_id=job.id)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
+
+
+@router.get("/v1/jobs")
+def list_jobs(
+    context: ContextDep,
+    status: Status | None = None,
+    model: str | None = None,
+    dataset_id: str | None = None,
+    limit: PageSize = 100,
+    cursor: Cursor = None,
+) -> Page[Job]:
+    """Newest first."""
+    with context.database.read() as connection:
+        return queries.list_jobs(
+            connection, status=status, model=model, dataset_id=dataset_id, limit=limit, cursor=cursor
+        )
+
+
+@router.get("/v1/jobs/{job_id}")
+async def get_job(
+    job_id: str,
+    context: ContextDep,
+    wait: Annotated[
+        float,
+        Query(ge=0, description=f"Seconds to wait for the job's end; {_LONGEST_WAIT} at most."),
+    ] = 0,
+) -> Job:
+    job = await run_in_threadpool(_read_job, context, job_id)
+    if not wait or job.status not in ACTIVE:
+        return job
+    await context.watcher.wait(
+        job_id,
+        lambda state: state.status not in ACTIVE,
+        seconds=min(wait, _LONGEST_WAIT),
+        since=time.monotonic(),
+    )
+    return await run_in_threadpool(_read_job, context, job_id)
+
+
+@router.post("/v1/jobs/{job_id}/cancel")
+def cancel_job(job_id: str, context: ContextDep) -> Job:
+    """A cancelled job never makes a model. One that has succeeded or failed is a 409."""
+    with context.database.write() as connection:
+        job = queries.cancel_job(connection, job_id)
+    log("job cancelled", job_id=job.id)
+    return job
+
+
+@router.delete("/v1/jobs/{job_id}", status_code=204)
+def delete_job(job_id: str, context: ContextDep) -> None:
+    """Forget a job that has ended, with its history. Its model stays."""
+    with context.database.write() as connection:
+        queries.delete_job(connection, job_id)
+
+
+@router.get("/v1/jobs/{job_id}/history")
+def get_history(
+    job_id: str,
+    context: ContextDep,
+    after: Annotated[
+        str | None, Query(pattern=CURSOR, description="An earlier reply's `cursor`.")
+    ] = None,
+) -> History:
+    """The error curve, and what happened to the network along it."""
+    with context.database.read() as connection:
+        history = read_history(connection, job_id, after)
+    if history is None:
+        raise queries.no_job(job_id)
+    return history
+
+
+@router.get(
+    "/v1/jobs/{job_id}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+)
+async def stream_events(
+    job_id: str,
+    request: Request,
+    context: ContextDep,
+    last_event_id: Annotated[str | None, Header(pattern=CURSOR)] = None,
+) -> StreamingResponse:
+    """Server-sent events: `history` with new points, and `job` at each change until it ends."""
+    await run_in_threadpool(_read_job, context, job_id)
+    events = job_events(
+        context, job_id, last_event_id, lambda: context.keyring.check(request.scope, "train")
+    )
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
+
+
+def _read_job(context: Context, job_id: str) -> Job:
+    with context.database.read() as connection:
+        return queries.get_job(connection, job_id)

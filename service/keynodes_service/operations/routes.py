@@ -1,0 +1,43 @@
+import asyncio
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from sqlalchemy import select
+
+from keynodes_service.access.guard import needs
+from keynodes_service.context import ContextDep
+from keynodes_service.operations.metrics import JobMetrics
+from keynodes_service.store.database import Database
+from keynodes_service.store.tables import jobs
+
+router = APIRouter(tags=["Operations"], generate_unique_id_function=lambda route: route.name)
+
+_READY_SECONDS = 2
+
+
+@router.get("/health/live")
+async def live() -> dict[str, str]:
+    """The process answers. Needs no key."""
+    return {"status": "live"}
+
+
+@router.get("/health/ready", responses={503: {"description": "The database does not answer."}})
+async def ready(context: ContextDep) -> dict[str, str]:
+    """The database answers too. Needs no key."""
+    try:
+        await asyncio.wait_for(asyncio.to_thread(_probe, context.database), _READY_SECONDS)
+    except TimeoutError:
+        raise HTTPException(503, f"The database did not answer in {_READY_SECONDS} s.") from None
+    return {"status": "ready"}
+
+
+@router.get("/metrics", dependencies=[needs("predict")], response_class=Response)
+def metrics(request: Request, context: ContextDep) -> Response:
+    """Requests, latency, queue depth and job times, for Prometheus."""
+    text = request.app.state.metrics.render() + generate_latest(JobMetrics(context.database))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _probe(database: Database) -> None:
+    with database.read() as connection:
+        connection.execute(select(jobs.c.number).limit(1)).all()

@@ -1,0 +1,153 @@
+"""Connections to SQLite or PostgreSQL, with the same guarantees on both."""
+
+import fcntl
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
+
+import keynodes_migrations
+from keynodes_service.errors import SetupError
+from keynodes_service.settings import Settings
+
+# The database is down, locked, full or out of connections: the same call may work later.
+UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+
+# Earlier versions can corrupt a write-ahead log that several processes write to.
+_WAL_IS_SAFE = sqlite3.sqlite_version_info >= (3, 51, 3)
+_MIGRATION_LOCK = int.from_bytes(b"keynodes")
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def is_full(error: BaseException) -> bool:
+    cause = getattr(error, "orig", None)
+    return (
+        getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        or getattr(cause, "sqlstate", None) == "53100"
+    )
+
+
+def is_locked(error: BaseException) -> bool:
+    return getattr(getattr(error, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+
+
+def cause_of(error: BaseException) -> str:
+    """The driver's own first line, which has neither the statement nor the password."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self._writers: AbstractContextManager[object]
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.engine = _sqlite_engine(url)
+            # A deferred transaction that starts to write fails at once instead of waiting.
+            self._begin = "BEGIN IMMEDIATE"
+            # Threads queue here, since SQLite's own waiting is a sleep that grows to 100 ms.
+            self._writers = threading.Lock()
+        else:
+            self.engine = _postgresql_engine(url)
+            # A process that freezes in mid-transaction must not hold its locks for ever.
+            self._begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+            self._writers = nullcontext()
+
+    def read(self) -> Connection:
+        """A connection outside any transaction, to use in a `with` block."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that commits at the end of the block, unless the block raises."""
+        with self._writers, self.engine.connect() as connection:
+            connection.exec_driver_sql(self._begin)
+            yield connection
+            connection.commit()
+
+    def migrate(self) -> None:
+        """Bring the schema up to date. Any number of processes may do so at once."""
+        with self._prepared_file(), self.write() as connection:
+            if not self._file:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            revision = None
+            if inspect(connection).has_table("alembic_version"):
+                found = connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+                revision = found.scalar()
+            if revision not in (None, *keynodes_migrations.REVISIONS):
+                raise SetupError(
+                    f"The database is at revision {revision}, which this version of Keynodes "
+                    "does not know. Upgrade Keynodes, or use another database."
+                )
+            if revision != keynodes_migrations.REVISIONS[-1]:
+                keynodes_migrations.upgrade(connection)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _prepared_file(self) -> Iterator[None]:
+        """Set what SQLite keeps in the file itself. These pragmas do not wait for its locks."""
+        if not self._file:
+            yield
+            return
+        with Path(f"{self._file}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with self.read() as connection:
+                if self._file.stat().st_size == 0:
+                    self._file.chmod(0o600)
+                    connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
+                if _WAL_IS_SAFE:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            yield
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        file = settings.data_dir.expanduser().absolute() / "keynodes.db"
+        return URL.create("sqlite", database=str(file))
+    mistake = "KEYNODES_DATABASE_URL must look like postgresql://user:password@host/name."
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        raise SetupError(mistake) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise SetupError(mistake)
+
+
+def _engine(url: URL, **options: Any) -> Engine:
+    # Transactions are begun by hand, so a read is one statement and holds no lock afterwards.
+    return create_engine(
+        url, isolation_level="AUTOCOMMIT", hide_parameters=True, pool_use_lifo=True, **options
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = _engine(url, connect_args={"timeout": 20}, pool_size=10, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = FULL")
+        if not _WAL_IS_SAFE:
+            connection.execute("PRAGMA journal_mode = TRUNCATE")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    timeouts = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
+    url = url.set(query={**timeouts, **url.query})
+    return _engine(url, pool_size=10, max_overflow=0, pool_timeout=10, pool_pre_ping=True)

@@ -1,0 +1,215 @@
+"""Every SQL table. Times are Unix seconds on the database's clock, so hosts need not agree."""
+
+from typing import Any
+
+import orjson
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.expression import FunctionElement
+
+
+class now(FunctionElement[float]):
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+class Words(TypeDecorator[str]):
+    """Text that may come from a user. PostgreSQL would reject a NUL in it."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
+class Json(TypeDecorator[Any]):
+    """JSON as text: JSONB would reorder keys and reject an escaped NUL."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else orjson.dumps(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else orjson.loads(value)
+
+
+# SQLite counts up only a column that is declared INTEGER.
+_Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ix": "%(table_name)s_%(column_0_N_name)s_index",
+    }
+)
+
+# A blob's id is that of the dataset, model version or checkpoint whose bytes it holds.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("piece", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", Words, nullable=False, unique=True),
+    Column("name", Words),
+    Column("rows", BigInteger, nullable=False),
+    Column("column_count", Integer, nullable=False),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("description", Json, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", Words, nullable=False, unique=True),
+    Column("status", Words, nullable=False),
+    Column("dataset_id", Words, nullable=False),
+    Column("model_name", Words, nullable=False),
+    Column("model_version", Integer),
+    Column("task", Words, nullable=False),
+    Column("progress", Double, nullable=False, default=0.0),
+    Column("history_length", Integer, nullable=False, default=0),
+    Column("error", Words),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    # The lease. `attempt` fences every write that a worker makes.
+    Column("attempt", Integer, nullable=False, default=0),
+    Column("lost_attempts", Integer, nullable=False, default=0),
+    Column("lease_ends_at", Double),
+    Column("worker_machine", Words),
+    Column("worker_pid", Integer),
+    # For `continue_from`: the version, and the datasets that it and its ancestors learned from.
+    Column("previous_id", Words),
+    Column("earlier_datasets", Json, nullable=False),
+    Column("request_id", Words),
+    Column("idempotency_key", Words, unique=True),
+    Column("request_digest", Words),
+    Column("webhook_status", Words),
+    Column("webhook_attempts", Integer, nullable=False, default=0),
+    Column("webhook_due_at", Double, index=True),
+    Column("request", Json, nullable=False),
+    Column("warnings", Json, nullable=False),
+    Index(None, "status", "number"),
+    Index(None, "model_name", "number"),
+    Index(None, "dataset_id", "number"),
+    sqlite_autoincrement=True,
+)
+
+job_history = Table(
+    "job_history",
+    metadata,
+    Column("job_id", Words, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("points", Json, nullable=False),
+    Column("events", Json, nullable=False),
+)
+
+job_checkpoints = Table(
+    "job_checkpoints",
+    metadata,
+    Column("job_id", Words, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("round", Integer, primary_key=True),
+    Column("history_length", Integer, nullable=False),
+    Column("blob_id", Words, nullable=False),
+)
+
+# Histograms of job times. They live here so that every server reports every worker's jobs.
+job_times = Table(
+    "job_times",
+    metadata,
+    Column("measure", Words, primary_key=True),
+    Column("status", Words, primary_key=True),
+    Column("bucket", Integer, primary_key=True),
+    Column("jobs", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
+)
+
+# A name's row outlives its versions, so that no number is used twice.
+model_names = Table(
+    "model_names",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("last_version", Integer, nullable=False),
+)
+
+model_versions = Table(
+    "model_versions",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("name", Words, ForeignKey("model_names.name"), nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("task", Words, nullable=False),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False, default=now()),
+    # Null for an imported model. The job and the dataset may since have been deleted.
+    Column("job_id", Words, unique=True),
+    Column("dataset_id", Words),
+    Column("continued_from", Words),
+    # The datasets that this version and its ancestors learned from, oldest first.
+    Column("lineage", Json),
+    Column("description", Json, nullable=False),
+    Column("report", Json, nullable=False),
+    UniqueConstraint("name", "version"),
+)
+
+model_aliases = Table(
+    "model_aliases",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("alias", Words, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("updated_at", Double, nullable=False, default=now(), onupdate=now()),
+    ForeignKeyConstraint(["name", "version"], ["model_versions.name", "model_versions.version"]),
+)
+
+# A revoked key keeps its row: once any row exists, the service stays closed.
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("name", Words, nullable=False),
+    Column("role", Words, nullable=False),
+    Column("digest", Words, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("revoked_at", Double),
+)

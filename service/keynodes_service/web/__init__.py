@@ -1,0 +1,1 @@
+"""What every route shares: the outer layer, bodies, errors and paging."""

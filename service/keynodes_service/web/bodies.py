@@ -1,0 +1,138 @@
+"""Request bodies, read within a limit."""
+
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from python_multipart import FormParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File, parse_options_header
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope
+
+from keynodes.errors import InputError, LimitError
+from keynodes.limits import Limits
+from keynodes.tables import ReadOptions
+from keynodes_service.web.problems import describe_mistakes
+
+Parsed = TypeVar("Parsed")
+
+_FILE = {"type": "string", "format": "binary"}
+_MOST_FORM_PARTS = 100
+
+
+@dataclass(frozen=True)
+class Upload:
+    data: bytes
+    filename: str | None = None
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
+    """The whole body. One that declares more than `limit` bytes is refused unread."""
+    for name, value in scope["headers"]:
+        if name == b"content-length" and int(value) > limit:
+            raise _too_large(limit)
+    whole = None
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        more = message.get("more_body", False)
+        if whole is None:
+            if not more and len(chunk) <= limit:
+                return chunk
+            whole = io.BytesIO()
+        if whole.tell() + len(chunk) > limit:
+            raise _too_large(limit)
+        whole.write(chunk)
+        if not more:
+            return whole.getvalue()
+
+
+async def read_upload(request: Request, limits: Limits) -> Upload:
+    """A file: the multipart field `file`, or else the body, whatever its Content-Type says."""
+    body = await read_body(request.scope, request.receive, limits.upload_bytes)
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    boundary = parameters.get(b"boundary")
+    if kind.lower() == b"multipart/form-data" and boundary and b"--" + boundary in body[:4096]:
+        return await run_in_threadpool(_file_field, body, boundary)
+    return Upload(body)
+
+
+def read_options(query: Mapping[str, str]) -> ReadOptions:
+    """The reader's options out of a query that may hold other parameters too."""
+    given = {name: query[name] for name in ReadOptions.model_fields if name in query}
+    try:
+        return ReadOptions.model_validate(given)
+    except ValidationError as error:
+        raise InputError(describe_mistakes(error.errors())) from None
+
+
+async def read_uploaded(
+    request: Request, limits: Limits, read: Callable[[bytes, ReadOptions, Limits], Parsed]
+) -> Parsed:
+    """The uploaded table, through `read_table` or `read_cells`, off the event loop."""
+    options = read_options(request.query_params)
+    upload = await read_upload(request, limits)
+    return await run_in_threadpool(read, upload.data, options, limits)
+
+
+def table_body(example: object) -> dict[str, Any]:
+    """The `openapi_extra` of a route that takes a table, with a JSON example."""
+    form = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+    content = {
+        "multipart/form-data": {"schema": form},
+        "application/json": {"schema": {"type": "object"}, "example": example},
+        "application/octet-stream": {"schema": _FILE},
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _too_large(limit: int) -> LimitError:
+    return LimitError(f"The request's body is larger than the limit of {limit:,} bytes.")
+
+
+def _file_field(body: bytes, boundary: bytes) -> Upload:
+    parts: list[tuple[bytes | None, Upload]] = []
+    ended = []
+
+    def add(name: bytes | None, upload: Upload) -> None:
+        parts.append((name, upload))
+        if len(parts) > _MOST_FORM_PARTS:
+            raise LimitError(f"The form has more than {_MOST_FORM_PARTS} fields.")
+
+    def on_field(field: Field) -> None:
+        add(field.field_name, Upload(field.value or b""))
+
+    def on_file(file: File) -> None:
+        file.file_object.seek(0)
+        filename = (file.file_name or b"").decode(errors="replace")
+        add(file.field_name, Upload(file.file_object.read(), filename))
+
+    try:
+        parser = FormParser(
+            "multipart/form-data",
+            on_field,
+            on_file,
+            on_end=lambda: ended.append(True),
+            boundary=boundary,
+            config={"MAX_MEMORY_FILE_SIZE": len(body)},
+        )
+        # In pieces, so that the event loop gets the interpreter in between.
+        for start in range(0, len(body), 2**20):
+            parser.write(body[start : start + 2**20])
+    except FormParserError as error:
+        raise InputError(f"The multipart form is malformed: {error}") from None
+    if not ended:
+        raise InputError("The multipart form is cut short: its last boundary is missing.")
+    names = [(name or b"").decode(errors="replace") for name, _ in parts]
+    if names != ["file"]:
+        raise InputError(
+            f"The form must have just one field, named 'file', and it has {names}. "
+            "Options go in the query string."
+        )
+    return parts[0][1]

@@ -1,0 +1,1 @@
+"""Servers, databases and tables for the tests."""

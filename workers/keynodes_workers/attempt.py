@@ -1,0 +1,219 @@
+"""One attempt at one job. Embedded and Celery workers both run this.
+
+Training runs in a second thread. The calling thread is the heartbeat and makes every write, so it
+can hand the job back at once, whatever training is in the middle of.
+"""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+import keynodes
+from keynodes.errors import KeynodesError
+from keynodes.tables import Table
+from keynodes_service.datasets.queries import load_table
+from keynodes_service.jobs.ending import end_job
+from keynodes_service.jobs.history import Stretch, read_checkpoints
+from keynodes_service.jobs.lease import (
+    Lease,
+    LeaseLostError,
+    lose_attempt,
+    requeue,
+    running_here,
+)
+from keynodes_service.jobs.schemas import JobRequest
+from keynodes_service.logs import log, log_error, request_id
+from keynodes_service.models.store import load_model, save_version
+from keynodes_service.settings import Settings
+from keynodes_service.store.database import UNAVAILABLE, cause_of, is_full
+from keynodes_workers.machine import load_kernels, usable_cores
+from keynodes_workers.recorder import Recorder
+
+Result = TypeVar("Result")
+
+# How soon a cancel is seen, and how fresh the history is.
+_BEAT_SECONDS = 0.5
+# How soon a request to shut down is seen.
+_TICK_SECONDS = 0.1
+_RETRY_SECONDS = 0.25
+
+
+class Attempt:
+    def __init__(self, lease: Lease, settings: Settings, should_stop: Callable[[], bool]) -> None:
+        self._lease = lease
+        self._job = lease.job
+        self._settings = settings
+        self._should_stop = should_stop
+        self._request = JobRequest.model_validate(lease.job.request)
+        self._recorder = Recorder(lease.history_length)
+        self._neighbours = 1
+        self._trained: tuple[keynodes.Model, bytes] | None = None
+        self._error: BaseException | None = None
+        self._finished = threading.Event()
+
+    def run(self) -> None:
+        request_id.set(self._job.request_id)
+        started = time.monotonic()
+        self._log("job started")
+        threading.Thread(target=self._train_and_report, name="training", daemon=True).start()
+        try:
+            outcome = self._conclude() if self._beat_until_finished() else self._hand_back()
+        except LeaseLostError:
+            outcome = "dropped: it was cancelled, or passed to another worker"
+        except UNAVAILABLE as error:
+            outcome = f"left to its lease: {cause_of(error)}"
+        finally:
+            self._recorder.stopped = True
+        self._log(f"job {outcome}", seconds=round(time.monotonic() - started, 3))
+        # The next job must not share the cores with what is left of this one.
+        while not (self._should_stop() or self._finished.wait(_TICK_SECONDS)):
+            pass
+
+    def _train_and_report(self) -> None:
+        try:
+            model = self._train()
+            self._trained = model, model.to_bytes()
+        except BaseException as error:
+            # Kept without its frames' arrays, since what ran out may have been memory.
+            traceback.clear_frames(error.__traceback__)
+            self._error = error
+        finally:
+            self._finished.set()
+
+    def _train(self) -> "keynodes.Model":
+        job, limits = self._job, self._settings.limits
+        load_kernels()
+
+        def load() -> tuple[list[Table], keynodes.Model | None]:
+            with self._lease.database.read() as connection:
+                self._neighbours = running_here(connection)
+                if self._lease.history_length:
+                    self._recorder.rounds = read_checkpoints(connection, job.id)
+                ids = [job.dataset_id, *job.earlier_datasets]
+                tables = [load_table(connection, dataset_id) for dataset_id in ids]
+                if job.previous_id is None:
+                    return tables, None
+                return tables, load_model(connection, job.previous_id, limits)
+
+        (table, *earlier_tables), previous = self._patiently(load)
+        if self._recorder.rounds:
+            self._log("job resumed", rounds=len(self._recorder.rounds))
+        return keynodes.train(
+            table,
+            self._request.training_options(),
+            monitor=self._recorder,
+            threads=self._threads,
+            limits=limits,
+            previous=previous,
+            earlier_tables=earlier_tables,
+        )
+
+    def _threads(self) -> int:
+        """An equal share of the cores for each job that is running on this machine."""
+        return max(1, (self._settings.cores or usable_cores()) // max(1, self._neighbours))
+
+    def _beat_until_finished(self) -> bool:
+        """False if this worker must stop first."""
+        interval = min(_BEAT_SECONDS, self._lease.seconds / 4)
+        due = time.monotonic() + interval
+        while not self._finished.wait(_TICK_SECONDS):
+            if self._should_stop():
+                return False
+            if time.monotonic() >= due:
+                self._beat()
+                due = time.monotonic() + interval
+        return True
+
+    def _beat(self) -> None:
+        stretches = self._recorder.unsaved()
+        # A resumed run counts from 0 again while it skips the rounds that are done.
+        progress = max(self._job.progress, self._recorder.share or 0.0)
+        try:
+            with self._lease.fenced(stretches, progress=progress) as connection:
+                self._neighbours = running_here(connection)
+        except UNAVAILABLE as error:
+            # Training goes on. If the job has passed to another worker, a later beat finds out.
+            self._log("heartbeat failed", logging.WARNING, cause=cause_of(error))
+        else:
+            self._recorder.mark_saved(stretches)
+
+    def _hand_back(self) -> str:
+        with self._lease.fenced(self._recorder.unsaved()) as connection:
+            requeue(connection, self._job.id)
+        return "handed back"
+
+    def _conclude(self) -> str:
+        unsaved = self._recorder.unsaved()
+        # A job that ends needs no checkpoints.
+        stretches = [replace(stretch, checkpoint=None) for stretch in unsaved]
+        error = self._error
+        if error is None:
+            try:
+                self._write(self._succeed, stretches)
+                return "succeeded"
+            except LeaseLostError:
+                raise
+            except Exception as failure:
+                error, unsaved = failure, []
+        elif isinstance(error, KeynodesError):
+            reason = str(error)
+            self._write(lambda c: end_job(c, self._job.id, "failed", error=reason), stretches)
+            return "failed"
+        log_error("attempt crashed", error, job_id=self._job.id, attempt=self._job.attempt)
+        reason = _reason(error)
+        self._write(lambda connection: lose_attempt(connection, self._job, reason), unsaved)
+        return "crashed"
+
+    def _succeed(self, connection: Connection) -> None:
+        assert self._trained is not None
+        job, (model, data) = self._job, self._trained
+        version = save_version(
+            connection,
+            job.model_name,
+            model,
+            data,
+            job_id=job.id,
+            dataset_id=job.dataset_id,
+            continued_from=self._request.continue_from,
+            lineage=[*job.earlier_datasets, job.dataset_id],
+        )
+        warnings = list(dict.fromkeys([*job.warnings, *model.description.warnings]))
+        values = {"model_version": version.version, "progress": 1.0, "warnings": warnings}
+        end_job(connection, job.id, "succeeded", **values)
+
+    def _write(self, change: Callable[[Connection], object], stretches: list[Stretch]) -> None:
+        def write() -> None:
+            with self._lease.fenced(stretches) as connection:
+                change(connection)
+
+        self._patiently(write)
+
+    def _patiently(self, action: Callable[[], Result]) -> Result:
+        """Outlast a restart of the database: a finished model is worth the wait."""
+        deadline = time.monotonic() + max(self._lease.seconds, 60)
+        while True:
+            try:
+                return action()
+            except UNAVAILABLE as error:
+                if self._should_stop() or time.monotonic() > deadline:
+                    raise
+                if is_full(error):
+                    deadline = min(deadline, time.monotonic() + self._lease.seconds / 2)
+            time.sleep(_RETRY_SECONDS)
+
+    def _log(self, message: str, level: int = logging.INFO, **fields: object) -> None:
+        log(message, level, job_id=self._job.id, attempt=self._job.attempt, **fields)
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "it ran out of memory."
+    if isinstance(error, UNAVAILABLE):
+        return "the database's disk was full." if is_full(error) else "the database was away."
+    return f"it crashed with {type(error).__name__}: {str(error)[:500]}"

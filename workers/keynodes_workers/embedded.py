@@ -1,0 +1,33 @@
+"""One process of the embedded pool."""
+
+import os
+import signal
+import sys
+
+
+def main(parent: int, pipe: int) -> None:
+    # Ctrl-C reaches the whole group, and the parent passes it on as SIGTERM.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Requests come before training. Set before the imports, so that the server starts first.
+    os.nice(5)
+
+    from keynodes_service.logs import configure_logging
+    from keynodes_service.settings import Settings
+    from keynodes_service.store.database import Database
+    from keynodes_workers.machine import load_kernels_in_background
+    from keynodes_workers.work import deferring_sigterm, work
+
+    settings = Settings()
+    configure_logging(settings.log_level)
+    database = Database(settings)
+    load_kernels_in_background()
+    # The pipe ends when the parent does.
+    while os.getppid() == parent and os.read(pipe, 1):
+        with deferring_sigterm() as terminated:
+            work(database, settings, lambda: terminated() or os.getppid() != parent)
+    # A usual exit would tear the interpreter down under threads that still train or compile.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
