@@ -51,8 +51,9 @@ def serve(
         children: list[Children] = []
         stack.callback(_stop_all, children)
         waker: Waker
+        pipe: tuple[int, ...] = ()
         if settings.broker_url:
-            waker, pipe = _broker_waker(settings), ()
+            waker = _broker_waker(settings)
             sweeper = Sweeper(database, settings, waker)
         else:
             if workers is None:
@@ -122,7 +123,8 @@ def _listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
         if not (has_keys or ipaddress.ip_address(address[0]).is_loopback):
             raise CommandError(
                 f"Listening on {host} needs an API key, or anyone could read and change the data. "
-                "Make one with `keynodes keys create NAME --role admin`, or set KEYNODES_ADMIN_KEY.",
+                "Make one with `keynodes keys create NAME --role admin`, "
+                "or set KEYNODES_ADMIN_KEY.",
                 2,
             )
         return socket.create_server(address, family=family, backlog=2048)

@@ -27,4 +27,6 @@ class PipeWaker:
 
 def embedded_pool(workers: int) -> tuple[Children, PipeWaker]:
     read_end, write_end = os.pipe()
-    return Children("keynodes_workers.embedded", workers, [read_end]), PipeWaker(read_end, write_end)
+    return Children("keynodes_workers.embedded", workers, [read_end]), PipeWaker(
+        read_end, write_end
+    )

@@ -62,7 +62,9 @@ def load_table(connection: Connection, dataset_id: str) -> Table:
     return Table.from_bytes(data)
 
 
-def list_datasets(connection: Connection, *, limit: int, cursor: str | None) -> Page[DatasetSummary]:
+def list_datasets(
+    connection: Connection, *, limit: int, cursor: str | None
+) -> Page[DatasetSummary]:
     return newest_first(
         connection,
         select(*_SUMMARY, datasets.c.number),

@@ -1,13 +1,12 @@
 """The one way that a job ends, whoever ends it."""
 
 from bisect import bisect_left
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, case, text, update
+from sqlalchemy import Connection, bindparam, case, text, update
 
 from keynodes_service.jobs.history import delete_checkpoints
 from keynodes_service.jobs.schemas import EndStatus
-from keynodes_service.store.tables import jobs, now
+from keynodes_service.store.tables import AnyRow, jobs, now
 
 TIME_BUCKETS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, 14_400)
 
@@ -28,7 +27,7 @@ _COUNT_TIME = text(
 )
 
 
-def end_job(connection: Connection, job_id: str, status: EndStatus, **values: object) -> Row[Any]:
+def end_job(connection: Connection, job_id: str, status: EndStatus, **values: object) -> AnyRow:
     """The caller has locked the job's row, and seen that it has not ended."""
     job = connection.execute(_END, {"job_id": job_id, "status": status, **values}).one()
     if job.history_length:

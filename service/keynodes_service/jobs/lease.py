@@ -11,13 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, Update, bindparam, func, select, update
+from sqlalchemy import Connection, Update, bindparam, func, select, update
 
 from keynodes_service.jobs.ending import end_job
 from keynodes_service.jobs.history import Stretch, append_history, rewind_history
 from keynodes_service.logs import log
 from keynodes_service.store.database import Database
-from keynodes_service.store.tables import jobs, now
+from keynodes_service.store.tables import AnyRow, jobs, now
 
 MOST_LOST_ATTEMPTS = 3
 
@@ -57,7 +57,7 @@ def this_machine() -> str:
 @dataclass(frozen=True)
 class Lease:
     database: Database
-    job: Row[Any]
+    job: AnyRow
     seconds: float
     history_length: int
 
@@ -126,10 +126,12 @@ def claim(database: Database, seconds: float, among: Collection[str] | None = No
 
 def requeue(connection: Connection, job_id: str, **values: object) -> None:
     """The caller has locked the job's row, and seen that it is running."""
-    connection.execute(_SET, {"job_id": job_id, "status": "queued", "lease_ends_at": None, **values})
+    connection.execute(
+        _SET, {"job_id": job_id, "status": "queued", "lease_ends_at": None, **values}
+    )
 
 
-def lose_attempt(connection: Connection, job: Row[Any], reason: str) -> None:
+def lose_attempt(connection: Connection, job: AnyRow, reason: str) -> None:
     """Requeue the job, or fail it if this was its last chance."""
     lost = job.lost_attempts + 1
     if lost < MOST_LOST_ATTEMPTS:

@@ -58,7 +58,12 @@ def list_jobs(
     """Newest first."""
     with context.database.read() as connection:
         return queries.list_jobs(
-            connection, status=status, model=model, dataset_id=dataset_id, limit=limit, cursor=cursor
+            connection,
+            status=status,
+            model=model,
+            dataset_id=dataset_id,
+            limit=limit,
+            cursor=cursor,
         )
 
 

@@ -2,11 +2,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
-from sqlalchemy import Row
 
 from keynodes.monitor import Event, Point
 from keynodes.options import Task, TrainingOptions
 from keynodes.schema import Schema
+from keynodes_service.store.tables import AnyRow
 
 ActiveStatus = Literal["queued", "running"]
 EndStatus = Literal["succeeded", "failed", "cancelled"]
@@ -20,7 +20,11 @@ class JobRequest(TrainingOptions):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
-                {"dataset_id": "5f0c9a1e7b3d2c4a6e8f1b0d", "target": "strength", "model": "strength"}
+                {
+                    "dataset_id": "5f0c9a1e7b3d2c4a6e8f1b0d",
+                    "target": "strength",
+                    "model": "strength",
+                }
             ]
         }
     )
@@ -69,7 +73,7 @@ class Job(Schema):
     request: dict[str, Any] = Field(description="As given, with `continue_from` as a version.")
 
     @classmethod
-    def of(cls, row: Row[Any]) -> "Job":
+    def of(cls, row: AnyRow) -> "Job":
         fields: dict[str, Any] = {**row._asdict(), "model": None, "webhook": None}
         if row.model_version is not None:
             fields["model"] = {"name": row.model_name, "version": row.model_version}

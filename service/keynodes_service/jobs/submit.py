@@ -92,7 +92,9 @@ def _accept(
         if request.continue_from is not None:
             version = resolve(connection, request.continue_from)
             previous = load_model(connection, version.id, settings.limits)
-    plan = keynodes.plan(table, request.training_options(), limits=settings.limits, previous=previous)
+    plan = keynodes.plan(
+        table, request.training_options(), limits=settings.limits, previous=previous
+    )
 
     stored = request.model_dump(mode="json", exclude_unset=True)
     if version:

@@ -3,10 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Self
 
 import psutil
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 
 from keynodes_service.jobs.lease import lose_attempt, this_machine
 from keynodes_service.jobs.waking import Waker
@@ -14,7 +14,7 @@ from keynodes_service.jobs.webhooks import Courier
 from keynodes_service.logs import log, log_error
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database, cause_of, is_locked
-from keynodes_service.store.tables import jobs, now
+from keynodes_service.store.tables import AnyRow, jobs, now
 
 _SWEEP_SECONDS = 1.0
 _MOST_REMINDERS = 32
@@ -57,7 +57,7 @@ def reclaim(database: Database, exit_codes: Mapping[int, int]) -> int:
     return reclaimed
 
 
-def _is_dead(job: Row[Any]) -> bool:
+def _is_dead(job: AnyRow) -> bool:
     if job.worker_machine != this_machine():
         return False
     try:
@@ -68,11 +68,11 @@ def _is_dead(job: Row[Any]) -> bool:
         return False
 
 
-def _is_abandoned(job: Row[Any]) -> bool:
+def _is_abandoned(job: AnyRow) -> bool:
     return bool(job.lapsed) or _is_dead(job)
 
 
-def _reason(job: Row[Any], exit_codes: Mapping[int, int]) -> str:
+def _reason(job: AnyRow, exit_codes: Mapping[int, int]) -> str:
     if not _is_dead(job):
         return "its worker fell silent: it died, froze, ran out of memory or lost the database."
     code = exit_codes.get(job.worker_pid)

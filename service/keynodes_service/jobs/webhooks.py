@@ -7,10 +7,9 @@ import logging
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 
 import orjson
-from sqlalchemy import Row, select, update
+from sqlalchemy import select, update
 from standardwebhooks import Webhook
 
 from keynodes.errors import InputError
@@ -18,7 +17,7 @@ from keynodes_service.jobs.schemas import Job
 from keynodes_service.logs import log
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database
-from keynodes_service.store.tables import jobs, now
+from keynodes_service.store.tables import AnyRow, jobs, now
 
 # The waits between attempts: about a day in all.
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 1800, 7200, 18_000, 28_800, 28_800)
@@ -68,7 +67,7 @@ class Courier:
         finally:
             self._free_senders.release()
 
-    def _take(self) -> Row[Any] | None:
+    def _take(self) -> AnyRow | None:
         """Put the next due webhook off, so that it comes up again if we die while sending it."""
         due = (
             select(jobs.c.number)
@@ -89,7 +88,7 @@ class Courier:
         with self._database.write() as connection:
             return connection.execute(take.returning(jobs)).first()
 
-    def _post(self, job: Row[Any]) -> int | str:
+    def _post(self, job: AnyRow) -> int | str:
         """The receiver's status, or the name of what went wrong."""
         import httpx
 
@@ -123,7 +122,7 @@ class Courier:
         except (httpx.HTTPError, InputError) as error:
             return type(error).__name__
 
-    def _record(self, job: Row[Any], outcome: int | str) -> None:
+    def _record(self, job: AnyRow, outcome: int | str) -> None:
         attempts, due_at = job.webhook_attempts, None
         if isinstance(outcome, int) and 200 <= outcome < 300:
             status = "delivered"

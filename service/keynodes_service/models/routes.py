@@ -1,7 +1,7 @@
 from typing import Annotated, Any
 
 from fastapi import Query
-from sqlalchemy import Connection, Row, delete, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from keynodes.key_nodes.report import KeyNodeReport
 from keynodes_service.access.guard import needs
@@ -11,7 +11,7 @@ from keynodes_service.jobs.queries import refuse_if_needed
 from keynodes_service.models.schemas import ModelReply, VersionSummary
 from keynodes_service.models.store import resolve
 from keynodes_service.store.blobs import delete_blob
-from keynodes_service.store.tables import jobs, model_aliases, model_versions
+from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_versions
 from keynodes_service.web.paging import Page, page_of
 from keynodes_service.web.routing import PageSize, api_router
 
@@ -67,7 +67,7 @@ def delete_model(ref: str, context: ContextDep) -> None:
             delete_blob(connection, version_id)
 
 
-def _read(connection: Connection, ref: str, *columns: Any) -> Row[Any]:
+def _read(connection: Connection, ref: str, *columns: Any) -> AnyRow:
     version = resolve(connection, ref)
     row = connection.execute(select(*columns).where(model_versions.c.id == version.id)).first()
     if row is None:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Row, Select
+from sqlalchemy import ColumnElement, Connection, Select
 
 from keynodes.schema import Schema
+from keynodes_service.store.tables import AnyRow
 
 Item = TypeVar("Item")
 
@@ -17,7 +18,7 @@ class Page(Schema, Generic[Item]):
 
 
 def page_of(
-    rows: Sequence[Row[Any]], limit: int, key: str, item: Callable[[Row[Any]], Item]
+    rows: Sequence[AnyRow], limit: int, key: str, item: Callable[[AnyRow], Item]
 ) -> Page[Item]:
     """The page for `rows`, which were selected with a limit of one more than `limit`."""
     cursor = str(getattr(rows[limit - 1], key)) if len(rows) > limit else None
@@ -26,12 +27,12 @@ def page_of(
 
 def newest_first(
     connection: Connection,
-    query: Select[Any],
+    query: Select[*tuple[Any, ...]],
     number: ColumnElement[int],
     *,
     limit: int,
     cursor: str | None,
-    item: Callable[[Row[Any]], Item],
+    item: Callable[[AnyRow], Item],
 ) -> Page[Item]:
     if cursor:
         query = query.where(number < int(cursor))
