@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,9 @@ class Cells:
         self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
         self.start = 0
         self.whole: Cells | None = None  # What a slice was cut from.
-        self.habits: dict[str, Any] = {}  # What the whole file shows of its spellings, once known.
+        self.habits: dict[
+            object, Any
+        ] = {}  # What the whole file shows of its spellings, once known.
 
     def slice(self, start: int, stop: int) -> Cells:
         """Some of the rows. Messages keep the original row numbers."""
@@ -89,6 +92,19 @@ class Cells:
         if isinstance(given, pl.Series):
             return self._plain(name, given)
         return self._from_values(name, given)
+
+    def tops(self) -> list[list[str]]:
+        """The text cells at the top of each column, which show how the file spells things."""
+        if "tops" not in self.habits:
+            rows = max(10, min(2_000, 50_000 // len(self.names)))
+            self.habits["tops"] = [
+                _text_cells(column[:rows]) for column in (self.whole or self).columns.values()
+            ]
+        tops: list[list[str]] = self.habits["tops"]
+        return tops
+
+    def sample_text(self) -> pl.Series:
+        return pl.Series(list(chain.from_iterable(self.tops())), dtype=pl.String)
 
     def where(self, row: int, name: str) -> str:
         return f"Row {self.start + row + 1}, column {quote(name)}"
@@ -150,11 +166,22 @@ class Cells:
         raise InputError(f"{self.where(row, name)}: {quote(value)} is not a single value.")
 
 
+def _text_cells(column: Given) -> list[str]:
+    if isinstance(column, pl.Series):
+        return list(filter(None, column.to_list())) if column.dtype == pl.String else []
+    return [cell for cell in column if isinstance(cell, str) and cell.isascii()]
+
+
 def as_text(value: str | float | None) -> str | None:
-    """A cell as text that reads back as the same value under either decimal mark."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+        return repr(value).removesuffix(".0")
     return str(value).lower()
+
+
+def index_distinct(text: pl.Series) -> tuple[list[str], NDArray[np.uint32]]:
+    """The distinct cells of a text column, and each row's place among them. Null is ""."""
+    text = text.fill_null("") if text.has_nulls() else text
+    distinct = text.unique()
+    return distinct.to_list(), text.cast(pl.Enum(distinct)).to_physical().to_numpy()

@@ -8,6 +8,13 @@ from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
 
 LONGEST_NAME = 1_000
+# Missing among words too: nobody names a level after a spreadsheet's error.
+SHEET_ERRORS = frozenset({"", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"})
+# Missing among numbers, dates and yes/no answers. Among words, NA may be North America.
+MISSING_MARKERS = SHEET_ERRORS | {
+    *("na", "n/a", "n.a.", "n.a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil"),
+    *("missing", "\\n", "?", ".", "..", "...", "…", "-", "--", "---", "–", "—"),
+}
 
 
 def fold(word: str) -> str:
@@ -51,9 +58,9 @@ def check_width(columns: int, limits: Limits) -> None:
         raise LimitError(f"The table has {columns:,} columns; the limit is {limits.columns:,}.")
 
 
-def unique_names(given: Iterable[str | None], warnings: list[str]) -> list[str]:
+def unique_names(given: Iterable[object], warnings: list[str]) -> list[str]:
     """Trims names, calls an unnamed third column `column_3` and a second `x` `x_2`."""
-    trimmed = [(name or "").strip() for name in given]
+    trimmed = [str(name).strip() for name in given]
     taken, uses = set(trimmed), dict[str, int]()
     names, repeats = [], []
     for position, name in enumerate(trimmed, 1):

@@ -23,9 +23,9 @@ class Rule(Schema):
     levels_of: Literal["number", "datetime"] | None = Field(
         None, description="What the cells are read as before they are matched to levels."
     )
-    decimal: Mark | None = Field(None, description="Null unless numbers were written with marks.")
+    decimal: Mark | None = Field(None, description="Null where the usual point went unquestioned.")
     grouped: bool = Field(False, description="Whether the other mark separated thousands.")
-    percent: bool = Field(False, description="Whether 0.81 was written as 81%.")
+    unit: str | None = Field(None, description="What stood beside the numbers: %, $, kg.")
     stray_words: list[str] = Field([], description="Words that training took as missing values.")
     date_order: DateOrder | None = None
     date_only: bool = Field(False, description="Whether every time was a midnight.")

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from keynodes.errors import InputError
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.tables.cells import Cells, Given
 from keynodes.tables.formats import read_bytes
-from keynodes.tables.formats.archives import check_size
 from keynodes.tables.formats.json import from_columns, from_document
+from keynodes.tables.formats.sizes import check_size
 from keynodes.tables.names import unique_names
 from keynodes.tables.options import NO_OPTIONS, ReadOptions
 from keynodes.tables.table import Table
@@ -30,17 +31,24 @@ Source = (
 
 
 def read_cells(
-    source: Source, options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS
+    source: Source,
+    options: ReadOptions = NO_OPTIONS,
+    limits: Limits = DEFAULT_LIMITS,
+    *,
+    keep_text: bool = True,
 ) -> Cells:
-    """The cells of a file's bytes, a path, row dicts, a dict of columns or a frame."""
+    """The cells of a file's bytes, a path, row dicts, a dict of columns or a frame.
+
+    `keep_text=False` lets a large CSV's plain numbers be parsed at once, losing their spelling.
+    """
     if isinstance(source, dict | list):
         return from_document(source, options, limits)
     if isinstance(source, Cells):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return read_bytes(bytes(source), options, limits)
+        return read_bytes(bytes(source), options, limits, keep_text=keep_text)
     if isinstance(source, str | os.PathLike):
-        return read_bytes(_read_file(Path(source), limits), options, limits)
+        return read_bytes(_read_file(Path(source), limits), options, limits, keep_text=keep_text)
     if isinstance(source, Table):
         return from_columns({one.name: one.to_series() for one in source.columns}, options, limits)
     if isinstance(source, pl.DataFrame):
@@ -49,7 +57,7 @@ def read_cells(
         return from_document(dict(source), options, limits)
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         warnings: list[str] = []
-        names = unique_names(map(str, source.columns), warnings)
+        names = unique_names(source.columns, warnings)
         columns = [_from_pandas(column) for _, column in source.items()]
         cells = from_columns(dict(zip(names, columns, strict=True)), options, limits)
         cells.warnings = warnings
@@ -70,12 +78,10 @@ def _read_file(path: Path, limits: Limits) -> bytes:
 
 def _from_pandas(column: Any) -> Given:
     """polars' own conversion needs pyarrow for text, so columns go through NumPy."""
-    values: Given
     if zone := getattr(column.dtype, "tz", None):
         times = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
         if name := getattr(zone, "key", None):
             return times.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
-    elif (values := column.to_numpy()).dtype.kind in "fiubM":
-        return values
-    values = column.astype(object).where(column.notna(), None).tolist()
-    return values
+    elif (array := np.asarray(column.to_numpy())).dtype.kind in "fiubM":
+        return array
+    return list(column.astype(object).where(column.notna(), None))

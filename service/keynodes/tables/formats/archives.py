@@ -2,17 +2,70 @@
 
 import gzip
 import io
+import zipfile
+import zlib
 
-from keynodes.errors import LimitError
+from keynodes.errors import InputError
 from keynodes.limits import Limits
+from keynodes.tables.formats.sizes import check_size
+from keynodes.tables.names import listed
+
+_GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
+_PIECE = 2**24
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
 
 
-def check_size(size: int, limits: Limits) -> None:
-    if size > limits.upload_bytes:
-        raise LimitError(f"The file is over the limit of {limits.upload_bytes:,} bytes.")
-
-
-def gunzip(data: bytes, limits: Limits) -> bytes:
-    data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.upload_bytes + 1)
+def unpack(data: bytes, limits: Limits) -> bytes:
+    """The file inside a gzip or zip file. A workbook stays zipped."""
     check_size(len(data), limits)
-    return data
+    try:
+        for _ in range(3):
+            if data.startswith(_GZIP):
+                data = _gunzip(data, limits)
+            elif data.startswith(_ZIP) and (inner := _unzip(data, limits)) is not None:
+                data = inner
+            else:
+                return data
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"The compressed file is damaged or cut short: {error}.") from error
+    raise InputError("The file is compressed more than twice over.")
+
+
+def workbook_size(data: bytes) -> int:
+    """The unzipped size of an unpacked file that is a workbook, or else 0."""
+    if data.startswith(_ZIP):
+        return 1 + sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    return len(data) if data.startswith(_XLS) else 0
+
+
+def _gunzip(data: bytes, limits: Limits) -> bytes:
+    # A long stream is measured before any of it is kept, so that a bomb takes no memory.
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        first = stream.read(_PIECE)
+        check_size(size := len(first), limits)
+        while piece := stream.read(_PIECE):
+            check_size(size := size + len(piece), limits)
+        if size == len(first):
+            return first
+        stream.seek(0)
+        return stream.read(size)
+
+
+def _unzip(data: bytes, limits: Limits) -> bytes | None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+        check_size(sum(part.file_size for part in parts), limits)
+        if _WORKBOOK_PARTS & set(archive.namelist()):
+            return None
+        files = [p for p in parts if not p.is_dir() and not p.filename.startswith("__MACOSX/")]
+        if len(files) != 1:
+            names = listed([file.filename for file in files]) or "none"
+            raise InputError(f"A zip file must hold one table, but its files are {names}.")
+        # zipfile bounds what it inflates at one go for these two methods only.
+        if files[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError("The zip file must use the usual compression method, deflate.")
+        with archive.open(files[0]) as stream:
+            return stream.read(files[0].file_size + 1)

@@ -1,6 +1,9 @@
 """JSON bodies, and the lists and dicts that they become."""
 
+import io
 import json
+import math
+import re
 from collections import defaultdict
 from itertools import chain
 from operator import itemgetter
@@ -13,20 +16,80 @@ import polars as pl
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.tables.cells import Cells, Given
+from keynodes.tables.formats.sizes import check_cells
 from keynodes.tables.names import check_width, fold, listed, quote
-from keynodes.tables.options import ReadOptions
+from keynodes.tables.options import Assumed, ReadOptions
 
 SHAPES = 'Send {"rows": [{"name": value}]} or {"columns": {"name": [values]}}.'
+_JSON_LINES = re.compile(rb"\s*+\{[^\n]*+(?:(?<=\})|(?<=\}\r))\n\s*+\{")
+_ASSUMED = Assumed(format="json")
 
 
 def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS) -> object:
+    """Strict JSON, except that a bare NaN is taken, as Python's clients write it."""
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        try:
-            return json.loads(data)
-        except (ValueError, RecursionError):
-            raise InputError(f"The body is not valid JSON: {error}.") from None
+        document = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        document = _parse_with_nan(data, limits)
+    if len(data) < 4096:
+        brackets = data.count(b"[") + data.count(b"{")
+    else:  # The two brackets differ in one bit.
+        brackets = int(np.count_nonzero(np.frombuffer(data, np.uint8) | 32 == ord("{")))
+    if brackets > limits.json_depth:
+        _check_depth(document, brackets, limits)
+    return document
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
+
+
+def _parse_with_nan(data: bytes, limits: Limits) -> object:
+    try:
+        document = json.loads(data, parse_float=_finite, parse_constant=_finite)
+        if b"\\u" in data or not data.isascii():
+            json.dumps(document, ensure_ascii=False).encode()
+    except RecursionError:
+        raise _too_deep(limits) from None
+    except UnicodeError:
+        raise InputError("The JSON is not valid text: a bad byte or a lone surrogate.") from None
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON: {error}.") from None
+    return document
+
+
+def _check_depth(document: object, brackets: int, limits: Limits) -> None:
+    """Goes down a level at a time, until too few brackets are left to pass the limit."""
+    level: list[Any] = [document]
+    for depth in range(1, limits.json_depth + 2):
+        level = [node for node in level if type(node) is dict or type(node) is list]
+        brackets -= len(level)
+        if not level or depth + brackets <= limits.json_depth:
+            return
+        level = list(chain.from_iterable(n.values() if type(n) is dict else n for n in level))
+    raise _too_deep(limits)
+
+
+def _too_deep(limits: Limits) -> LimitError:
+    return LimitError(f"The JSON is nested deeper than the limit of {limits.json_depth} levels.")
+
+
+def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Cells:
+    """A JSON document, or one row on each line."""
+    if _JSON_LINES.match(data):
+        rows = []
+        for number, line in enumerate(io.BytesIO(data), 1):
+            try:
+                rows += [parse_json(line, limits)] if line.strip() else []
+            except InputError as error:
+                raise type(error)(f"Line {number:,}: {error}") from None
+        cells = from_rows(rows, options, limits)
+    else:
+        cells = from_document(parse_json(data, limits), options, limits)
+    cells.assumed = _ASSUMED
+    return cells
 
 
 def from_document(document: object, options: ReadOptions, limits: Limits) -> Cells:
@@ -88,7 +151,7 @@ def from_rows(rows: list[Any], options: ReadOptions, limits: Limits) -> Cells:
 def _from_uneven_rows(rows: list[dict[str, Any]], options: ReadOptions, limits: Limits) -> Cells:
     names = dict.fromkeys(chain.from_iterable(rows))
     check_width(len(names), limits)
-    check_cells(len(rows), len(names), limits)
+    check_cells(len(rows), len(names), sum(map(len, rows)), limits)
     spellings = defaultdict(list)
     for name in names:
         spellings[fold(str(name))].append(name)
@@ -107,12 +170,3 @@ def _from_uneven_rows(rows: list[dict[str, Any]], options: ReadOptions, limits: 
     cells = Cells(columns, len(rows), options)
     cells.records = rows
     return cells
-
-
-def check_cells(rows: int, columns: int, limits: Limits) -> None:
-    """A sparse file may stand for a grid far larger than itself."""
-    if rows * columns > limits.upload_bytes // 8:
-        raise LimitError(
-            f"The table has {rows:,} rows of {columns:,} columns; "
-            f"the limit is {limits.upload_bytes // 8:,} cells."
-        )

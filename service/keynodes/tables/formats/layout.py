@@ -1,0 +1,211 @@
+"""Where the table lies in a sheet or a text file: below any titles, above any notes."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import median_high
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from keynodes.errors import InputError
+from keynodes.tables.cells import Cells, Given
+from keynodes.tables.names import MISSING_MARKERS, counted, fold, listed, quote, unique_names
+from keynodes.tables.options import Assumed, ReadOptions
+
+HEAD_ROWS = 100
+_MOST_NOTES = 30
+_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s+TZeE-]*[%)$€£ ]*").fullmatch
+_YEAR = re.compile(r"(19|20)\d\d").fullmatch
+_NOTE = re.compile(r"^[#*(©]|[^\W\d] ?[:：]|(\S+\s+){3}\S").search
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|总计)\s*:?").fullmatch
+
+Row = list[str]
+
+
+class Layout(NamedTuple):
+    header: int | None  # Indexes of rows.
+    body: int
+    names: Row
+
+
+def find_layout(head: list[Row], header_row: int | None, warnings: list[str]) -> Layout:
+    """Finds the header and the first row of data among a file's first rows."""
+    head = [[cell.strip() for cell in row] for row in head]
+    used = [index for index, row in enumerate(head) if any(row)]
+    if not used:
+        raise InputError("The file is empty.")
+    if header_row == 0:
+        return Layout(None, used[0], [""] * max(map(len, head)))
+    if header_row:
+        if header_row - 1 not in used:
+            raise InputError(f"`header_row` is {header_row}, but there is nothing on that row.")
+        return Layout(header_row - 1, header_row, head[header_row - 1])
+
+    sample = [head[index] for index in used[max(1, len(used) // 2) :]]
+    figures = _figure_columns(sample[:9])
+    header = _first_full_row(head, used, sample, figures)
+    if titles := [" ".join(filter(None, head[index])) for index in used if index < header]:
+        warnings.append(
+            f"Skipped {counted(len(titles), 'line')} above the table: {listed(titles, 2)}. "
+            "Set `header_row` to change that."
+        )
+    below = [head[index] for index in used if index > header]
+    if _is_data(head[header], below, figures):
+        warnings.append(
+            "The first row looks like data, so the columns were named column_1, column_2 and so "
+            "on. Set `header_row` if it holds their names."
+        )
+        return Layout(None, header, [""] * max(map(len, [head[header], *below])))
+    if len(figures) > 1 and len(below) > 3 and _is_units(head[header + 1], figures):
+        units = listed([cell for cell in head[header + 1] if cell], 3)
+        warnings.append(f"Skipped a row of units below the header: {units}.")
+        return Layout(header, header + 2, head[header])
+    return Layout(header, header + 1, head[header])
+
+
+def _cell(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _filled(row: Row) -> int:
+    """A header often leaves its first cell, above the row labels, empty."""
+    return len(row) - row.count("") + (not row[0] and bool(_cell(row, 1)))
+
+
+def _is_word(cell: str) -> bool:
+    return not _FIGURE(cell) and cell.lower() not in MISSING_MARKERS
+
+
+def _figure_columns(rows: list[Row]) -> list[int]:
+    """Among the first columns, those that hold numbers or dates."""
+    width = min(max(map(len, rows), default=0), 200)
+    columns = ([_cell(row, column) for row in rows] for column in range(width))
+    return [
+        index
+        for index, cells in enumerate(columns)
+        if sum(map(bool, map(_FIGURE, cells))) > sum(map(_is_word, cells))
+    ]
+
+
+def _first_full_row(head: list[Row], used: list[int], sample: list[Row], figures: list[int]) -> int:
+    usual = median_high(map(_filled, sample)) if sample else 1
+    full = [index for index in used if _filled(head[index]) > usual / 2]
+    header, *later = full or used
+    # Export details and group names can be wide too. Then a row of names follows that is
+    # fuller, or as full and set apart by a blank line.
+    for index in later[:_MOST_NOTES] if figures else ():
+        row = head[index]
+        if any(map(_FIGURE, row[:200])) or not all(_is_word(_cell(row, c)) for c in figures if c):
+            continue
+        apart = not any(head[index - 1])
+        repeats = len(set(head[header])) < len(set(row)) and index == header + 1
+        if row != head[header] and index != used[-1] and _is_word(_cell(row, figures[-1])):
+            gain = _filled(row) - _filled(head[header])
+            if gain > 0 or (gain == 0 and (apart or repeats)):
+                header = index
+    return header
+
+
+def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
+    """Whether a first row is data. Names can be figures too: years, 0 1 2, wavelengths."""
+    cells = [_cell(row, column) for column in figures]
+    if any(map(_is_word, cells)) or not any(map(_FIGURE, cells)) or all(map(_YEAR, cells)):
+        return False
+    for column, name in enumerate(row[:200]):
+        values = [_cell(other, column) for other in below]
+        if _is_word(name) and name not in values and len(set(values)) < len(values) / 4:
+            return False  # A word that its column of levels never repeats is a name.
+    try:
+        steps = [float(b) - float(a) for a, b in pairwise(filter(None, cells))]
+    except ValueError:
+        return True
+    counts_up = row == [str(number) for number in range(len(row))]
+    even = len(steps) > 3 and all(abs(step - steps[0]) < abs(steps[0]) / 5 for step in steps)
+    return not (counts_up or even)
+
+
+def _is_units(row: Row, figures: list[int]) -> bool:
+    words = sum(_is_word(_cell(row, column)) for column in figures)
+    return words >= max(2, len(figures) / 2) and not any(map(_FIGURE, row))
+
+
+def table_cells(
+    names: Row,
+    columns: Sequence[Given],
+    options: ReadOptions,
+    assumed: Assumed,
+    warnings: list[str],
+) -> Cells:
+    """The body below a header, less blank rows, repeats of the header, notes and totals."""
+    named = dict(zip(unique_names(names, warnings), columns, strict=True))
+    cells = Cells(named, len(columns[0]), options, assumed, warnings)
+    keep = np.ones(cells.rows, bool)
+    blank = _rows_where(cells, lambda _, text: text.fill_null("") == "")
+    keep[blank] = False
+    end = _end_of_data(cells, keep, warnings)
+    if len(columns) == 1:
+        keep[:end] = True  # With one column, a blank line is a missing value.
+    elif inner := int((blank < end).sum()):
+        warnings.append(f"Skipped {counted(inner, 'blank row')}.")
+    if len(columns) > 1 and assumed.header_row and any(map(_is_word, names)):
+        repeats = _rows_where(cells, lambda index, text: text.fill_null("") == names[index])
+        if len(repeats):
+            keep[repeats] = False
+            warnings.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
+    if keep[:end].all():
+        kept: dict[str, Any] = {name: column[:end] for name, column in named.items()}
+    else:
+        rows = np.flatnonzero(keep[:end])
+        picks = pl.Series(rows, dtype=pl.UInt32)
+        kept = {
+            name: column.gather(picks)
+            if isinstance(column, pl.Series)
+            else [column[r] for r in rows]
+            for name, column in named.items()
+        }
+    return Cells(kept, int(keep[:end].sum()), options, assumed, warnings)
+
+
+def _rows_where(cells: Cells, test: Callable[[int, pl.Series], pl.Series]) -> NDArray[np.intp]:
+    """The rows in which every cell passes. Few are left after a column or two."""
+    rows = None
+    for index, name in enumerate(cells.names):
+        series = cells.series(name)
+        series = series if rows is None else series.gather(rows)
+        if series.dtype == pl.String:
+            passed = test(index, series.str.strip_chars()).to_numpy()
+        else:
+            passed = series.is_null().to_numpy() & test(index, pl.Series([""])).item()
+        rows = np.flatnonzero(passed) if rows is None else rows[passed]
+        if not len(rows):
+            break
+    return np.empty(0, np.intp) if rows is None else rows
+
+
+def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> int:
+    rows = np.flatnonzero(used)[-_MOST_NOTES:].tolist()
+    names, notes = cells.names[:200], list[str]()
+    while len(rows) > 1 and len(names) > 1:
+        values = [(name, cells.value(rows[-1], name)) for name in names]
+        filled = [(name, v) for name, v in values if v is not None and str(v).strip()]
+        if not filled or not isinstance(text := filled[0][1], str) or not _is_word(text.strip()):
+            break
+        sparse = len(filled) <= len(names) / 2 and filled[0][0] == names[0]
+        wordy = all(isinstance(value, str) and _is_word(value.strip()) for _, value in filled)
+        apart = not used[rows[-1] - 1]
+        note = sparse and (apart or _NOTE(text)) and (wordy or (apart and _NOTE(text)))
+        if not (note or _TOTAL(fold(text))):
+            break
+        if (cells.series(filled[0][0]) == text).sum() > 1:
+            break
+        notes.insert(0, text)
+        rows.pop()
+    if notes:
+        warnings.append(
+            f"Skipped {counted(len(notes), 'line')} of notes or totals below the table, "
+            f"from {quote(notes[0])}."
+        )
+    return rows[-1] + 1 if rows else 0

@@ -1,0 +1,66 @@
+"""Tells columns that only name their rows from those that measure something."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from keynodes.tables.rule import Floats
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|#")
+_TIME = re.compile(
+    r"\b(t|ts|yr|(year|time|timestamp|date|datetime|quarter|month|week|day|hour|minute|second|"
+    r"period|step|timestep|epoch|cycle|age)s?)\b"
+)
+_ID = re.compile(
+    r"\b(id|uid|uuid|guid)$|^id\b|^(column|unnamed|index|idx|key|code|no|nr|#|rownames)$|"
+    r"^(row|record|serial|obs|observation|case|sample|order|invoice|ticket|account|customer|"
+    r"patient|user|item|part|employee|product)( ?(id|no|nr|num|number|code|key|index|#))$|"
+    r"^(row|record|serial)$"
+)
+_FEWEST_ROWS = 10  # Fewer are all distinct by chance.
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORDS.findall(name)).lower()
+
+
+def named_like_time(name: str) -> bool:
+    return bool(_TIME.search(_words(name)))
+
+
+def named_like_id(name: str) -> bool:
+    return bool(_ID.search(_words(name))) and not named_like_time(name)
+
+
+def is_counter(name: str, known: Floats, low: float, high: float) -> bool:
+    """Whole numbers that count the rows, in any order, or that are distinct and called an id."""
+    rows = len(known)
+    if rows < 3 or high - low + 1 < 0.95 * rows or low % 1 or high % 1:
+        return False
+    named = named_like_id(name)
+    counts = low in (0, 1) and high - low + 1 == rows >= _FEWEST_ROWS and not named_like_time(name)
+    if not (named or counts) or (known != np.floor(known)).any():
+        return False
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(known)))
+    return bool(distinct >= (0.95 * rows if named else rows))
+
+
+def kind_of_words(name: str, text: pl.Series) -> Literal["category", "identifier", "text"]:
+    """A category's levels recur. Cells that seldom do are codes or, with several words, prose."""
+    if len(text) > 10_000 and text.approx_n_unique() < 0.05 * text.count():  # type: ignore[operator]
+        return "category"
+    filled = text.filter(text != "")
+    rows, distinct = len(filled), filled.n_unique()
+    if distinct < 3 or distinct <= 0.1 * rows:
+        return "category"
+    sample = filled.gather_every(1 + rows // 200).to_list()
+    words = sum(len(cell.split()) for cell in sample) / len(sample)
+    if distinct > 0.5 * rows and words >= (2.5 if rows >= 50 else 4):
+        return "text"
+    if distinct > 100 and words >= 8:
+        return "text"
+    if distinct >= 0.9 * rows and (rows >= _FEWEST_ROWS or named_like_id(name)):
+        return "identifier"
+    return "category"
