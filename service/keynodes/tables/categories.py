@@ -1,6 +1,7 @@
 """Words as levels: found in training, and matched again in whatever spelling a request uses."""
 
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Any
@@ -51,7 +52,7 @@ def find_levels(
             f"In column {quote(name)}, spellings that differ only in case or spaces are one level, "
             f"such as {listed(merged[0], 3)}."
         )
-    order = sorted(labels, key=lambda key: str(labels[key]))
+    order = sorted(labels, key=lambda key: unicodedata.normalize("NFC", str(labels[key])))
     index = {key: float(position) for position, key in enumerate(order)}
     values = np.array([index.get(key, np.nan) for key in keys])[spelling_of]
     levels = [labels[key] for key in order]
@@ -84,6 +85,10 @@ class Levels:
             self.exact[level] = self.exact[as_text(level)] = float(index)
             if type(level) is int:
                 self.exact[f"{level}.0"] = float(index)
+        for answer in (False, True):  # Python takes True for 1, but here they may be two levels.
+            word = as_text(answer)
+            if (word in self.exact or word in rule.stray_words) and str(int(answer)) in self.exact:
+                self.exact.pop(answer, None)
         if rule.levels_of == "number":  # "1.234" may be a thousand and more.
             for level in rule.levels:
                 if isinstance(level, float) and repr(level)[-4:-3] == ".":
@@ -94,7 +99,7 @@ class Levels:
         """Each level under its looser keys. A key that two levels share tells nothing."""
         alike: dict[object, float] = {}
         texts = [fold(as_text(level) or "") for level in self._levels]
-        answers = any(set(texts) <= pair for pair in _PAIRS)
+        answers = any(set(texts) <= pair for pair in (*_PAIRS, {"0", "1"}))
         for index, text in enumerate(texts):
             keys: list[object] = [text, _number(text)]
             if answers:

@@ -164,8 +164,8 @@ def _mostly_numbers(series: pl.Series, numbers: Numbers, known: Floats) -> bool:
         return True
     distinct = np.unique(known)
     measured = len(distinct) > _FEW_LEVELS or bool((distinct != np.floor(distinct)).any())
-    if worded and not measured:
-        return False
+    if worded and not (measured and strays):
+        return measured
     words, filled = series.gather(numbers.words).n_unique(), len(known) + strays
     if not measured:
         return len(distinct) > 2 and words == strays <= max(1, filled / 100)

@@ -19,7 +19,7 @@ MISSING_MARKERS = SHEET_ERRORS | {
 
 def fold(word: str) -> str:
     """What is left to compare once letter case and stray spaces are set aside."""
-    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
 
 
 def quote(value: object) -> str:
@@ -30,6 +30,8 @@ def quote(value: object) -> str:
         return "an object" if isinstance(value, dict) else "a list"
     if isinstance(value, str):
         return repr(value if len(value) <= 80 else value[:79] + "…")
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a number of over 77 digits"
     return str(value)[:80]
 
 

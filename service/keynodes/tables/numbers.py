@@ -31,7 +31,7 @@ def _surely(point: str, group: str) -> str:
     return rf"^[ $€£+-]*(?:{fraction}|{grouped})(?:[eE][+-]?[0-9]+)?[ %$€£]*$"
 
 
-SURELY_POINT, _SURELY_COMMA = _surely(r"\.", ","), _surely(",", r"\.")
+SURELY: dict[Mark, str] = {".": _surely(r"\.", ","), ",": _surely(",", r"\.")}
 _WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
 _DIGITS = r"[.,]?[0-9](?:[0-9.,:' ]*[0-9])?(?:[eE][+-]?[0-9]+)?"
 _CLOCK = r"^[0-9]{1,3}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?$"
@@ -61,7 +61,9 @@ _NO_ROWS = np.empty(0, np.intp)
 def read_numbers(cells: Cells, name: str, series: pl.Series, rule: Rule | None = None) -> Numbers:
     """Reads a column under its training rule, or finds how it is spelt if there is none yet."""
     if series.dtype.is_numeric():
-        return Numbers(series.cast(pl.Float64).to_numpy(), _NO_ROWS)
+        usual = cells.assumed.decimal == "." and cells.assumed.separator != ";"
+        mark = None if usual else cells.assumed.decimal
+        return Numbers(series.cast(pl.Float64).to_numpy(), _NO_ROWS, mark)
     if series.dtype != pl.String:
         return Numbers(np.full(len(series), np.nan), np.flatnonzero(series.is_not_null()))
     given = cells.columns[name]
@@ -79,10 +81,9 @@ def file_marks(cells: Cells) -> set[Mark]:
     """The decimal marks that some cell of the file can only be read with."""
     if "marks" not in cells.habits:
         text = cells.sample_text()
-        patterns = {".": SURELY_POINT, ",": _SURELY_COMMA}
         cells.habits["marks"] = {
             mark
-            for mark, pattern in patterns.items()
+            for mark, pattern in SURELY.items()
             if mark == cells.assumed.decimal or text.str.contains(pattern).any()
         }
     marks: set[Mark] = cells.habits["marks"]

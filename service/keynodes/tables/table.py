@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+import orjson
 import polars as pl
 from numpy.typing import NDArray
 
@@ -166,13 +167,19 @@ class Table:
     def to_bytes(self) -> bytes:
         """A JSON header, then each column's little-endian doubles."""
         columns = [
-            _StoredColumn(type=column.type, rule=column.rule, offsets=column.offsets is not None)
+            _StoredColumn(
+                type=column.type,
+                rule=column.rule.model_copy(update={"levels": []}),
+                offsets=column.offsets is not None,
+            )
             for column in self.columns
         ]
         header = _Header(
             version=1, rows=self.rows, columns=columns, warnings=self.warnings, assumed=self.assumed
         )
-        text = header.model_dump_json(exclude_defaults=True).encode()
+        # Levels stand apart from their rules: validating a million ids would be most of the work.
+        levels = [column.rule.levels for column in self.columns]
+        text = orjson.dumps([header.model_dump(exclude_defaults=True), levels])
         text += b" " * (-len(text) % 8)  # Keeps the doubles aligned.
         arrays = [
             np.ascontiguousarray(array, "<f8").data
@@ -190,13 +197,18 @@ class Table:
             if magic != _MAGIC:
                 raise ValueError("wrong signature")
             end = _PREFIX.size + length
-            header = _Header.model_validate_json(bytes(data[_PREFIX.size : end]))
+            fields, levels = orjson.loads(data[_PREFIX.size : end])
+            header = _Header.model_validate(fields)
+            rules = [
+                column.rule.model_copy(update={"levels": labels}) if labels else column.rule
+                for column, labels in zip(header.columns, levels, strict=True)
+            ]
             count = sum(1 + column.offsets for column in header.columns)
             arrays = iter(np.frombuffer(data, "<f8", offset=end).reshape(count, header.rows))
-        except (ValueError, OverflowError, struct.error) as error:
+        except (ValueError, TypeError, OverflowError, struct.error) as error:
             raise InputError("The stored table is damaged, or of another version.") from error
         columns = tuple(
-            Column(c.rule.name, c.type, c.rule, next(arrays), next(arrays) if c.offsets else None)
-            for c in header.columns
+            Column(rule.name, c.type, rule, next(arrays), next(arrays) if c.offsets else None)
+            for c, rule in zip(header.columns, rules, strict=True)
         )
         return cls(header.rows, columns, header.warnings, header.assumed)

@@ -82,6 +82,6 @@ def _parse(form: str, data: bytes, memory: int, options: ReadOptions, limits: Li
     if done.returncode == 1:
         raise RuntimeError(f"The {noun} reader did not start: {done.stderr[-500:]!r}")
     if done.returncode != capped.TOO_LARGE or not reason:
-        reason = f"it expands past the limit of {memory:,} bytes of memory for a file of its size"
+        reason = f"it expands past {memory:,} bytes, the limit for a file of its size"
         reason += ". Look for stray cells far from the table" if form == "workbook" else ""
     raise LimitError(f"The {noun} is too large: {reason}.")

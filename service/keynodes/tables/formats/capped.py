@@ -92,6 +92,8 @@ def main() -> None:
     except MemoryError:
         sys.exit(TOO_LARGE)
     except BaseException as error:  # A parser's panic is not an Exception.
+        if "Cell limit exceeded" in str(error):
+            sys.exit(TOO_LARGE)
         fail(REFUSED, f"\nit is damaged, locked or of another kind ({str(error)[:200]!r})")
 
 

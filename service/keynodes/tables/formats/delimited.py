@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -16,8 +17,8 @@ from keynodes.tables.cells import Cells
 from keynodes.tables.formats.layout import HEAD_ROWS, Layout, Row, find_layout, table_cells
 from keynodes.tables.formats.sizes import check_cells
 from keynodes.tables.names import MISSING_MARKERS, check_width
-from keynodes.tables.numbers import SURELY_POINT
-from keynodes.tables.options import Assumed, ReadOptions
+from keynodes.tables.numbers import SURELY
+from keynodes.tables.options import Assumed, Mark, ReadOptions
 
 LARGE_FILE = 2**22
 _HEAD_BYTES, _LONGEST_HEAD, _SNIFFED, _PIECE = 2**16, 2**23, 2**13, 2**18
@@ -55,26 +56,29 @@ def read_delimited(
     names = _names(layout, rows[layout.body :], separator, text)
     start = records[layout.body - 1].end if layout.body else 0
 
+    large = len(data) > LARGE_FILE and not keep_text
     lines, padded = _survey(data, separator)
     check_cells(lines - start, len(names), len(data) // 4, limits)
     types: list[pl.DataType] = [pl.String()] * len(names)
     markers: dict[str, str] = {}
-    if len(data) > LARGE_FILE and not keep_text and options.decimal != ",":
-        types, markers = _plain_types(rows[layout.body :], len(names), padded)
+    # Told of decimal commas, polars still takes 1.234 for a fraction.
+    mark: Mark = "," if large and separator != "," and b"." not in data else "."
+    if large and options.decimal in (None, mark):
+        types, markers = _plain_types(rows[layout.body :], len(names), mark, padded)
     if _quotes_every_word(text) and b'"NA"' not in data:
         markers = dict.fromkeys(map(str, range(len(names))), "NA")
     spaced = separator == " " or f'{separator} "' in text
-    frame = None if spaced else _parse(data, separator, start, types, markers)
+    frame = None if spaced else _parse(data, separator, start, types, markers, mark)
     if frame is None:
         tidy = _tidy(data, separator, start, len(names))
-        frame = _parse(tidy, ",", 1, types, markers)
+        frame = _parse(tidy, "\t", 1, types, markers, mark)
     if frame is None:
         raise InputError("The file is not a table: check its quotes, or set `separator`.")
     assumed = Assumed(
         format="csv",
         encoding=encoding,
         separator=separator,
-        decimal="." if pl.Float64 in frame.dtypes else None,
+        decimal=mark if pl.Float64 in frame.dtypes else None,
         header_row=0 if layout.header is None else records[layout.header].line + 1,
     )
     return table_cells(names, frame.get_columns(), options, assumed, warnings)
@@ -83,7 +87,7 @@ def read_delimited(
 def _plain_line_ends(data: bytes) -> bytes:
     """polars takes LF and CRLF, but not a lone CR."""
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
-        return re.sub(rb"\r+\n|\r", b"\n", data)
+        return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data
 
 
@@ -102,13 +106,14 @@ def _find_separator(text: str) -> str:
     lines = [line for line in text.split("\n")[:HEAD_ROWS] if line.strip()]
     if not lines:
         return ","
-    if _COMMA_NUMBERS.fullmatch("\n".join(lines)):
+    if "," in text and _COMMA_NUMBERS.fullmatch("\n".join(lines)):
         return ";"  # One column of numbers with decimal commas.
     # A table's separator is on most of its lines, which spares most files the detector.
     common = [mark for mark in _SEPARATORS if sum(mark in one for one in lines) >= len(lines) / 2]
     if " " in common and not _is_spaced(lines, common):
         common.remove(" ")
-    common = common or [mark for mark in _SEPARATORS[:-1] if mark in lines[0]]
+    if not common or '"' in text:  # Most lines may lie inside quoted cells.
+        common += [mark for mark in _SEPARATORS[:-1] if mark in lines[0] and mark not in common]
     if len(common) < 2:
         return common[0] if common else ","
     import clevercsv
@@ -118,8 +123,9 @@ def _find_separator(text: str) -> str:
     dialect = None if wide else clevercsv.Detector().detect(sample, delimiters=common)
     if dialect and dialect.delimiter:
         return str(dialect.delimiter)
-    # Cut lines mislead the detector. The header has the separator, but no decimal commas.
-    return max(common, key=lambda mark: min(line.count(mark) for line in lines[:12]))
+    # Cut lines mislead the detector, so the mark that most lines have equally often is taken.
+    counts = Counter((mark, line.count(mark)) for mark in common for line in lines if mark in line)
+    return counts.most_common(1)[0][0][0]
 
 
 def _is_spaced(lines: list[str], common: list[str]) -> bool:
@@ -128,7 +134,7 @@ def _is_spaced(lines: list[str], common: list[str]) -> bool:
         return False
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
     body = rows[len(rows) // 2 :]
-    numbers = any(re.fullmatch(r"[-+\d.,eE]+", cell) for cell in body[-1])
+    numbers = any(re.fullmatch(r"[-+\d.,eE]+", cell) for row in body for cell in row)
     return numbers and len(rows[0]) > 1 and len(set(map(len, body))) == 1
 
 
@@ -200,7 +206,7 @@ def _survey(data: bytes, separator: str) -> tuple[int, bool]:
 
 
 def _plain_types(
-    body: list[Row], width: int, padded: bool
+    body: list[Row], width: int, mark: Mark, padded: bool
 ) -> tuple[list[pl.DataType], dict[str, str]]:
     """The columns that polars may parse as numbers, which halves the time and the memory.
 
@@ -208,6 +214,8 @@ def _plain_types(
     """
     types: list[pl.DataType] = [pl.String()] * width
     markers = {}
+    fraction = re.compile(rf"-?[0-9]+(\{mark}[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
+    sure = re.compile(SURELY[mark]).search
     for index in range(width):
         cells = {row[index] for row in body if index < len(row)} - {""}
         missing = {cell for cell in cells if cell.lower() in MISSING_MARKERS}
@@ -217,9 +225,7 @@ def _plain_types(
         if all(map(_INTEGER, cells)):
             if not padded:
                 types[index] = pl.Int32() if max(map(len, cells)) < 7 else pl.Int64()
-        elif pl.Series(list(cells)).cast(pl.Float64, strict=False).count() == len(cells) and any(
-            map(re.compile(SURELY_POINT).search, cells)
-        ):
+        elif all(map(fraction, cells)) and any(map(sure, cells)):
             types[index] = pl.Float64()
         if missing and types[index] != pl.String:
             markers[str(index)] = missing.pop()
@@ -227,7 +233,12 @@ def _plain_types(
 
 
 def _parse(
-    data: bytes, separator: str, start: int, types: list[pl.DataType], markers: dict[str, str]
+    data: bytes,
+    separator: str,
+    start: int,
+    types: list[pl.DataType],
+    markers: dict[str, str],
+    mark: Mark,
 ) -> pl.DataFrame | None:
     schema = {str(index): kind for index, kind in enumerate(types)}
     if data.startswith((b"x^", b"x\x01", b"x\xda")):  # polars would inflate it as zlib.
@@ -241,6 +252,7 @@ def _parse(
                 skip_lines=start,
                 schema=schema,
                 null_values=markers or None,
+                decimal_comma=mark == ",",
                 missing_columns="insert",
                 raise_if_empty=False,
             )
@@ -257,7 +269,7 @@ def _parse(
 def _tidy(data: bytes, separator: str, start: int, width: int) -> bytes:
     """Rewrites what polars refuses as strict CSV, below one line of padding."""
     output = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
-    writer = csv.writer(output)
+    writer = csv.writer(output, delimiter="\t")
     writer.writerow([""] * width)
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="\n")
     records = (record for record in _records(lines, separator) if record.line >= start)

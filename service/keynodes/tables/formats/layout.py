@@ -17,9 +17,9 @@ from keynodes.tables.options import Assumed, ReadOptions
 
 HEAD_ROWS = 100
 _MOST_NOTES = 30
-_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,:/'\s+TZeE-]*[%)$€£ ]*").fullmatch
+_FIGURE = re.compile(r"[-+−($€£¥ ]*+[.,]?\d[\d.,:/'\s+TZeE-]*+[%)$€£ ]*").fullmatch
 _YEAR = re.compile(r"(19|20)\d\d").fullmatch
-_NOTE = re.compile(r"^[#*(©]|[^\W\d] ?[:：]|(\S+\s+){3}\S").search
+_NOTE = re.compile(r"^[#*(©`]|[^\W\d] ?[:：]|(\S+\s+){3}\S").search
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|总计)\s*:?").fullmatch
 
 Row = list[str]
@@ -102,7 +102,8 @@ def _first_full_row(head: list[Row], used: list[int], sample: list[Row], figures
             continue
         apart = not any(head[index - 1])
         repeats = len(set(head[header])) < len(set(row)) and index == header + 1
-        if row != head[header] and index != used[-1] and _is_word(_cell(row, figures[-1])):
+        most_below = sum(other > index for other in full) > sum(other < index for other in full)
+        if row != head[header] and most_below and _is_word(_cell(row, figures[-1])):
             gain = _filled(row) - _filled(head[header])
             if gain > 0 or (gain == 0 and (apart or repeats)):
                 header = index
@@ -128,8 +129,12 @@ def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:
-    words = sum(_is_word(_cell(row, column)) for column in figures)
-    return words >= max(2, len(figures) / 2) and not any(map(_FIGURE, row))
+    """Words where the figures should be, or nothing but dashes and a unit or two."""
+    if not any(row) or any(map(_FIGURE, row)):
+        return False
+    words = {column for column in figures if _is_word(_cell(row, column))}
+    others = [cell for column, cell in enumerate(row) if column not in words]
+    return len(words) >= max(2, len(figures) / 2) or not "".join(others).strip("-–—")
 
 
 def table_cells(
@@ -196,7 +201,7 @@ def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> 
         sparse = len(filled) <= len(names) / 2 and filled[0][0] == names[0]
         wordy = all(isinstance(value, str) and _is_word(value.strip()) for _, value in filled)
         apart = not used[rows[-1] - 1]
-        note = sparse and (apart or _NOTE(text)) and (wordy or (apart and _NOTE(text)))
+        note = sparse and (apart or _NOTE(text[:200])) and (wordy or (apart and _NOTE(text[:200])))
         if not (note or _TOTAL(fold(text))):
             break
         if (cells.series(filled[0][0]) == text).sum() > 1:
