@@ -15,8 +15,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+import keynodes
 from tests.support.backends import scratch_database, scratch_queue
 from tests.support.processes import Deployment
+from tests.support.receiver import Receiver
+from tests.support.script import Script, scripted
 from tests.support.service import running
 
 DATABASES = ["sqlite", "postgresql"]
@@ -76,3 +79,18 @@ def cluster(tmp_path, postgres_url):
         closing(Deployment(tmp_path, database_url=postgres_url, **queue)) as deployment,
     ):
         yield deployment
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """Makes the jobs of in-process services follow `tests.support.script`."""
+    monkeypatch.setattr(keynodes, "train", scripted(keynodes.train, tmp_path))
+    script = Script(tmp_path)
+    yield script
+    script.release()
+
+
+@pytest.fixture
+def receiver():
+    with closing(Receiver()) as receiver:
+        yield receiver

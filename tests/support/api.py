@@ -53,3 +53,26 @@ class Api(httpx.Client):
         job = self.finish(self.submit(dataset, **fields))
         assert job["status"] == "succeeded", job["error"]
         return f"{job['model']['name']}@{job['model']['version']}"
+
+    def under_way(self, job, attempt=1):
+        """The job, once this attempt at it has reported progress."""
+
+        def reported():
+            now = self.job(job)
+            assert now["status"] in ("queued", "running"), now
+            running = (now["status"], now["attempt"]) == ("running", attempt)
+            return running and now["progress"] > 0 and now
+
+        return eventually(reported)
+
+    def history(self, job, **query):
+        return self.ok("GET", f"/v1/jobs/{job['id']}/history", params=query)
+
+
+def refusal(reply, status):
+    """The `detail` of a reply that must be a problem document with this status."""
+    assert reply.status_code == status, reply.text
+    assert reply.headers["content-type"] == "application/problem+json"
+    problem = reply.json()
+    assert (problem["status"], problem["request_id"]) == (status, reply.headers["x-request-id"])
+    return problem["detail"]

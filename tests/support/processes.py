@@ -97,6 +97,19 @@ class Deployment:
     def worker(self, *arguments, **settings):
         return self.start("worker", *arguments, **settings)
 
+    def serve_with_workers(self, count, **settings):
+        """The server, and the process whose children are the workers: it, or a Celery worker."""
+        if "broker_url" in self.settings:
+            worker = self.worker("--workers", count, **settings)
+            return self.serve(**settings), worker
+        server = self.serve("--workers", count, **settings)
+        return server, server
+
+    def worker_of(self, job):
+        """The process that last started this job."""
+        starts = [entry for entry in self.logged("job started") if entry["job_id"] == job["id"]]
+        return psutil.Process(max(starts, key=lambda entry: entry["attempt"])["pid"])
+
     def run(self, *arguments, **settings):
         """A command that ends by itself."""
         return subprocess.run(

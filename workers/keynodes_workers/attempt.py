@@ -126,12 +126,14 @@ class Attempt:
             if self._should_stop():
                 return False
             if time.monotonic() >= due:
-                self._beat()
+                # If a checkpoint does not fit on the disk, the renewal alone still may.
+                stretches = self._recorder.unsaved()
+                if not self._beat(stretches) and stretches:
+                    self._beat([])
                 due = time.monotonic() + interval
         return True
 
-    def _beat(self) -> None:
-        stretches = self._recorder.unsaved()
+    def _beat(self, stretches: list[Stretch]) -> bool:
         # A resumed run counts from 0 again while it skips the rounds that are done.
         progress = max(self._job.progress, self._recorder.share or 0.0)
         try:
@@ -140,8 +142,9 @@ class Attempt:
         except UNAVAILABLE as error:
             # Training goes on. If the job has passed to another worker, a later beat finds out.
             self._log("heartbeat failed", logging.WARNING, cause=cause_of(error))
-        else:
-            self._recorder.mark_saved(stretches)
+            return False
+        self._recorder.mark_saved(stretches)
+        return True
 
     def _hand_back(self) -> str:
         with self._lease.fenced(self._recorder.unsaved()) as connection:
@@ -197,14 +200,18 @@ class Attempt:
     def _patiently(self, action: Callable[[], Result]) -> Result:
         """Outlast a restart of the database: a finished model is worth the wait."""
         deadline = time.monotonic() + max(self._lease.seconds, 60)
+        waited = False
         while True:
             try:
                 return action()
             except UNAVAILABLE as error:
                 if self._should_stop() or time.monotonic() > deadline:
                     raise
+                if not waited:
+                    self._log("waiting for the database", logging.WARNING, cause=cause_of(error))
+                waited = True
                 if is_full(error):
-                    deadline = min(deadline, time.monotonic() + self._lease.seconds / 2)
+                    deadline = min(deadline, time.monotonic() + min(self._lease.seconds / 2, 10))
             time.sleep(_RETRY_SECONDS)
 
     def _log(self, message: str, level: int = logging.INFO, **fields: object) -> None:

@@ -4,9 +4,11 @@ The transaction that ends a job makes its webhook due, so a restart loses none.
 """
 
 import logging
+import ssl
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 
 import orjson
 from sqlalchemy import select, update
@@ -23,6 +25,8 @@ from keynodes_service.store.tables import AnyRow, jobs, now
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 1800, 7200, 18_000, 28_800, 28_800)
 _TIMEOUT_SECONDS = 10
 _SENDERS = 8
+
+_trusted_certificates = cache(ssl.create_default_context)
 
 
 def check_webhook_url(url: str, settings: Settings) -> None:
@@ -117,6 +121,9 @@ class Courier:
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
                 follow_redirects=False,
+                # No proxy or .netrc from the environment: it goes to the allowed host alone.
+                trust_env=False,
+                verify=_trusted_certificates(),
             ) as reply:
                 return reply.status_code
         except (httpx.HTTPError, InputError) as error:

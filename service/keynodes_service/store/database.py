@@ -29,8 +29,10 @@ def new_id() -> str:
 
 def is_full(error: BaseException) -> bool:
     cause = getattr(error, "orig", None)
+    # SQLite reports a quota or a limit on file size as a failed write.
+    full = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
     return (
-        getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        getattr(cause, "sqlite_errorcode", None) in full
         or getattr(cause, "sqlstate", None) == "53100"
     )
 
