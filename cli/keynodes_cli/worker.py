@@ -19,6 +19,9 @@ def register(subparsers: Subparsers) -> None:
         metavar="N",
         help="how many jobs train at once (default: one a core, from 2 to 4)",
     )
+    parser.add_argument(
+        "--check", action="store_true", help="only see that the database and the broker answer"
+    )
     add_data_dir(parser)
     parser.set_defaults(run=_run)
 
@@ -30,14 +33,27 @@ def _run(options: argparse.Namespace) -> int:
             "A worker needs KEYNODES_BROKER_URL. Without it, `keynodes serve` runs its own.", 2
         )
 
+    # Migrated, and closed again before Celery forks.
+    with open_database(settings):
+        pass
+    if options.check:
+        return _check_broker(settings.broker_url.get_secret_value())
+
     from keynodes_service.logs import configure_logging, log
     from keynodes_workers.celery_worker import run_celery_worker
     from keynodes_workers.machine import default_workers, usable_cores
 
     configure_logging(settings.log_level)
-    # Closed again before Celery forks.
-    with open_database(settings):
-        pass
     workers = options.workers or default_workers(settings.cores or usable_cores())
     log("worker starting", workers=workers)
     return run_celery_worker(settings, workers)
+
+
+def _check_broker(url: str) -> int:
+    from redis import Redis, RedisError
+
+    try:
+        Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2).ping()
+    except RedisError as error:
+        raise CommandError(f"The broker does not answer: {error}") from None
+    return 0

@@ -64,8 +64,13 @@ class Settings(BaseSettings):
     @classmethod
     def _is_standard_secret(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret:
-            encoded = secret.get_secret_value().removeprefix("whsec_")
-            if len(base64.b64decode(encoded, validate=True)) < 24:
+            try:
+                key = base64.b64decode(
+                    secret.get_secret_value().removeprefix("whsec_"), validate=True
+                )
+            except ValueError:
+                key = b""
+            if len(key) < 24:
                 raise ValueError("must be whsec_ and the base64 of at least 24 random bytes")
         return secret
 
