@@ -26,8 +26,8 @@ from keynodes_workers.machine import default_workers, usable_cores
 from keynodes_workers.pool import PipeWaker, embedded_pool
 
 _PATIENCE_SECONDS = 9
-# How the parent gives its HTTP processes the key that the demo uses.
-_DEMO_KEY = "_KEYNODES_DEMO_KEY"
+# How the parent gives its HTTP processes the key that only they know.
+_OWN_KEY = "_KEYNODES_OWN_KEY"
 
 
 def serve(
@@ -37,7 +37,8 @@ def serve(
     if settings.broker_url and workers:
         raise CommandError("With KEYNODES_BROKER_URL, run `keynodes worker`, not --workers.", 2)
     # Uvicorn raises the signal again once it has drained, and then the cleanup below must run.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         database = stack.enter_context(open_database(settings))
         if settings.admin_key:
@@ -46,7 +47,8 @@ def serve(
             has_keys = bool(list_keys(connection))
         listener = stack.enter_context(_listen(host, port, has_keys=has_keys))
         url = _url_of(listener)
-        demo_key = secrets.token_urlsafe(32) if demo and has_keys else None
+        # The demo's way in. It also keeps every process closed, whatever becomes of the database.
+        own_key = secrets.token_urlsafe(32) if has_keys else None
 
         children: list[Children] = []
         stack.callback(_stop_all, children)
@@ -70,7 +72,7 @@ def serve(
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             descriptors = [listener.fileno(), *pipe]
             children.append(
-                Children(__name__, processes - 1, descriptors, {_DEMO_KEY: demo_key or ""})
+                Children(__name__, processes - 1, descriptors, {_OWN_KEY: own_key or ""})
             )
             # Before the folder goes.
             stack.callback(_stop_all, children)
@@ -83,13 +85,13 @@ def serve(
             if demo:
                 from keynodes_cli.demo import run
 
-                threading.Thread(target=run, args=(url, demo_key), daemon=True).start()
+                threading.Thread(target=run, args=(url, own_key), daemon=True).start()
 
         def on_stopping() -> None:
             for group in children:
                 group.ask_to_stop()
 
-        _answer(settings, database, waker, listener, demo_key, on_ready, on_stopping)
+        _answer(settings, database, waker, listener, own_key, on_ready, on_stopping)
 
 
 def _answer(
@@ -163,7 +165,7 @@ def _serve_beside(parent: int, listener: int, *pipe: int) -> None:
     configure_logging(settings.log_level)
     waker = PipeWaker(*pipe) if pipe else _broker_waker(settings)
     shared = socket.socket(fileno=listener)
-    _answer(settings, Database(settings), waker, shared, os.environ[_DEMO_KEY] or None)
+    _answer(settings, Database(settings), waker, shared, os.environ[_OWN_KEY] or None)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,15 @@ def test_a_frozen_worker_loses_its_job_and_writes_nothing_when_it_thaws(site, sc
     assert_resumed(site, script, api, job, attempt=2)
 
 
+@pytest.mark.slow
+def test_a_worker_that_freezes_inside_sqlite_is_killed(deployment, script):
+    server = script.install(deployment).serve("--workers", 1)
+    job = server.api.submit(seed=fate.FREEZES)
+    eventually(lambda: server.logged("process died"))
+    job = server.api.finish(job)
+    assert (job["status"], job["attempt"]) == ("succeeded", 2)
+
+
 def test_sigterm_hands_jobs_back_at_once_and_costs_no_attempt(site, script):
     server, workers = site.serve_with_workers(2, lease_seconds=LONG_LEASE)
     jobs = [server.api.under_way(server.api.submit(seed=seed)) for seed in (fate.HELD, fate.DEAF)]

@@ -6,6 +6,7 @@ Only the training function is replaced. Whatever survives goes on to train a rea
 import os
 import resource
 import signal
+import sqlite3
 import time
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from keynodes.errors import TrainingError
 from keynodes.monitor import Event, Monitor, Point
 
 # HELD finishes two rounds, starts a third, and stays there until it is released.
-# DEAF never calls `check`.
-HELD, DEAF, BRIEF, SEGFAULT, KILLED, NO_MEMORY, BUG, DIVERGES = range(9001, 9009)
+# DEAF never calls `check`. FREEZES does so once, while it holds SQLite's lock.
+HELD, DEAF, BRIEF, SEGFAULT, KILLED, NO_MEMORY, BUG, DIVERGES, FREEZES = range(9001, 9010)
 
 SECRET_CELL = "a-cell-of-the-table"
 CHECKPOINT = b"\0\xff" * 1000
@@ -92,6 +93,12 @@ def scripted(train, folder):
             raise KeyError(SECRET_CELL)
         elif options.seed == DIVERGES:
             raise TrainingError("The network diverged.\0")
+        elif options.seed == FREEZES and not (folder / "notes").exists():
+            note("frozen")
+            connection = sqlite3.connect(folder / "data" / "keynodes.db")
+            connection.execute("BEGIN EXCLUSIVE")
+            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.pause()
         return train(table, options, monitor=monitor, threads=threads, **rest)
 
     return scripted_train

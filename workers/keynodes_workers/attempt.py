@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -50,7 +51,6 @@ class Attempt:
         self._job = lease.job
         self._settings = settings
         self._should_stop = should_stop
-        self._request = JobRequest.model_validate(lease.job.request)
         self._recorder = Recorder(lease.history_length)
         self._neighbours = 1
         self._trained: tuple[keynodes.Model, bytes] | None = None
@@ -63,7 +63,7 @@ class Attempt:
         self._log("job started")
         threading.Thread(target=self._train_and_report, name="training", daemon=True).start()
         try:
-            outcome = self._conclude() if self._beat_until_finished() else self._hand_back()
+            outcome = self._see_through()
         except LeaseLostError:
             outcome = "dropped: it was cancelled, or passed to another worker"
         except UNAVAILABLE as error:
@@ -74,6 +74,16 @@ class Attempt:
         # The next job must not share the cores with what is left of this one.
         while not (self._should_stop() or self._finished.wait(_TICK_SECONDS)):
             pass
+
+    def _see_through(self) -> str:
+        try:
+            return self._conclude() if self._beat_until_finished() else self._hand_back()
+        except LeaseLostError:
+            raise
+        except Exception as error:
+            self._recorder.stopped = True
+            # It was a write that failed, so the history is not tried again.
+            return self._crash(error, [])
 
     def _train_and_report(self) -> None:
         try:
@@ -106,7 +116,7 @@ class Attempt:
             self._log("job resumed", rounds=len(self._recorder.rounds))
         return keynodes.train(
             table,
-            self._request.training_options(),
+            JobRequest.model_validate(job.request).training_options(),
             monitor=self._recorder,
             threads=self._threads,
             limits=limits,
@@ -152,25 +162,22 @@ class Attempt:
         return "handed back"
 
     def _conclude(self) -> str:
-        unsaved = self._recorder.unsaved()
+        error, unsaved = self._error, self._recorder.unsaved()
+        if error and not isinstance(error, KeynodesError):
+            return self._crash(error, unsaved)
         # A job that ends needs no checkpoints.
         stretches = [replace(stretch, checkpoint=None) for stretch in unsaved]
-        error = self._error
-        if error is None:
-            try:
-                self._write(self._succeed, stretches)
-                return "succeeded"
-            except LeaseLostError:
-                raise
-            except Exception as failure:
-                error, unsaved = failure, []
-        elif isinstance(error, KeynodesError):
-            reason = str(error)
-            self._write(lambda c: end_job(c, self._job.id, "failed", error=reason), stretches)
+        if error:
+            self._write(
+                partial(end_job, job_id=self._job.id, status="failed", error=str(error)), stretches
+            )
             return "failed"
+        self._write(self._succeed, stretches)
+        return "succeeded"
+
+    def _crash(self, error: BaseException, stretches: list[Stretch]) -> str:
         log_error("attempt crashed", error, job_id=self._job.id, attempt=self._job.attempt)
-        reason = _reason(error)
-        self._write(lambda connection: lose_attempt(connection, self._job, reason), unsaved)
+        self._write(partial(lose_attempt, job=self._job, reason=_reason(error)), stretches)
         return "crashed"
 
     def _succeed(self, connection: Connection) -> None:
@@ -183,7 +190,7 @@ class Attempt:
             data,
             job_id=job.id,
             dataset_id=job.dataset_id,
-            continued_from=self._request.continue_from,
+            continued_from=job.request.get("continue_from"),
             lineage=[*job.earlier_datasets, job.dataset_id],
         )
         warnings = list(dict.fromkeys([*job.warnings, *model.description.warnings]))
