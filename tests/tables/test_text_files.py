@@ -201,3 +201,13 @@ def test_a_large_file_reads_as_a_small_one_would(monkeypatch, marks, late):
     assert contents(table_of(saved)) == contents(as_text)
     assert table_of(saved)["x"].rule.decimal == as_text["x"].rule.decimal
     assert read_cells(saved.encode()).raw("x")[0] == f"0{marks[1]}25"
+
+
+@pytest.mark.parametrize("header", ["country,1/22/20,1/23/20", "name,1,2"])
+def test_names_may_be_dates_or_counts(header):
+    assert table_of(header + "\nPeru,5,9\nChad,7,3\n").names == header.split(",")
+
+
+def test_a_last_row_called_total_stays_unless_it_adds_up():
+    assert table_of("brand,price\nShell,1.5\nEsso,1.6\nTotal,1.4\n").rows == 3
+    assert table_of("brand,price\nShell,1.5\nEsso,1.6\nTotal,3.1\n").rows == 2

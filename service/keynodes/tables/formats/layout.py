@@ -1,5 +1,6 @@
 """Where the table lies in a sheet or a text file: below any titles, above any notes."""
 
+import contextlib
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -12,7 +13,9 @@ from numpy.typing import NDArray
 
 from keynodes.errors import InputError
 from keynodes.tables.cells import Cells, Given
+from keynodes.tables.dates import is_date
 from keynodes.tables.names import MISSING_MARKERS, counted, fold, listed, quote, unique_names
+from keynodes.tables.numbers import read_numbers
 from keynodes.tables.options import Assumed, ReadOptions
 
 HEAD_ROWS = 100
@@ -111,9 +114,13 @@ def _first_full_row(head: list[Row], used: list[int], sample: list[Row], figures
 
 
 def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
-    """Whether a first row is data. Names can be figures too: years, 0 1 2, wavelengths."""
+    """Whether a first row is data. Names can be figures too: years, dates, 0 1 2, wavelengths."""
     cells = [_cell(row, column) for column in figures]
     if any(map(_is_word, cells)) or not any(map(_FIGURE, cells)) or all(map(_YEAR, cells)):
+        return False
+    if any(
+        is_date(_cell(row, c)) and not any(is_date(_cell(r, c)) for r in below) for c in figures
+    ):
         return False
     for column, name in enumerate(row[:200]):
         values = [_cell(other, column) for other in below]
@@ -123,7 +130,7 @@ def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
         steps = [float(b) - float(a) for a, b in pairwise(filter(None, cells))]
     except ValueError:
         return True
-    counts_up = row == [str(number) for number in range(len(row))]
+    counts_up = set(steps) == {1} and (cells[0] == "0" or _is_word(row[0]))
     even = len(steps) > 3 and all(abs(step - steps[0]) < abs(steps[0]) / 5 for step in steps)
     return not (counts_up or even)
 
@@ -190,6 +197,16 @@ def _rows_where(cells: Cells, test: Callable[[int, pl.Series], pl.Series]) -> ND
     return np.empty(0, np.intp) if rows is None else rows
 
 
+def _adds_up(cells: Cells, row: int) -> bool:
+    """Whether some cell of a row is the sum of those above it. Total is also a brand of fuel."""
+    for name in cells.names[:20]:
+        with contextlib.suppress(InputError):
+            values = read_numbers(cells, name, cells.series(name)).values
+            if abs(float(np.nansum(values[:row])) - float(values[row])) < abs(values[row]) / 100:
+                return True
+    return False
+
+
 def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> int:
     rows = np.flatnonzero(used)[-_MOST_NOTES:].tolist()
     names, notes = cells.names[:200], list[str]()
@@ -202,7 +219,8 @@ def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> 
         wordy = all(isinstance(value, str) and _is_word(value.strip()) for _, value in filled)
         apart = not used[rows[-1] - 1]
         note = sparse and (apart or _NOTE(text[:200])) and (wordy or (apart and _NOTE(text[:200])))
-        if not (note or _TOTAL(fold(text))):
+        gaps = len(filled) < len(names)
+        if not (note or (_TOTAL(fold(text)) and (gaps or _adds_up(cells, rows[-1])))):
             break
         if (cells.series(filled[0][0]) == text).sum() > 1:
             break
