@@ -1,6 +1,7 @@
 """What one server process holds, and hands to its routes."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -19,6 +20,7 @@ class Context:
     keyring: Keyring
     waker: Waker
     watcher: Watcher
+    large_uploads: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 async def context_of(request: Request) -> Context:

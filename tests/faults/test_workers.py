@@ -3,6 +3,7 @@
 import signal
 
 import psutil
+import pytest
 
 from tests.support import script as fate
 from tests.support.api import eventually

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -13,6 +14,7 @@ from keynodes_service.web.routing import Cursor, PageSize, api_router
 
 router = api_router("Datasets", role="train")
 
+_LARGE_BYTES = 16 * 2**20
 _EXAMPLE = {
     "rows": [
         {"cement": 540, "age": 28, "site": "north", "strength": 79.9},
@@ -29,14 +31,14 @@ async def upload_dataset(
     context: ContextDep,
 ) -> Dataset:
     """Store a table: CSV and its relatives, a workbook, Parquet or JSON rows, gzipped or not."""
-    upload = await read_upload(request, context.settings.limits)
-
-    def read_and_save() -> Dataset:
-        table = read_table(upload.data, query, context.settings.limits)
-        name = query.name or upload.filename
-        return queries.save_dataset(context.database, table, name[:NAME_LENGTH] if name else None)
-
-    dataset = await run_in_threadpool(read_and_save)
+    limits = context.settings.limits
+    upload = await read_upload(request, limits)
+    name = (query.name or upload.filename or "")[:NAME_LENGTH] or None
+    # Reading takes a few times the file's size in memory, so large files take turns.
+    async with context.large_uploads if len(upload.data) > _LARGE_BYTES else nullcontext():
+        table = await run_in_threadpool(read_table, upload.data, query, limits)
+        del upload
+        dataset = await run_in_threadpool(queries.save_dataset, context.database, table, name)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 
