@@ -113,7 +113,7 @@ def test_description():
 def test_columns_are_found_forgivingly():
     assert TABLE[" cement"].name == "Cement"
     assert contents(TABLE.take(np.array([2, 0])))["site"] == [None, "south"]
-    with pytest.raises(InputError, match="no column 'cemnt'. Did you mean 'Cement'"):
+    with pytest.raises(InputError, match=r"no column 'cemnt'. Did you mean 'Cement'"):
         TABLE["cemnt"]
     both = table_of("t,T\n1,2\n")
     assert (both["t"].values[0], both["T"].values[0]) == (1, 2)
