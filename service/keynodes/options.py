@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from keynodes.algorithm import Algorithm, Effort
 from keynodes.schema import Schema
-from keynodes.training.algorithm import Algorithm, Effort
 
 Task = Literal["regression", "classification", "forecasting"]
 
@@ -60,3 +60,7 @@ class TrainingOptions(Schema):
     key_nodes: KeyNodeOptions = KeyNodeOptions()
     algorithm: Algorithm = Algorithm()
     forecast: ForecastOptions | None = None
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.task == "forecasting" or self.forecast is not None

@@ -1,0 +1,66 @@
+"""Doubts about a finished model that its user should hear."""
+
+import numpy as np
+
+from keynodes.tables.names import listed
+from keynodes.training.committee import HeldOut
+from keynodes.training.direct_links import constant_network
+from keynodes.training.problem import Problem
+
+_ROWS = 2_000
+_ALL_BUT_EQUAL = 0.005  # the share of the target's variance that one input leaves
+
+
+def score_baseline(problem: Problem) -> HeldOut:
+    """Of always answering the training rows' average, on the rows that score the model."""
+    examples = problem.examples(problem.encoder.columns)
+    sums = [
+        constant_network(examples, fold.training).direct_sums(examples.inputs.take(fold.held_out))
+        for fold in problem.folds
+    ]
+    return HeldOut.pool(problem, problem.folds, sums)
+
+
+def doubts(problem: Problem, best: HeldOut, baseline: HeldOut) -> list[str]:
+    warnings = []
+    if leaks := _near_copies(problem):
+        warnings.append(
+            f"The target all but equals, or follows from, a single input: {listed(leaks)}. "
+            "If that is a leak, not known when a prediction is needed, `ignore` it."
+        )
+    if not _beats(problem, best, baseline):
+        warnings.append(
+            "The model is no better than the baseline of always answering the average, "
+            "beyond chance: these inputs say little or nothing about the target."
+        )
+    return warnings
+
+
+def _beats(problem: Problem, model: HeldOut, baseline: HeldOut) -> bool:
+    targets, wanted = problem.targets, problem.wanted[model.rows]
+    theirs = baseline.sums[np.searchsorted(baseline.rows, model.rows)]
+    gains = targets.row_errors(theirs, wanted) - targets.row_errors(model.sums, wanted)
+    # Three standard errors, since this is the best of many rounds; one if most of the error goes.
+    is_large = model.error < 0.7 * baseline.error
+    return bool(gains.mean() > (1 if is_large else 3) * gains.std() / np.sqrt(len(gains)))
+
+
+def _near_copies(problem: Problem) -> list[str]:
+    """Inputs that give the target by a straight line, or sort the rows by it."""
+    fold, names = problem.folds[0], problem.encoder.columns
+    rows = np.concatenate([fold.training[:_ROWS], fold.held_out])[:_ROWS]
+    values, wanted = problem.values[: len(names), rows], problem.wanted[rows].astype(float)
+    wanted -= wanted.mean(axis=0)
+    if problem.targets.classes > 2:
+        wanted = wanted @ np.linspace(1, 2, problem.targets.size)[:, None]
+    steps = max(problem.targets.classes - 1, 0)  # even a copy changes class this often
+    order, is_copy = np.argsort(values, axis=1, kind="stable"), np.zeros(len(names), bool)
+    x = np.nan_to_num(values / np.fmax.reduce(np.abs(values), axis=1, initial=1e-300)[:, None])
+    x -= x.mean(axis=1, keepdims=True)
+    for y in wanted.T[wanted.any(axis=0)]:
+        jumps = np.sort(np.diff(y[order], axis=1) ** 2, axis=1)[:, : len(rows) - 1 - steps]
+        is_copy |= (jumps.sum(axis=1) < 2 * _ALL_BUT_EQUAL * (y @ y)) & (
+            y @ y > 3 * np.abs(y).max() ** 2
+        )
+        is_copy |= (x @ y) ** 2 > (1 - _ALL_BUT_EQUAL) * (x**2).sum(axis=1) * (y @ y)
+    return [name for name, copy in zip(names, is_copy, strict=True) if copy]

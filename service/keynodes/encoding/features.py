@@ -1,0 +1,129 @@
+"""What the network reads from each column, as measured on the training rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from keynodes.arrays import Doubles
+from keynodes.kernels.encode import SOFT_LIMIT
+from keynodes.schema import Schema
+
+MOST_LEVELS = 64  # with weights of their own; see `effects.py` for the others
+DAY = 86_400.0
+CALENDAR_PERIODS = (365.2425 * DAY, 7 * DAY, DAY)
+
+
+class NumberFeature(Schema):
+    """A standardised number: the column, its place in a cycle, or its level's effect."""
+
+    column: str
+    period: float | None = None
+    effects: list[float] | None = None  # by level; an unknown or missing one has none
+    median: float  # stands in for a missing value
+    mean: float
+    deviation: float
+    knots: list[float]  # standardised and clipped
+    masses: list[float]  # the share of the rows that read each knot
+
+    @property
+    def is_derived(self) -> bool:
+        return self.period is not None or self.effects is not None
+
+    def derive(self, values: Doubles) -> Doubles:
+        if self.effects is not None:
+            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+            return np.append(self.effects, 0.0)[np.minimum(codes, len(self.effects))]
+        return values if self.period is None else values % self.period
+
+
+class LevelFeature(Schema):
+    """Centred indicators: of a category's levels, or of whether a number is missing."""
+
+    column: str
+    indicators: list[int]  # for missing, for unknown, then for each level; -1 is none
+    masses: list[float]  # the share of the rows with each indicator
+
+
+Feature = NumberFeature | LevelFeature
+
+
+def soft_clip(z: Doubles) -> Doubles:
+    return z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2)
+
+
+def number_features(
+    column: str,
+    values: Doubles,
+    segments: int,
+    clip: bool,
+    *,
+    period: float | None = None,
+    effects: list[float] | None = None,
+) -> Iterator[NumberFeature]:
+    """One feature, or none if the values do not vary."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    if len(ordered) == 0 or ordered[0] == ordered[-1]:
+        return
+    size = max(-ordered[0], ordered[-1])  # dividing by it first keeps squares from overflowing
+    mean, deviation = size * (ordered / size).mean(), size * (ordered / size).std()
+    sample = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), 20_000)).astype(np.intp)]
+    z = (sample - mean) / deviation
+    z = soft_clip(z) if clip else z
+    knots = _knots(z, segments)
+    place = np.interp(z, knots, np.arange(len(knots)))
+    below = np.minimum(place.astype(np.intp), len(knots) - 2)
+    masses = np.bincount(below, 1 - (place - below), len(knots))
+    masses += np.bincount(below + 1, place - below, len(knots))
+    yield NumberFeature(
+        column=column,
+        period=period,
+        effects=effects,
+        median=ordered[len(ordered) // 2],
+        mean=mean,
+        deviation=deviation,
+        knots=knots.tolist(),
+        masses=(masses / len(z)).tolist(),
+    )
+
+
+def _knots(ordered: Doubles, segments: int) -> Doubles:
+    """Quantiles in which no value counts for more than a segment, or zeros would take most."""
+    if segments <= 1:
+        return ordered[[0, -1]]
+    distinct, counts = np.unique(ordered.astype(np.float32), return_counts=True)
+    if len(distinct) > segments + 1:
+        weights = counts.astype(float)
+        for _ in range(4):
+            weights = np.minimum(weights, weights.sum() / segments)
+        reached = np.cumsum(weights)
+        inner = np.searchsorted(reached, reached[-1] * np.arange(1, segments) / segments)
+        distinct = distinct[np.unique([0, *inner, len(distinct) - 1])]
+    return distinct.astype(float)
+
+
+def missing_flag(column: str, values: Doubles) -> Iterator[LevelFeature]:
+    share = float(np.isnan(values).mean())
+    if 0 < share < 1:
+        yield LevelFeature(column=column, indicators=[0, 1], masses=[share, 1 - share])
+
+
+def level_feature(column: str, codes: Doubles, levels: int) -> LevelFeature:
+    """Missing is a level like any other. The rarest levels of a long list share one indicator."""
+    entries = np.nan_to_num(codes + 2, nan=0).astype(np.intp)
+    counts = np.bincount(entries, minlength=levels + 2)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"), kind="stable")
+    indicators = np.where(counts > 0, np.minimum(ranks, MOST_LEVELS), -1)
+    masses = np.bincount(indicators[entries]) / len(entries)
+    return LevelFeature(column=column, indicators=indicators.tolist(), masses=masses.tolist())
+
+
+def cycle_features(
+    column: str, seconds: Doubles, segments: int, clip: bool
+) -> Iterator[NumberFeature]:
+    """Time of year, of week and of day, for each cycle that the rows cover and resolve."""
+    distinct = np.unique(seconds[~np.isnan(seconds)])
+    for period in CALENDAR_PERIODS:
+        covered = len(distinct) > 2 and distinct[-1] - distinct[0] > 1.5 * period
+        if covered and np.diff(distinct).min() < 0.6 * period:
+            yield from number_features(column, seconds % period, segments, clip, period=period)

@@ -1,0 +1,1 @@
+"""Forecasts from one network over all of a table's series."""

@@ -1,0 +1,173 @@
+"""Errors at the outputs, and their way back to the weights."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keynodes.arrays import Floats, Indices, Slots
+from keynodes.kernels.compiling import piece
+from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK, Workspace, add_product, forward
+from keynodes.kernels.lanes import LANES, fill, if_equal, if_less, load, store
+from keynodes.kernels.transfer import exp, value_and_slope
+
+SQUARED, ABSOLUTE, CROSS_ENTROPY = range(3)
+
+
+class Rows(NamedTuple):
+    """Training rows, or a buffer for `CHUNK` of them."""
+
+    plain: Floats
+    slots: Slots
+    shares: Floats
+    wanted: Floats  # [rows, outputs], or its transpose in a buffer; NaN is not learned from
+    given: Floats  # [rows, outputs]: what the direct links and the frozen nodes already add
+    losses: Floats  # written: each row's loss when it was last computed
+    errors: Floats  # written: its summed squared error
+
+
+class Objective(NamedTuple):
+    loss: int
+    output_functions: Slots
+    minimum_error: float  # a row with less gets no backward pass
+
+
+@piece
+def gather(rows: Rows, chosen: Indices, weights: Floats, chunk: Rows, outputs: Floats) -> None:
+    biases = weights.shape[1] - len(outputs)
+    for at in range(len(chosen)):
+        row = np.uintp(chosen[at])
+        for i in range(rows.plain.shape[1]):
+            chunk.plain[at, i] = rows.plain[row, i]
+        for i in range(rows.slots.shape[1]):
+            chunk.slots[at, i] = rows.slots[row, i]
+        for i in range(rows.shares.shape[1]):
+            chunk.shares[at, i] = rows.shares[row, i]
+        for o in range(len(outputs)):
+            chunk.wanted[o, at] = rows.wanted[row, o]
+            outputs[o, at] = rows.given[row, o] + weights[0, biases + o, 0]
+
+
+@piece
+def compare(objective: Objective, chunk: Rows, count: int, scale: float, outputs: Floats) -> None:
+    """Replace the outputs with the loss's slope at them, times `scale`. Lanes are rows here."""
+    stride, size = CHUNK // LANES, len(outputs)
+    for part in range((count + LANES - 1) // LANES):
+        losses, errors = fill(0.0), fill(0.0)
+        if objective.loss == CROSS_ENTROPY:
+            # Two classes share one output: the first class's logit is a fixed zero.
+            largest = load(outputs, part) if size > 1 else fill(0.0)
+            for o in range(size):
+                logit = load(outputs, o * stride + part)
+                largest = if_less(largest, logit, logit, largest)
+            first = exp(0 - largest) if size == 1 else fill(0.0)
+            whole = first
+            for o in range(size):
+                odds = exp(load(outputs, o * stride + part) - largest)
+                whole += odds
+                store(outputs, o * stride + part, odds)
+            inverse = 1 / whole
+            for o in range(size):
+                wanted = load(chunk.wanted, o * stride + part)
+                chance = load(outputs, o * stride + part) * inverse
+                losses += wanted * chance + (1 - wanted) * first * inverse
+                errors += (chance - wanted) * (chance - wanted) * (0.5 if size > 1 else 1.0)
+                store(outputs, o * stride + part, (chance - wanted) * scale)
+        else:
+            for o in range(size):
+                at = o * stride + part
+                value, slope = value_and_slope(objective.output_functions[o], load(outputs, at))
+                wanted = load(chunk.wanted, at)
+                miss = if_equal(wanted, wanted, value - wanted, 0.0)
+                errors += miss * miss
+                if objective.loss == ABSOLUTE:
+                    pull = if_less(miss, 0.0, -1.0, if_less(0.0, miss, 1.0, 0.0))
+                    losses += pull * miss
+                else:
+                    pull = miss
+                    losses += 0.5 * miss * miss
+                store(outputs, at, pull * slope * scale)
+        store(chunk.losses, part, losses)
+        store(chunk.errors, part, errors)
+
+
+@piece
+def drop_learned(
+    minimum_error: float, blocks: int, chunk: Rows, count: int, work: Workspace
+) -> int:
+    """Skip learning: fill the places of rows under the minimum error from the chunk's end."""
+    for at in range(count - 1, -1, -1):
+        if chunk.errors[at] < minimum_error:
+            count -= 1
+            for i in range(chunk.plain.shape[1]):
+                chunk.plain[at, i] = chunk.plain[count, i]
+            for i in range(chunk.slots.shape[1]):
+                chunk.slots[at, i] = chunk.slots[count, i]
+            for i in range(chunk.shares.shape[1]):
+                chunk.shares[at, i] = chunk.shares[count, i]
+            for o in range(len(work.outputs)):
+                work.outputs[o, at] = work.outputs[o, count]
+            for b in range(blocks):
+                store(work.values, b * CHUNK + at, load(work.values, b * CHUNK + count))
+                store(work.slopes, b * CHUNK + at, load(work.slopes, b * CHUNK + count))
+    return count
+
+
+@piece
+def backward(
+    b: int, weights: Floats, chunk: Rows, count: int, work: Workspace, out: Floats
+) -> None:
+    """Add the chunk's gradient for block `b` to `out`."""
+    deltas, pulls = work.sums, work.outputs[:, :count]
+    slots, shares, piecewise = chunk.slots, chunk.shares, chunk.shares.shape[1]
+    outgoing, slopes = weights.shape[1] - 2 * len(pulls), work.slopes[b]
+    add_product(out[outgoing:], pulls, work.values[b])
+    for o in range(len(pulls) if b == 0 else 0):
+        pull = np.float32(0)
+        for row in range(count):
+            pull += pulls[o, row]
+        out[outgoing + len(pulls) + o, 0] += pull
+    for row in range(count):
+        store(deltas, row, fill(0.0))
+    add_product(deltas, pulls.T, weights[b, outgoing:])
+    bias = load(out, BIAS)
+    for row in range(count):
+        delta = load(deltas, row) * load(slopes, row)
+        store(deltas, row, delta)
+        bias += delta
+        for i in range(np.uintp(piecewise), np.uintp(slots.shape[1])):
+            store(out, slots[row, i], load(out, slots[row, i]) + delta)
+    for first in range(0, piecewise, 4):
+        for row in range(count):
+            delta = load(deltas, row)
+            for i in range(np.uintp(first), np.uintp(min(first + 4, piecewise))):
+                slot, upper = slots[row, i], shares[row, i] * delta
+                store(out, slot, load(out, slot) + (delta - upper))
+                store(out, slot + 1, load(out, slot + 1) + upper)
+    store(out, BIAS, bias)
+    add_product(out[FIRST_LINK:], chunk.plain[:count].T, deltas)
+
+
+@piece
+def propagate(
+    weights: Floats,
+    functions: Floats,
+    rows: Rows,
+    chosen: Indices,
+    objective: Objective,
+    scale: float,
+    chunk: Rows,
+    work: Workspace,
+) -> int:
+    """Run one chunk forward and record its errors. Returns how many rows need a backward pass."""
+    count = len(chosen)
+    gather(rows, chosen, weights, chunk, work.outputs)
+    forward(
+        weights, functions, chunk.plain[:count], chunk.slots[:count], chunk.shares[:count], work
+    )
+    compare(objective, chunk, count, scale, work.outputs)
+    for at in range(count):
+        loss = chunk.losses[at]
+        rows.losses[chosen[at]] = -math.log(loss) if objective.loss == CROSS_ENTROPY else loss
+        rows.errors[chosen[at]] = chunk.errors[at]
+    return drop_learned(objective.minimum_error, len(weights), chunk, count, work)

@@ -1,0 +1,160 @@
+"""Gradients over any rows, and runs of gradient steps that never return to Python."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keynodes.arrays import Floats, Indices, Slots
+from keynodes.kernels.backward import Objective, Rows, backward, propagate
+from keynodes.kernels.compiling import kernel, piece
+from keynodes.kernels.forward import CHUNK, Workspace
+from keynodes.kernels.knots import Spans, build_block, to_learned
+from keynodes.kernels.lanes import fill, load, sqrt, store, total
+
+_FLOOR = 1e-15  # added to gradients, so that nothing decays into slow denormal numbers
+_UPKEEP = 4  # steps between updates of the running average and of the group shrinkage
+
+
+class Layer(NamedTuple):
+    """The hidden nodes being trained. The first three arrays are `[blocks, rows, LANES]`."""
+
+    learned: Floats
+    weights: Floats  # built from `learned`; the same array when every link is plain
+    gradient: Floats  # with respect to `learned`
+    functions: Floats
+    spans: Spans
+
+
+class Motion(NamedTuple):
+    """What a step rule carries from one step to the next."""
+
+    velocity: Floats
+    size: Floats  # recent squared gradients; empty for steps that are not scaled by them
+    average: Floats  # a running average of `learned`; empty if none is kept
+    rates: Floats  # by weight row: its share of the learning rate
+    decays: Floats  # by weight row
+    owners: Slots  # by weight row: its input column, or -1
+    spreads: Floats  # scratch, by input column
+
+
+class Constants(NamedTuple):
+    momentum: float
+    size_memory: float
+    average_memory: float
+    shrinkage: float
+
+
+@piece
+def accumulate(
+    layer: Layer,
+    rows: Rows,
+    chosen: Indices,
+    objective: Objective,
+    scale: float,
+    chunk: Rows,
+    work: Workspace,
+    with_gradient: bool,
+) -> None:
+    for start in range(0, len(chosen), CHUNK):
+        part = chosen[start : start + CHUNK]
+        count = propagate(layer.weights, layer.functions, rows, part, objective, scale, chunk, work)
+        for b in range(len(layer.weights) if with_gradient else 0):
+            gradient = layer.gradient[b]
+            for row in range(len(gradient) if start == 0 else 0):
+                store(gradient, row, fill(0.0))
+            backward(b, layer.weights, chunk, count, work, gradient)
+            if start + CHUNK >= len(chosen):
+                to_learned(gradient, layer.spans)
+
+
+@kernel
+def measure(
+    layer: Layer,
+    rows: Rows,
+    chosen: Indices,
+    objective: Objective,
+    scale: float,
+    chunk: Rows,
+    work: Workspace,
+    with_gradient: bool,
+) -> None:
+    """Record the rows' losses and errors, and set the gradient of `scale` times their sum."""
+    accumulate(layer, rows, chosen, objective, scale, chunk, work, with_gradient)
+
+
+@piece
+def move(
+    layer: Layer, b: int, motion: Motion, constants: Constants, rate: float, step: int
+) -> None:
+    learned, gradient, velocity = layer.learned[b], layer.gradient[b], motion.velocity[b]
+    momentum, memory = constants.momentum, constants.size_memory
+    scaled = len(motion.size) > 0
+    size = motion.size[b] if scaled else velocity
+    unbias = math.sqrt(1 - memory**step) / (1 - momentum**step) * (1 - momentum)
+    for row in range(len(learned)):
+        own_rate, slope = rate * motion.rates[row], load(gradient, row) + _FLOOR
+        kept = max(0.0, 1 - rate * (motion.decays[row] + motion.spreads[motion.owners[row]]))
+        if scaled:
+            speed = momentum * load(velocity, row) + slope
+            square = memory * load(size, row) + (1 - memory) * slope * slope
+            store(size, row, square)
+            change = (-own_rate * unbias) * speed / (sqrt(square) + 1e-8)
+        else:
+            change = speed = momentum * load(velocity, row) - own_rate * slope
+        store(velocity, row, speed)
+        store(learned, row, kept * load(learned, row) + change)
+
+
+@piece
+def measure_shrinkage(layer: Layer, motion: Motion, shrinkage: float) -> None:
+    """A group lasso, as extra decay: the weaker all of an input's links, the faster they fade."""
+    spreads, owners, masses = motion.spreads, motion.owners, layer.spans.masses
+    blocks, height, _ = layer.weights.shape
+    for column in range(len(spreads)):
+        spreads[column] = 0
+    for row in range(height):
+        squares = fill(0.0)
+        for b in range(blocks):
+            weights = load(layer.weights, b * height + row)
+            squares += weights * weights
+        spreads[owners[row]] += masses[row] * total(squares)
+    for column in range(len(spreads) - 1):
+        spreads[column] = shrinkage / (math.sqrt(spreads[column]) + 1e-6)
+    spreads[-1] = 0
+
+
+@kernel
+def take_steps(
+    layer: Layer,
+    rows: Rows,
+    order: Indices,
+    objective: Objective,
+    scale: float,
+    chunk: Rows,
+    work: Workspace,
+    motion: Motion,
+    constants: Constants,
+    rates: Floats,
+    steps_before: int,
+) -> None:
+    """Cut `order` into one batch for each of `rates`, and step on `scale` times its mean loss."""
+    blocks, height, _ = layer.learned.shape
+    for i in range(len(rates)):
+        chosen = order[i * len(order) // len(rates) : (i + 1) * len(order) // len(rates)]
+        step = steps_before + i + 1
+        accumulate(
+            layer, rows, chosen, objective, scale / len(chosen), chunk, work, len(chosen) > 0
+        )
+        for b in range(blocks):
+            move(layer, b, motion, constants, np.float64(rates[i]), step)
+            if len(layer.spans.bounds) > 1:
+                build_block(layer.learned[b], layer.spans, layer.weights[b])
+        if step % _UPKEEP:
+            continue
+        if constants.shrinkage:
+            measure_shrinkage(layer, motion, constants.shrinkage)
+        share = max(1 - constants.average_memory**_UPKEEP, 2 * _UPKEEP / (step + _UPKEEP))
+        for row in range(blocks * height if len(motion.average) else 0):
+            average = load(motion.average, row)
+            store(motion.average, row, average + share * (load(layer.learned, row) - average))

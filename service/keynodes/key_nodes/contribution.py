@@ -1,0 +1,53 @@
+"""Contribution rates: each input's share of the network's weights."""
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.encoding.encoder import Encoder
+from keynodes.kernels.forward import FIRST_LINK
+from keynodes.network.network import Network
+
+
+def plain_contribution_rates(network: Network) -> Doubles:
+    """The paper's rate: an input's summed absolute weights over the total for all inputs.
+
+    A piecewise link has no one weight, and counts by its spread, which for a plain link is that.
+    """
+    encoder, weights = network.encoder, np.hstack([network.links, network.direct_links.T])
+    sums = np.add.reduceat(np.abs(weights).sum(axis=1, dtype=float), encoder.bounds[:-1])
+    piecewise = encoder.spans.piecewise
+    sums[:piecewise] = _spreads(encoder, weights)[:piecewise].sum(axis=1)
+    sums[: len(encoder.numbers)] += np.abs(network.trend).sum(axis=0)
+    return shares(np.bincount(encoder.feature_owners, sums, len(encoder.columns)))
+
+
+def contribution_rates(network: Network) -> Doubles:
+    """The corrected rate: each link's spread times its node's outgoing weights, in output units."""
+    encoder = network.encoder
+    sums = _spreads(encoder, network.links) @ np.linalg.norm(network.outgoing, axis=0)
+    sums += np.linalg.norm(_spreads(encoder, network.direct_links.T), axis=1)
+    sums[: len(encoder.numbers)] += np.linalg.norm(network.trend, axis=0)
+    return shares(np.bincount(encoder.feature_owners, sums, len(encoder.columns)))
+
+
+def threshold_count(rates: Doubles, threshold: float) -> int:
+    """How many of these, taken in the order given, add up to the threshold."""
+    return min(len(rates), int(np.searchsorted(np.cumsum(rates), threshold - 1e-12)) + 1)
+
+
+def falling(scores: Doubles) -> Indices:
+    return np.argsort(-scores, kind="stable")
+
+
+def shares(amounts: Doubles | Floats | Indices) -> Doubles:
+    total = amounts.sum(dtype=float)
+    return amounts.astype(float) / total if total > 0 else np.full(len(amounts), 1 / len(amounts))
+
+
+def _spreads(encoder: Encoder, weights: Floats) -> Doubles:
+    """`[features, nodes]`: each link's deviation over the training rows. Links are centred."""
+    squares = encoder.spans.masses[FIRST_LINK:, None] * weights[FIRST_LINK:] ** 2
+    spreads: Doubles = np.sqrt(
+        np.add.reduceat(squares, encoder.bounds[:-1] - FIRST_LINK), dtype=float
+    )
+    return spreads

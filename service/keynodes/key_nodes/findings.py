@@ -1,0 +1,115 @@
+"""Writes the report of a finished extraction."""
+
+import numpy as np
+
+from keynodes.key_nodes import contribution
+from keynodes.key_nodes.extraction import Extraction
+from keynodes.key_nodes.report import InputReport, KeyNodeReport, RoundReport
+from keynodes.key_nodes.rounds import Round, cost_of
+from keynodes.network.network import average
+from keynodes.tables.names import counted
+
+_MOST_NAMED = 8
+
+
+def variant_name(round_: Round, extraction: Extraction) -> str:
+    return "full" if round_ is extraction.rounds[0] else f"top-{round_.size}"
+
+
+def write_report(extraction: Extraction) -> KeyNodeReport:
+    full, options, ranker = extraction.rounds[0], extraction.options, extraction.ranker
+    networks, columns = [member.network for member in full.members], full.columns
+    rates_of = (
+        contribution.plain_contribution_rates
+        if ranker.by_paper
+        else contribution.contribution_rates
+    )
+    rates, plain = (
+        rates_of(average(networks)),
+        contribution.plain_contribution_rates(average(networks)),
+    )
+    spreads = np.std([rates_of(network) for network in networks], axis=0)
+    rises = np.mean([ranker.influence(scout).error_rise for scout in full.scouts], axis=0).clip(0)
+    importances = rises / (rises.sum() or 1)
+
+    order = contribution.falling(rates)
+    ranked = [columns[i] for i in order]
+    key = set(extraction.key.columns if options.extract else ())
+    key_nodes = [name for name in ranked if name in key]
+    dropped = [name for name in ranked if name not in key] if key else []
+    stand_ins = ranker.redundancy.stand_ins(dropped, key_nodes)
+    inputs = [
+        InputReport(
+            name=columns[i],
+            contribution=rates[i],
+            contribution_spread=spreads[i],
+            plain_contribution=plain[i],
+            cumulative=min(cumulative, 1),
+            key=columns[i] in key,
+            permutation_importance=importances[i],
+            replaced_by=stand_ins.get(columns[i]),
+            cost=cost_of([columns[i]], options),
+        )
+        for i, cumulative in zip(order, np.cumsum(rates[order]), strict=True)
+    ]
+    rounds = [
+        RoundReport(
+            inputs=list(round_.columns),
+            validation_error=round_.error,
+            variant=variant_name(round_, extraction),
+            cost=cost_of(round_.columns, options),
+        )
+        for round_ in sorted(extraction.rounds if key else [], key=lambda round_: -round_.size)
+    ]
+    threshold_nodes = ranked[: contribution.threshold_count(rates[order], options.threshold)]
+    return KeyNodeReport(
+        finding=_finding(extraction, key_nodes) if key else _first_cut(extraction, threshold_nodes),
+        threshold=options.threshold,
+        key_nodes=key_nodes,
+        threshold_nodes=threshold_nodes,
+        inputs=inputs,
+        rounds=rounds,
+        stopped=_why_stopped(extraction) if key else None,
+        verification=extraction.verify() if key else None,
+    )
+
+
+def _named(names: list[str]) -> str:
+    return f" ({', '.join(names)})" if len(names) <= _MOST_NAMED else ""
+
+
+def _first_cut(extraction: Extraction, names: list[str]) -> str:
+    return (
+        f"{len(names)} of {counted(extraction.rounds[0].size, 'input')}{_named(names)} make up "
+        f"{extraction.options.threshold:.0%} of the contribution; extraction was not run."
+    )
+
+
+def _finding(extraction: Extraction, key_nodes: list[str]) -> str:
+    full, key, options = extraction.rounds[0], extraction.key, extraction.options
+    if key is full and extraction.is_cut_short:
+        return "The time limit came before any input was shown to be unnecessary."
+    if key is full:
+        return f"Keep measuring all {counted(full.size, 'input')}: no smaller set did as well."
+    change = key.error / full.error - 1 if full.error > extraction.floor else 0
+    outcome = (
+        "stays the same"
+        if abs(change) < 0.0005
+        else f"{'rises' if change > 0 else 'falls'} by {abs(change):.1%}"
+    )
+    costs = [cost_of(round_.columns, options) for round_ in (key, full)]
+    saving = f", at a cost of {costs[0]:g} instead of {costs[1]:g}" if options.costs else ""
+    return (
+        f"Measure {counted(key.size, 'input')}{_named(key_nodes)} instead of {full.size}{saving}, "
+        f"and the error {outcome}."
+    )
+
+
+def _why_stopped(extraction: Extraction) -> str:
+    if extraction.is_cut_short:
+        return "The time limit was reached."
+    if extraction.ranker.by_paper:
+        threshold = extraction.options.threshold
+        return f"No input could go without the share falling under θ = {threshold:g}."
+    last = "Only the pinned inputs were" if extraction.options.keep else "One input was"
+    return f"{last} left. No round below the key nodes was within tolerance of the best."

@@ -1,0 +1,88 @@
+"""What shuffling each input does to one member's answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices, Slots, aligned_zeros
+from keynodes.encoding.encoder import Encoder, Inputs
+from keynodes.kernels.forward import CHUNK, FIRST_LINK
+from keynodes.kernels.lanes import LANES
+from keynodes.kernels.shuffling import shuffle_columns
+from keynodes.network.blocks import workspace
+from keynodes.network.network import Network
+from keynodes.training.committee import Member
+from keynodes.training.learner import Examples
+
+_ROWS = 1_000
+_MOST_VALUES = 4_000_000  # columns × rows × outputs
+
+
+@dataclass(frozen=True)
+class Influence:
+    """Each array runs over the member's columns. Only `error_rise` has seen any target."""
+
+    error_rise: Doubles  # in the held-out rows' squared error: permutation importance
+    variance: Doubles  # of the answers, that would go with the column
+    slopes: Doubles  # [columns, outputs]: the part of that which is a straight line in its summary
+
+
+def measure_influence(member: Member, examples: Examples, summaries: Floats) -> Influence:
+    """`summaries` is `[the member's columns, all rows]`."""
+    targets, fold = examples.targets, member.fold
+    count = int(np.clip(_MOST_VALUES // (len(member.columns) * targets.size), 100, _ROWS))
+    held_out = fold.held_out[:count]
+    rows = np.concatenate([held_out, fold.training[: count - len(held_out)]])
+    inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
+    sums = member.network.forward(inputs)
+    shuffled = shuffled_sums(member.network, inputs, partners)
+
+    scored, wanted = slice(len(held_out)), examples.wanted[held_out]
+    rise = targets.row_errors(shuffled[:, scored], wanted) - targets.row_errors(
+        sums[scored], wanted
+    )
+    changes = targets.respond(shuffled) - targets.respond(sums)
+    if targets.classes > 2:
+        changes *= np.float32(0.5**0.5)  # as the error is half the Brier score
+    own = summaries[:, rows]
+    moves = own[:, partners] - own
+    # A shuffle moves an input by the root of twice its variance.
+    variance = np.einsum("cro,cro->c", changes, changes) / (2 * len(rows))
+    lengths = np.sqrt(np.einsum("cr,cr->c", moves, moves) * (2 * len(rows)) + 1e-30)
+    slopes = (moves[:, None, :] @ changes)[:, 0] / lengths[:, None]
+    return Influence(rise.mean(axis=1, dtype=float), variance.astype(float), slopes.astype(float))
+
+
+def shuffled_sums(network: Network, inputs: Inputs, partners: Indices) -> Floats:
+    """`[columns, rows, outputs]`: the outputs with each column in turn taken from `partners`."""
+    encoder, (weights, functions) = network.encoder, network.blocks
+    outputs, other = len(network.outgoing), inputs.take(partners)
+    sums = np.empty((len(encoder.columns), len(partners), outputs), np.float32)
+    work, scratch = workspace(len(weights), outputs), aligned_zeros(len(weights), CHUNK, LANES)
+    terms = _terms(encoder, inputs, other)
+    shuffle_columns(
+        weights, functions, network.direct_links, *inputs[:3], *terms, work, scratch, sums
+    )
+    sums += network.direct_sums(inputs)
+    for number in np.flatnonzero(network.trend.any(axis=0)).tolist():
+        move = other.unclipped[:, number] - inputs.unclipped[:, number]
+        sums[encoder.feature_owners[number]] += move[:, None] * network.trend[:, number]
+    return sums
+
+
+def _terms(encoder: Encoder, own: Inputs, other: Inputs) -> tuple[Indices, Slots, Floats]:
+    """Swapping a value adds the weight rows that the other one reads, and takes away its own."""
+    plain, piecewise, owners = encoder.plain_count, encoder.spans.piecewise, encoder.feature_owners
+    plain_rows = np.arange(FIRST_LINK, FIRST_LINK + plain, dtype=np.int32)
+    read: list[Slots] = [np.broadcast_to(plain_rows, own.plain.shape)]
+    amounts, whose = [other.plain - own.plain], [owners[:plain]]
+    for sign, inputs in (1, other), (-1, own):
+        lower = np.ones(inputs.slots.shape, np.float32)
+        lower[:, :piecewise] -= inputs.shares
+        read += [inputs.slots, inputs.slots[:, :piecewise] + 1]
+        amounts += [sign * lower, sign * inputs.shares]
+        whose += [owners[plain:], owners[:piecewise]]
+    columns = np.concatenate(whose)
+    order = np.argsort(columns, kind="stable")
+    starts = np.searchsorted(columns[order], np.arange(len(encoder.columns) + 1))
+    return starts, np.hstack(read).T.take(order, axis=0), np.hstack(amounts).T.take(order, axis=0)

@@ -1,0 +1,44 @@
+"""The networks that are served: one for each round, under the names that users ask for."""
+
+from dataclasses import dataclass, replace
+
+from keynodes.key_nodes.extraction import Extraction
+from keynodes.key_nodes.findings import variant_name
+from keynodes.key_nodes.rounds import Round, cost_of
+from keynodes.network.network import Network, average
+from keynodes.training.committee import HeldOut
+from keynodes.training.node_selection import select_nodes
+from keynodes.training.run import Run
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    network: Network  # variants that are the same round share this and `held_out`
+    held_out: HeldOut
+    cost: float | None
+
+
+def make_variants(extraction: Extraction, run: Run) -> list[Variant]:
+    """`full`, then `key`, then `top-K` from the largest down."""
+    options, problem = extraction.options, extraction.problem
+    rounds = sorted(extraction.rounds, key=lambda round_: -round_.size)
+
+    def serve(round_: Round) -> Variant:
+        run.check()
+        network = average([member.network for member in round_.members])
+        algorithm = round_.members[0].recipe.algorithm
+        if algorithm.select_nodes and not algorithm.hidden_nodes:
+            held_out = round_.held_out
+            error = problem.targets.row_errors(held_out.sums, problem.wanted[held_out.rows]).mean()
+            network = select_nodes(
+                network, problem.examples(round_.columns), float(error), run.random()
+            )
+        cost = cost_of(round_.columns, options)
+        return Variant(variant_name(round_, extraction), network, round_.held_out, cost)
+
+    served = run.map(serve, rounds)
+    full, *smaller = served
+    key = [replace(served[rounds.index(extraction.key)], name="key")] if options.extract else []
+    whole = [replace(full, name=f"top-{rounds[0].size}")] if rounds[0].size in options.sizes else []
+    return [full, *key, *whole, *smaller]

@@ -1,0 +1,1 @@
+"""The one kind of network: an encoder, one hidden layer, and direct links."""

@@ -1,0 +1,123 @@
+"""A trained network, and the ways to cut and join networks without training."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from keynodes.arrays import Floats, Indices, Slots
+from keynodes.encoding.encoder import Encoder, Inputs
+from keynodes.kernels.forward import BIAS, FIRST_LINK, add_hidden, set_direct
+from keynodes.kernels.lanes import LANES
+from keynodes.network.blocks import function_blocks, to_blocks, workspace
+
+_NOT_WANTED = np.empty((0, 0), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    encoder: Encoder
+    links: Floats  # [encoder.height, nodes]: into the hidden layer, biases included
+    functions: Slots  # [nodes]: indices into TRANSFER_FUNCTIONS
+    outgoing: Floats  # [outputs, nodes]
+    direct_links: Floats  # [outputs, encoder.height]: output biases included
+    trend: Floats  # [outputs, numbers]: direct links from the unclipped numbers
+
+    @classmethod
+    def empty(cls, encoder: Encoder, outputs: int) -> "Network":
+        return cls(
+            encoder,
+            np.zeros((encoder.height, 0), np.float32),
+            np.zeros(0, np.int32),
+            np.zeros((outputs, 0), np.float32),
+            np.zeros((outputs, encoder.height), np.float32),
+            np.zeros((outputs, len(encoder.numbers)), np.float32),
+        )
+
+    @property
+    def hidden_nodes(self) -> int:
+        return len(self.functions)
+
+    @property
+    def is_finite(self) -> bool:
+        arrays = self.links, self.outgoing, self.direct_links, self.trend
+        return all(np.isfinite(array).all() for array in arrays)
+
+    def forward(self, inputs: Inputs) -> Floats:
+        """`[rows, outputs]`: the sums that arrive at the output nodes."""
+        sums = self.direct_sums(inputs)
+        self._add_hidden(inputs, sums, _NOT_WANTED)
+        return sums
+
+    def direct_sums(self, inputs: Inputs) -> Floats:
+        sums = np.empty((len(inputs.slots), len(self.outgoing)), np.float32)
+        set_direct(self.direct_links, self.trend, *inputs, sums)
+        return sums
+
+    def node_values(self, inputs: Inputs) -> Floats:
+        """`[rows, nodes]`: what each hidden node puts out."""
+        rows = len(inputs.slots)
+        values = np.empty((rows, len(self.blocks[0]) * LANES), np.float32)
+        self._add_hidden(inputs, np.zeros((rows, len(self.outgoing)), np.float32), values)
+        return values[:, : self.hidden_nodes]
+
+    def with_biases_added(self, change: Floats) -> "Network":
+        direct_links = self.direct_links.copy()
+        direct_links[:, BIAS] += change
+        return replace(self, direct_links=direct_links)
+
+    def take_nodes(self, nodes: Indices) -> "Network":
+        return replace(
+            self,
+            links=self.links[:, nodes],
+            functions=self.functions[nodes],
+            outgoing=self.outgoing[:, nodes],
+        )
+
+    def take_columns(self, columns: Collection[str]) -> "Network":
+        """The network on fewer columns, answering as if the others were zeroed."""
+        old, new, wanted = self.encoder, self.encoder.select(columns), set(columns)
+        kept = np.array([name in wanted for name in old.columns] + [True])
+        rows, scale = np.flatnonzero(kept[old.owners]), np.float32(1)
+        if new.piecewise != old.piecewise:
+            # Few enough numbers remain for knots: each plain link becomes a straight line of them.
+            numbers, last = len(new.numbers), new.bounds[len(new.numbers)]
+            repeats = np.ones(len(rows), np.intp)
+            repeats[FIRST_LINK : FIRST_LINK + numbers] = np.diff(new.bounds[: numbers + 1])
+            rows, scale = np.repeat(rows, repeats), np.ones(new.height, np.float32)  # type: ignore[assignment]
+            scale[FIRST_LINK:last] = new.spans.positions[FIRST_LINK:last]  # type: ignore[index]
+        return replace(
+            self,
+            encoder=new,
+            links=(self.links[rows].T * scale).T,
+            direct_links=self.direct_links.take(rows, axis=1) * scale,
+            trend=self.trend.compress(kept[old.feature_owners[: len(old.numbers)]], axis=1),
+        )
+
+    @cached_property
+    def blocks(self) -> tuple[Floats, Floats]:
+        """The weights and the functions, as the kernels take them."""
+        return to_blocks(self.links, self.outgoing), function_blocks(self.functions)
+
+    def _add_hidden(self, inputs: Inputs, sums: Floats, values: Floats) -> None:
+        weights, functions = self.blocks
+        work = workspace(len(weights), len(self.outgoing))
+        add_hidden(weights, functions, *inputs[:3], work, sums, values)
+
+
+def join(networks: Sequence[Network], weights: Sequence[float] | None = None) -> Network:
+    """One wider network, whose outputs are the weighted sum of these on the same encoder."""
+    pairs = list(zip(np.array(weights or [1] * len(networks), np.float32), networks, strict=True))
+    return Network(
+        networks[0].encoder,
+        np.hstack([network.links for network in networks]),
+        np.concatenate([network.functions for network in networks]),
+        np.hstack([weight * network.outgoing for weight, network in pairs]),
+        np.sum([weight * network.direct_links for weight, network in pairs], axis=0),
+        np.sum([weight * network.trend for weight, network in pairs], axis=0),
+    )
+
+
+def average(networks: Sequence[Network]) -> Network:
+    return join(networks, [1 / len(networks)] * len(networks))

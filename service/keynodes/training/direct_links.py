@@ -1,0 +1,114 @@
+"""Direct links from inputs to outputs, found by ridge regression instead of by gradient steps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.encoding.encoder import Encoder, Inputs
+from keynodes.kernels.encode import SOFT_LIMIT
+from keynodes.kernels.forward import BIAS, FIRST_LINK
+from keynodes.network.network import Network, join
+from keynodes.training.folds import Fold
+from keynodes.training.learner import Examples
+from keynodes.training.ridge import ridge
+
+# Where each output function is steepest, its value there, and its slope.
+_TANGENTS = {
+    "threshold": (0.0, 0.5, 0.25),
+    "sigmoid": (0.0, 0.5, 0.25),
+    "piecewise_linear": (0.0, 0.0, 1.0),
+    "identity": (0.0, 0.0, 1.0),
+    "bell": (0.83, 0.5, -0.83),
+    "sine": (0.0, 0.0, 1.0),
+}
+_MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
+
+
+def constant_network(examples: Examples, rows: Indices) -> Network:
+    """No links at all: it answers the rows' average."""
+    targets = examples.targets
+    if targets.loss == "cross_entropy":
+        shares = (examples.wanted[rows].sum(axis=0, dtype=float) + 0.5) / (len(rows) + 1)
+        biases = np.log(shares / (1 - shares) if targets.size == 1 else shares)
+    else:
+        biases = np.nanmean(_straightened(examples, rows), axis=0)
+    return Network.empty(examples.encoder, targets.size).with_biases_added(biases)
+
+
+def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Network:
+    """Regress what `network` leaves on the inputs. Validation picks clipped or unclipped ones.
+
+    Only unclipped inputs carry a trend beyond the training range; only clipped ones are safe
+    from a heavy tail.
+    """
+    encoder, targets = examples.encoder, examples.targets
+    width = len(encoder.numbers) + encoder.height - encoder.bounds[len(encoder.numbers)]
+    rows = fold.training[: min(50_000, max(1_500, int(_MOST_WORK / max(width, 1) ** 2)))]
+    inputs, checked = examples.inputs.take(rows), examples.inputs.take(fold.stopping)
+    sums, wanted = network.forward(inputs), examples.wanted[rows]
+    if targets.loss == "cross_entropy":
+        chances = targets.respond(sums)
+        left = (wanted - chances).astype(float)
+    else:
+        left = np.nan_to_num(_straightened(examples, rows) - sums)
+
+    candidates = []
+    for clipped in [False, True] if encoder.clip and encoder.numbers else [False]:
+        fit = ridge(_design(encoder, inputs, clipped), left)
+        scale = 1.0
+        if targets.loss == "cross_entropy":
+            scale = _logit_scale(examples, sums[: len(fit.held_out)], fit.held_out, rows)
+        candidates.append(_as_network(encoder, scale * fit.slopes, scale * fit.intercepts, clipped))
+    before, wanted = network.forward(checked), examples.wanted[fold.stopping]
+    errors = [
+        targets.row_errors(before + c.direct_sums(checked), wanted).mean() for c in candidates
+    ]
+    return join([network, candidates[int(np.argmin(errors))]])
+
+
+def _straightened(examples: Examples, rows: Indices) -> Doubles:
+    """The sums at the output nodes that would give the wanted values, along each tangent."""
+    places, values, slopes = np.array([_TANGENTS[name] for name in examples.targets.functions]).T
+    sums: Doubles = places + (examples.wanted[rows] - values) / slopes
+    return sums
+
+
+def _logit_scale(examples: Examples, sums: Floats, change: Doubles, rows: Indices) -> float:
+    """Regression predicts shares; this factor makes logits of them, judged on held-out rows."""
+    scales = np.append(0, np.geomspace(1, 64, 13)).astype(np.float32)
+    trials = sums + scales[:, None, None] * change.astype(np.float32)
+    errors = examples.targets.row_errors(trials, examples.wanted[rows[: len(sums)]])
+    return float(scales[errors.mean(axis=1).argmin()])
+
+
+def _design(encoder: Encoder, inputs: Inputs, clipped: bool) -> Doubles:
+    """The numbers, then an indicator for each level's weight row."""
+    numbers, first_level = len(encoder.numbers), encoder.bounds[len(encoder.numbers)]
+    z = inputs.unclipped
+    design = np.zeros((len(z), numbers + encoder.height - first_level))
+    design[:, :numbers] = z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2) if clipped else z
+    levels = inputs.slots[:, encoder.spans.piecewise :]
+    rows, features = np.nonzero(levels >= first_level)
+    design[rows, numbers + levels[rows, features] - first_level] = 1
+    return design
+
+
+def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped: bool) -> Network:
+    numbers, (bounds, _, positions, masses) = len(encoder.numbers), encoder.spans
+    first_level, empty = encoder.bounds[numbers], Network.empty(encoder, len(intercepts))
+    links = np.zeros((encoder.height, len(intercepts)))
+    links[first_level:] = slopes[numbers:]
+    if clipped:
+        spread = np.repeat(slopes[:numbers], np.diff(encoder.bounds[: numbers + 1]), axis=0)
+        scale = positions[FIRST_LINK:first_level, None] if encoder.piecewise else 1
+        links[FIRST_LINK:first_level] = spread * scale
+    # Centred like the hidden links, so that an unknown level or a zeroed input adds nothing.
+    centres = np.add.reduceat(masses[:, None] * links, bounds[:-1], axis=0)
+    links[bounds[0] :] -= np.repeat(centres, np.diff(bounds), axis=0)
+    links[BIAS] = intercepts + centres.sum(axis=0)
+    return replace(
+        empty,
+        direct_links=np.ascontiguousarray(links.T, np.float32),
+        trend=empty.trend if clipped else np.ascontiguousarray(slopes[:numbers].T, np.float32),
+    )

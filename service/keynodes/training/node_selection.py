@@ -1,0 +1,88 @@
+"""Merging and deleting in their general form: keep the nodes that the outputs need, and regress."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from keynodes.encoding.encoder import Inputs
+from keynodes.network.network import Network
+from keynodes.training.learner import Examples
+
+_ALLOWED = 0.004  # of the squared validation error: how far the answers may move
+_MOST_ROWS, _JUDGING_ROWS = 4_000, 1_000
+_BATCH = 32  # nodes chosen at a time
+_MIXED = 0.15  # the share of a made-up row's columns that come from a second row
+
+
+def select_nodes(
+    network: Network, examples: Examples, error: float, random: np.random.Generator
+) -> Network:
+    """The fewest nodes that give nearly the same answers. `error` is the mean squared one."""
+    network = network.take_nodes(np.flatnonzero(network.outgoing.any(axis=0)))
+    count, targets = network.hidden_nodes, examples.targets
+    if count == 0:
+        return network
+    inputs = _probes(examples, min(_MOST_ROWS, 6 * count) + _JUDGING_ROWS, random)
+    values, sums = network.node_values(inputs), network.forward(inputs)
+    answers, judged, fitted = (
+        targets.respond(sums),
+        slice(_JUDGING_ROWS),
+        slice(_JUDGING_ROWS, None),
+    )
+    weights = np.ones(len(sums), np.float32)
+    if targets.loss == "cross_entropy":  # a logit matters little where the class is certain
+        weights = np.sqrt((answers * (1 - answers)).sum(axis=1) + np.float32(0.01))
+    means = np.average(values[fitted], axis=0, weights=weights[fitted] ** 2)
+    values -= means
+    design, probes = values[fitted] * weights[fitted, None], values[judged]
+    hidden = probes @ network.outgoing.T
+
+    # Forward selection on a growing Cholesky factor: only the chosen nodes' products are needed.
+    sizes = np.einsum("rn,rn->n", design, design).astype(float)
+    left, pulls = sizes.copy(), (design.T @ (design @ network.outgoing.T)).astype(float)
+    factor, loads = np.zeros((count, count)), np.zeros((count, targets.size))
+    chosen: list[int] = []
+    while len(chosen) < 0.8 * count:
+        gains = np.where(left > 1e-4 * sizes, (pulls**2).sum(axis=1) / np.maximum(left, 1e-30), 0)
+        candidates = np.argsort(-gains)[: min(2 * _BATCH, np.count_nonzero(gains))]
+        start = len(chosen)
+        products = design[:, candidates].T @ design - factor[:start, candidates].T @ factor[:start]
+        for k in range(start, min(start + _BATCH, start + len(candidates))):
+            own = (pulls[candidates] ** 2).sum(axis=1) / np.maximum(left[candidates], 1e-30)
+            best = int(np.where(left[candidates] > 1e-4 * sizes[candidates], own, 0).argmax())
+            node = int(candidates[best])
+            if left[node] <= 1e-4 * sizes[node]:
+                break
+            pivot = np.sqrt(left[node])
+            factor[k] = (products[best] - factor[start:k, node] @ factor[start:k]) / pivot
+            loads[k] = pulls[node] / pivot
+            left -= factor[k] ** 2
+            pulls -= factor[k][:, None] * loads[k]
+            left[node] = 0
+            chosen.append(node)
+        if len(chosen) == start:
+            break
+        kept = np.array(chosen)
+        outgoing = np.linalg.solve(np.triu(factor[: len(kept), kept]), loads[: len(kept)]).astype(
+            np.float32
+        )
+        trial = sums[judged] + (probes[:, kept] @ outgoing - hidden)
+        if targets.row_errors(trial, answers[judged]).mean() <= _ALLOWED * error:
+            smaller = replace(network.take_nodes(kept), outgoing=outgoing.T.copy())
+            return smaller.with_biases_added(network.outgoing @ means - means[kept] @ outgoing)
+    return network
+
+
+def _probes(examples: Examples, count: int, random: np.random.Generator) -> Inputs:
+    """Training rows, and where those run out, rows made up around them."""
+    encoder, inputs, rows = examples.encoder, examples.inputs, len(examples.wanted)
+    own = inputs.take(np.resize(random.choice(rows, min(rows, count), replace=False), count))
+    if rows >= count:
+        return own
+    other = inputs.take(random.integers(rows, size=count))
+    mixed = (random.random((count, len(encoder.columns)), np.float32) < _MIXED)[
+        :, encoder.feature_owners
+    ]
+    plain, numbers = encoder.plain_count, len(encoder.numbers)
+    masks = mixed[:, :plain], mixed[:, plain:], mixed[:, plain:numbers], mixed[:, :numbers]
+    return Inputs(*map(np.where, masks, other, own))
