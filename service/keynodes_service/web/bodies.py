@@ -109,9 +109,10 @@ def _file_field(body: bytes, boundary: bytes) -> Upload:
         add(field.field_name, Upload(field.value or b""))
 
     def on_file(file: File) -> None:
-        file.file_object.seek(0)
+        # `getvalue` makes no copy, where `read` would hold the interpreter for all of one.
+        assert isinstance(file.file_object, io.BytesIO)
         filename = (file.file_name or b"").decode(errors="replace")
-        add(file.field_name, Upload(file.file_object.read(), filename))
+        add(file.field_name, Upload(file.file_object.getvalue(), filename))
 
     try:
         parser = FormParser(
