@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keynodes.answers.schemas import HeldOutFit, TargetFit
 from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import Variant
 from keynodes.models.description import (
@@ -52,6 +53,26 @@ def assemble(
             cost=variant.cost,
         )
 
+    def fit(variant: Variant) -> HeldOutFit:
+        answers, truth = (
+            problem.targets.decode(variant.held_out.sums),
+            actual[variant.held_out.rows],
+        )
+        if is_classes:
+            confusion = np.zeros((answers.shape[1],) * 2, int)
+            np.add.at(confusion, (truth[:, 0].astype(int), answers.argmax(axis=1)), 1)
+            levels, counts = plan.targets[0].rule.levels, confusion.tolist()
+            return HeldOutFit(
+                variant=variant.name, rows=len(truth), classes=levels, confusion=counts
+            )
+        step = -(-len(truth) // 300)
+        samples = [
+            TargetFit(target=column.name, actual=a[::step].tolist(), predicted=p[::step].tolist())
+            for column, a, p in zip(plan.targets, truth.T, answers.T, strict=True)
+        ]
+        return HeldOutFit(variant=variant.name, rows=len(samples[0].actual), samples=samples)
+
+    random = np.random.default_rng(0)
     description = ModelDescription(
         task=plan.task,
         targets=[column.name for column in plan.targets],
@@ -70,6 +91,8 @@ def assemble(
         [column.rule for column in plan.targets],
         problem.targets,
         {variant.name: variant.network for variant in variants},
+        reference_rows=np.array([random.choice(column.values, 256) for column in plan.inputs]),
+        fits={variant.name: fit(variant) for variant in variants},
     )
 
 

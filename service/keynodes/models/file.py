@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import safetensors.numpy
 
+from keynodes.answers.schemas import HeldOutFit
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import Feature
 from keynodes.encoding.targets import Targets
@@ -30,6 +31,7 @@ class _Header(Schema):
     segmented: bool
     clip: bool
     forecast_setup: ForecastSetup | None
+    fits: dict[str, HeldOutFit]
 
 
 def write_model(model: Model) -> bytes:
@@ -45,8 +47,10 @@ def write_model(model: Model) -> bytes:
         segmented=encoder.segmented,
         clip=encoder.clip,
         forecast_setup=model.forecast_setup,
+        fits=model.fits,
     )
     arrays: Arrays = {"header": np.frombuffer(header.model_dump_json().encode(), np.uint8)}
+    arrays["reference_rows"] = model.reference_rows
     for name, network in model.networks.items():
         arrays |= to_arrays(network, name)
     return safetensors.numpy.save(arrays)
@@ -72,4 +76,6 @@ def read_model(data: bytes, limits: Limits) -> Model:
         header.targets,
         networks,
         header.forecast_setup,
+        arrays["reference_rows"],
+        header.fits,
     )

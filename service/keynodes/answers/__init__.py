@@ -1,0 +1,1 @@
+"""All that a model does around a forward pass: gaps, warnings, intervals, effects, scores."""
