@@ -10,8 +10,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 from keynodes_cli.main import CommandError
 from keynodes_cli.store import open_database
@@ -23,7 +23,7 @@ from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
 from keynodes_workers.children import Children
 from keynodes_workers.machine import default_workers, usable_cores
-from keynodes_workers.pool import PipeWaker, embedded_pool
+from keynodes_workers.pool import PipeWaker, Pool
 
 _PATIENCE_SECONDS = 9
 # How the parent gives its HTTP processes the key that only they know.
@@ -54,14 +54,17 @@ def serve(
         stack.callback(_stop_all, children)
         waker: Waker
         pipe: tuple[int, ...] = ()
+        reports = None
         if settings.broker_url:
             waker = _broker_waker(settings)
             sweeper = Sweeper(database, settings, waker)
         else:
             if workers is None:
                 workers = default_workers(settings.cores or usable_cores())
-            pool, waker = embedded_pool(workers)
-            pipe = waker.descriptors
+            pool = Pool(workers)
+            waker, pipe = pool.waker, pool.waker.descriptors
+            # Only one process can read the pool's reports, and a wait may be in any.
+            reports = pool.reports if processes == 1 else None
             # A worker that froze while it held SQLite's lock would stop everything.
             sweeper = Sweeper(database, settings, waker, on_locked=pool.kill_frozen)
             pool.on_death = sweeper.worker_died
@@ -91,28 +94,23 @@ def serve(
             for group in children:
                 group.ask_to_stop()
 
-        _answer(settings, database, waker, listener, own_key, on_ready, on_stopping)
+        _answer(
+            listener,
+            settings,
+            database,
+            waker,
+            private_key=own_key,
+            reports=reports,
+            on_ready=on_ready,
+            on_stopping=on_stopping,
+        )
 
 
-def _answer(
-    settings: Settings,
-    database: Database,
-    waker: Waker,
-    listener: socket.socket,
-    private_key: str | None,
-    on_ready: Callable[[], None] = lambda: None,
-    on_stopping: Callable[[], None] = lambda: None,
-) -> None:
+def _answer(listener: socket.socket, *arguments: Any, **options: Any) -> None:
+    """Run a `Server`. Its import is slow, so it comes after the children have been started."""
     from keynodes_service.server import Server
 
-    server = Server(
-        settings,
-        database,
-        waker,
-        private_key=private_key,
-        on_ready=on_ready,
-        on_stopping=on_stopping,
-    )
+    server = Server(*arguments, **options)
     # What is loaded by now stays for good, so no collection need pause to look through it.
     gc.freeze()
     server.run([listener])
@@ -165,7 +163,7 @@ def _serve_beside(parent: int, listener: int, *pipe: int) -> None:
     configure_logging(settings.log_level)
     waker = PipeWaker(*pipe) if pipe else _broker_waker(settings)
     shared = socket.socket(fileno=listener)
-    _answer(settings, Database(settings), waker, shared, os.environ[_OWN_KEY] or None)
+    _answer(shared, settings, Database(settings), waker, private_key=os.environ[_OWN_KEY] or None)
 
 
 if __name__ == "__main__":

@@ -24,11 +24,13 @@ class Server(uvicorn.Server):
         waker: Waker,
         *,
         private_key: str | None = None,
+        reports: int | None = None,
         on_ready: Callable[[], None] = lambda: None,
         on_stopping: Callable[[], None] = lambda: None,
     ) -> None:
         keyring = Keyring(database, private_key)
         self.context = Context(settings, database, keyring, waker, Watcher(database))
+        self._reports = reports
         self._on_ready = on_ready
         self._on_stopping = on_stopping
         config = uvicorn.Config(
@@ -48,6 +50,8 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._reports is not None:
+            self.context.watcher.listen(self._reports)
         await super().startup(sockets)
         self._on_ready()
 

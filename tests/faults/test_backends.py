@@ -88,10 +88,12 @@ def test_servers_may_all_migrate_at_once(deployment, database_url):
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux")
 def test_a_full_disk_is_named_and_corrupts_nothing(deployment, script):
-    server = script.install(deployment).serve("--workers", 1, lease_seconds=4)
+    server = script.install(deployment).serve("--workers", 1, lease_seconds=2)
     api = server.api
     dataset = api.upload()
-    job = api.under_way(api.submit(dataset, seed=HELD, algorithm={"hidden_nodes": 2000}))
+    job = api.under_way(
+        api.submit(dataset, seed=HELD, algorithm={"hidden_nodes": 2000, "epochs": 1})
+    )
     processes = [psutil.Process(server.pid), deployment.worker_of(job)]
 
     size = (deployment.settings["data_dir"] / "keynodes.db").stat().st_size

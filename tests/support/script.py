@@ -14,8 +14,9 @@ from keynodes.errors import TrainingError
 from keynodes.monitor import Event, Monitor, Point
 
 # HELD finishes two rounds, starts a third, and stays there until it is released.
+# PAUSES trains for real, but waits after its second round until it is released.
 # DEAF never calls `check`. FREEZES does so once, while it holds SQLite's lock.
-HELD, DEAF, BRIEF, SEGFAULT, KILLED, NO_MEMORY, BUG, DIVERGES, FREEZES = range(9001, 9010)
+HELD, DEAF, BRIEF, SEGFAULT, KILLED, NO_MEMORY, BUG, DIVERGES, FREEZES, PAUSES = range(9001, 9011)
 
 SECRET_CELL = "a-cell-of-the-table"
 CHECKPOINT = b"\0\xff" * 1000
@@ -72,14 +73,29 @@ def scripted(train, folder):
             time.sleep(0.02)
         monitor.point(_point(3))
 
+    def wait_for_release():
+        while not (folder / "release").exists():
+            time.sleep(0.02)
+
+    def pause_after_second_round(monitor):
+        save_round = monitor.save_round
+
+        def save_and_pause(index, checkpoint):
+            save_round(index, checkpoint)
+            if index == 1:
+                wait_for_release()
+
+        monitor.save_round = save_and_pause
+
     def scripted_train(table, options, *, monitor, threads, **rest):
         if options.seed == HELD:
             hold(monitor, threads)
             monitor = Monitor()
         elif options.seed == DEAF:
             monitor.progress(0.5)
-            while not (folder / "release").exists():
-                time.sleep(0.02)
+            wait_for_release()
+        elif options.seed == PAUSES:
+            pause_after_second_round(monitor)
         elif options.seed == BRIEF:
             time.sleep(0.1)
         elif options.seed == SEGFAULT:

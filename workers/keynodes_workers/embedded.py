@@ -3,9 +3,10 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 
 
-def main(parent: int, pipe: int) -> None:
+def main(parent: int, wake_ups: int, reports: int) -> None:
     # Ctrl-C reaches the whole group, and the parent passes it on as SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Requests come before training. Set before the imports, so that the server starts first.
@@ -21,10 +22,15 @@ def main(parent: int, pipe: int) -> None:
     configure_logging(settings.log_level)
     database = Database(settings)
     load_kernels_in_background()
+
+    def report() -> None:
+        with suppress(OSError):  # Nobody is listening.
+            os.write(reports, b".")
+
     # The pipe ends when the parent does.
-    while os.getppid() == parent and os.read(pipe, 1):
+    while os.getppid() == parent and os.read(wake_ups, 1):
         with deferring_sigterm() as terminated:
-            work(database, settings, lambda: terminated() or os.getppid() != parent)
+            work(database, settings, lambda: terminated() or os.getppid() != parent, report)
     # A usual exit would tear the interpreter down under threads that still train or compile.
     os._exit(0)
 

@@ -35,8 +35,7 @@ class InlineWorker:
             self._woken.set()
 
     def _run(self) -> None:
-        while self._woken.wait() and not self._stopping.is_set():
+        while not self._stopping.is_set():
+            self._woken.wait()
             self._woken.clear()
-            work(self._database, self._settings, self._stopping.is_set, tuple(self._own_jobs))
-            if self._stopping.is_set():
-                return
+            work(self._database, self._settings, self._stopping.is_set, among=tuple(self._own_jobs))

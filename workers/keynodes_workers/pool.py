@@ -25,8 +25,12 @@ class PipeWaker:
             os.write(self.descriptors[1], b"." * count)
 
 
-def embedded_pool(workers: int) -> tuple[Children, PipeWaker]:
-    read_end, write_end = os.pipe()
-    return Children("keynodes_workers.embedded", workers, [read_end]), PipeWaker(
-        read_end, write_end
-    )
+class Pool(Children):
+    def __init__(self, workers: int) -> None:
+        self.waker = PipeWaker(*os.pipe())
+        # Each worker writes a byte to the other end when it has finished with a job.
+        self.reports, reporting = os.pipe()
+        os.set_blocking(reporting, False)
+        super().__init__(
+            "keynodes_workers.embedded", workers, [self.waker.descriptors[0], reporting]
+        )

@@ -16,6 +16,7 @@ def work(
     database: Database,
     settings: Settings,
     should_stop: Callable[[], bool],
+    after_job: Callable[[], None] = lambda: None,
     among: Collection[str] | None = None,
 ) -> None:
     """Run queued jobs, oldest first, until there are none."""
@@ -30,6 +31,7 @@ def work(
             return
         Attempt(lease, settings, should_stop).run()
         request_id.set(None)
+        after_job()
 
 
 @contextmanager

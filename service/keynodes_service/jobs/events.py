@@ -25,12 +25,12 @@ async def job_events(
     """New history and each change of the job, ending with the job as it ended."""
     since = time.monotonic()
     shown: Job | None = None
-    seen: JobState | None = None
     # The stream just ends if the key is revoked, the job deleted or the database away.
     # A client that reconnects is then told why.
     with suppress(KeynodesError, *UNAVAILABLE):
         while not context.watcher.closed:
             check_key()
+            seen_at = time.monotonic()
             job, history = await run_in_threadpool(_read, context.database, job_id, cursor)
             if history and (history.points or history.events or (history.reset and cursor)):
                 if history.cursor != cursor:
@@ -42,12 +42,13 @@ async def job_events(
                 shown = job
             if job.status not in ACTIVE:
                 return
-            state = await context.watcher.wait(
-                job_id, seen.__ne__ if seen else bool, seconds=_KEEP_ALIVE_SECONDS, since=since
+            length = int(history.cursor.partition(".")[2]) if history else 0
+            seen = JobState(job.status, job.attempt, job.progress, length)
+            changed = await context.watcher.wait(
+                job_id, seen.__ne__, seconds=_KEEP_ALIVE_SECONDS, since=since, seen_at=seen_at
             )
-            if state is None:
+            if not changed:
                 yield format_sse_event(comment="waiting")
-            seen = state or seen
 
 
 def _read(database: Database, job_id: str, cursor: str | None) -> tuple[Job, History | None]:

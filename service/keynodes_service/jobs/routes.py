@@ -76,6 +76,7 @@ async def get_job(
         Query(ge=0, description=f"Seconds to wait for the job's end; {_LONGEST_WAIT} at most."),
     ] = 0,
 ) -> Job:
+    began = time.monotonic()
     job = await run_in_threadpool(_read_job, context, job_id)
     if not wait or job.status not in ACTIVE:
         return job
@@ -83,7 +84,8 @@ async def get_job(
         job_id,
         lambda state: state.status not in ACTIVE,
         seconds=min(wait, _LONGEST_WAIT),
-        since=time.monotonic(),
+        since=began,
+        seen_at=began,
     )
     return await run_in_threadpool(_read_job, context, job_id)
 
