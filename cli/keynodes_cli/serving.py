@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
+import keynodes
 from keynodes_cli.main import CommandError
 from keynodes_cli.store import open_database
 from keynodes_service.access.keys import adopt_admin_key, list_keys
@@ -113,6 +114,8 @@ def _answer(listener: socket.socket, *arguments: Any, **options: Any) -> None:
     server = Server(*arguments, **options)
     # What is loaded by now stays for good, so no collection need pause to look through it.
     gc.freeze()
+    # Loads numba beside the first requests, so that the first job's submission need not.
+    threading.Thread(target=lambda: keynodes.plan, daemon=True).start()
     server.run([listener])
 
 

@@ -10,7 +10,7 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     # Ctrl-C reaches the whole group, and the parent passes it on as SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Requests come before training. Set before the imports, so that the server starts first.
-    os.nice(5)
+    os.nice(2)
 
     from keynodes_service.logs import configure_logging
     from keynodes_service.settings import Settings
