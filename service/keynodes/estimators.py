@@ -1,0 +1,275 @@
+"""scikit-learn estimators that predict from their key nodes, and select them as features."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keynodes.algorithm import Effort
+from keynodes.errors import InputError
+from keynodes.models.model import Model, Prediction
+from keynodes.options import TrainingOptions
+from keynodes.pipeline import train
+from keynodes.planning import FEWEST_ROWS
+from keynodes.tables import Cells, Column, Rule, Table, read_cells, read_table
+from keynodes.tables.names import counted, listed, unique_names
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils import check_array, check_random_state, multiclass, validation
+except ModuleNotFoundError as error:
+    raise ImportError("The estimators need `pip install 'keynodes[sklearn]'`.") from error
+
+Feature = str | int  # a column's name or position
+
+
+class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        *,
+        effort: Effort = "balanced",
+        n_features_to_select: int | None = None,
+        tolerance: float = 0.01,
+        threshold: float = 0.9,
+        keep: Sequence[Feature] | None = None,
+        costs: Mapping[Feature, float] | None = None,
+        categorical: Sequence[Feature] | None = None,
+        algorithm: Mapping[str, Any] | None = None,
+        time_limit_seconds: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.effort = effort
+        self.n_features_to_select = n_features_to_select
+        self.tolerance = tolerance
+        self.threshold = threshold
+        self.keep = keep
+        self.costs = costs
+        self.categorical = categorical
+        self.algorithm = algorithm
+        self.time_limit_seconds = time_limit_seconds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Find the key nodes and train on them. Rows that share a group are validated together."""
+        cells = self._cells(X, y, reset=True)
+        validation.check_consistent_length(range(cells.rows), y, groups)
+        if cells.rows < FEWEST_ROWS:
+            raise InputError(f"Found {counted(cells.rows, 'sample')}; fitting needs {FEWEST_ROWS}.")
+        features, targets = read_table(cells), self._targets(y)
+        beside = targets if groups is None else [*targets, ("group", _numbered(groups), None)]
+        names = unique_names([*features.names, *(name for name, _, _ in beside)], [])
+        others = [
+            _column(name, values, levels)
+            for name, (_, values, levels) in zip(names[len(cells.names) :], beside, strict=True)
+        ]
+        options = self._options(
+            features,
+            _declared_categories(X),
+            targets=[column.name for column in others[: len(targets)]],
+            group=None if groups is None else others[-1].name,
+        )
+        table = Table(cells.rows, (*features.columns, *others))
+        self._adopt(train(table, options, threads=self._threads()), features.names)
+        _warn([*features.warnings, *self.model_.description.warnings], stacklevel=3)
+        return self
+
+    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], list[Any] | None]]:
+        """Each target's name, values and, if it has classes, labels."""
+        raise NotImplementedError
+
+    def _cells(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Cells:
+        """A frame keeps each column's type, and so does an array that holds words."""
+        if _is_frame(X):
+            validation.validate_data(self, X, y, reset=reset, skip_check_array=True)
+            columns = list(read_cells(X).columns.values())
+        else:
+            array = check_array(_typed(X), dtype=None, ensure_all_finite=False, estimator=self)
+            if array.dtype.kind not in "OU" or not any(isinstance(c, str) for c in array.flat):
+                array = check_array(
+                    array, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self
+                )
+            validation.validate_data(self, array, y, reset=reset, skip_check_array=True)
+            columns = list(array.T)
+        given = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
+        return read_cells({"columns": dict(zip(unique_names(given, []), columns, strict=True))})
+
+    def _options(
+        self, features: Table, declared: list[int], targets: list[str], group: str | None
+    ) -> TrainingOptions:
+        def named(feature: Feature) -> str:
+            if isinstance(feature, str):
+                return features[feature].name
+            if not -len(features.columns) <= feature < len(features.columns):
+                raise InputError(f"X has no column at position {feature}.")
+            return features.columns[feature].name
+
+        asked = [] if self.categorical is None else list(self.categorical)
+        categorical = [named(feature) for feature in [*asked, *declared]]
+        # What is in X was put there as a feature, even if it counts 1, 2, 3. Prose still goes.
+        wordy = [
+            column.name
+            for column in features.columns
+            if column.type in ("identifier", "text")
+            and column.rule.kind == "category"
+            and column.name not in categorical
+        ]
+        if wordy:
+            _warn([f"Left out as identifiers or free text: {listed(wordy)}."], stacklevel=4)
+        key_nodes = {
+            "extract": True,
+            "threshold": self.threshold,
+            "tolerance": self.tolerance,
+            "sizes": [] if self.n_features_to_select is None else [self.n_features_to_select],
+            "keep": [] if self.keep is None else [named(feature) for feature in self.keep],
+            "costs": {named(feature): cost for feature, cost in (self.costs or {}).items()},
+        }
+        return TrainingOptions.model_validate(
+            {
+                "target": targets,
+                "task": "classification" if isinstance(self, ClassifierMixin) else "regression",
+                "inputs": [name for name in features.names if name not in wordy],
+                "categorical": categorical,
+                "effort": self.effort,
+                "seed": self._seed(),
+                "time_limit_seconds": self.time_limit_seconds,
+                "validation": {"group": group},
+                "key_nodes": key_nodes,
+                "algorithm": dict(self.algorithm or {}),
+            }
+        )
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _threads(self) -> int:
+        """As in joblib: None is one, -1 is every core and -2 all but one."""
+        jobs = self.n_jobs or 1
+        return jobs if jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + jobs)
+
+    def _adopt(self, model: Model, names: list[str]) -> None:
+        size = self.n_features_to_select
+        variant = next(
+            variant
+            for variant in model.description.variants
+            if (variant.name == "key" if size is None else len(variant.inputs) == size)
+        )
+        rates = {entry.name: entry.contribution for entry in model.report.inputs}
+        self.model_ = model
+        self.variant_ = variant.name
+        self.key_nodes_ = [name for name in rates if name in variant.inputs]
+        self.support_: NDArray[np.bool_] = np.isin(names, variant.inputs)
+        self.feature_importances_ = np.array([rates.get(name, 0.0) for name in names])
+
+    def _predict(self, X: Any) -> Prediction:
+        validation.check_is_fitted(self)
+        prediction = self.model_.predict(self._cells(X, reset=False), variant=self.variant_)
+        _warn(prediction.warnings, stacklevel=4)
+        return prediction
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        validation.check_is_fitted(self)
+        return self.support_
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model travels in its own versioned format."""
+        state = dict(super().__getstate__())
+        return state | ({"model_": self.model_.to_bytes()} if "model_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = {"model_": Model.from_bytes(state["model_"])} if "model_" in state else {}
+        super().__setstate__(state | stored)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
+    """Predicts one or several numbers from the fewest columns that do as well as all of them.
+
+    `n_features_to_select` fixes how many are kept. `keep`, `costs` and `categorical` take columns
+    by name or position. The other parameters are the training options of the same names.
+    """
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        return np.asarray(self._predict(X).predictions).reshape(-1, *self._target_shape)
+
+    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], None]]:
+        values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+        self._target_shape = values.shape[1:]
+        columns = values.reshape(len(values), -1).T
+        names = getattr(y, "columns", [_name_of(y)] * len(columns))
+        return [(str(name), column, None) for name, column in zip(names, columns, strict=True)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[misc]
+    """Predicts a class from the fewest columns that do as well as all of them.
+
+    `n_features_to_select` fixes how many are kept. `keep`, `costs` and `categorical` take columns
+    by name or position. The other parameters are the training options of the same names.
+    """
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = np.asarray(self._predict(X).probabilities).argmax(axis=1)
+        return self.classes_.take(likeliest)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """One column for each of `classes_`."""
+        return np.asarray(self._predict(X).probabilities)
+
+    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], list[Any]]]:
+        labels = validation.column_or_1d(y, warn=True)
+        validation.assert_all_finite(labels, input_name="y")
+        multiclass.check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        return [(_name_of(y), codes, self.classes_.tolist())]
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def _typed(X: Any) -> Any:
+    """NumPy would turn the numbers of a list that also holds words into text."""
+    return np.array(X, dtype=object) if isinstance(X, list) else X
+
+
+def _declared_categories(X: Any) -> list[int]:
+    """Positions of pandas' `category` columns, and of polars' `Categorical` and `Enum`."""
+    kinds = X.dtypes if _is_frame(X) else ()
+    return [i for i, kind in enumerate(kinds) if str(kind).lower().startswith(("categ", "enum"))]
+
+
+def _name_of(y: Any) -> str:
+    return str(getattr(y, "name", None) or "y")
+
+
+def _numbered(groups: Any) -> NDArray[np.intp]:
+    return np.unique(validation.column_or_1d(groups), return_inverse=True)[1]
+
+
+def _column(name: str, values: NDArray[Any], levels: list[Any] | None) -> Column:
+    """Made by hand, since the reader would take the classes "a" and "A" for one."""
+    rule = Rule(name=name, kind="category" if levels else "number", levels=levels or [])
+    return Column(name, rule.kind, rule, np.ascontiguousarray(values, np.float64))
+
+
+def _warn(sentences: Sequence[str], stacklevel: int) -> None:
+    for sentence in sentences:
+        warnings.warn(sentence, UserWarning, stacklevel=stacklevel)
