@@ -33,4 +33,7 @@ class Fitted(Schema):
     names: list[Label] = Field(description="Every series; empty if the job named no series column.")
     series: Label | None = Field(description="The one whose history this is.")
     variant: str
+    frequency: str = Field(description="One step, such as `3 months`.")
+    season: int | None = Field(description="In steps.")
+    horizon: int
     history: list[FittedStep]

@@ -1,0 +1,143 @@
+"""Checks a forecasting job against its table, and settles what the network will read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keynodes.errors import InputError
+from keynodes.forecasting.covariates import Covariate
+from keynodes.forecasting.frequency import find_clock
+from keynodes.forecasting.origins import draw, rolling_folds
+from keynodes.forecasting.panel import Panel, Rows, arrange
+from keynodes.forecasting.seasons import find_seasons
+from keynodes.forecasting.windows import Layout, lay_out, read
+from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
+from keynodes.planning import FEWEST_ROWS, Plan, settle_key_nodes
+from keynodes.tables import Column, Rule, Table
+from keynodes.tables.names import counted, fold, listed, quote
+
+_FEWEST_STEPS = 8  # of the longest series
+
+
+@dataclass(frozen=True)
+class ForecastPlan(Plan):
+    """`inputs` are the covariates; the lags come from `layout`."""
+
+    panel: Panel
+    layout: Layout
+    series_rule: Rule | None
+
+
+def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
+    asked = _check_options(options)
+    target, time, series, covariates = _columns(table, options, asked)
+    if series is None:
+        labels, codes = [None], np.zeros(table.rows, np.intp)
+    else:
+        labels, codes = series.rule.levels, np.nan_to_num(series.values, nan=-1).astype(np.intp)  # type: ignore[assignment]
+    given = np.array([column.values for column in covariates]).reshape(-1, table.rows)
+    warnings: list[str] = []
+    rows = Rows(labels, codes, time, target.values, given)
+    panel = arrange(rows, find_clock(time, codes), asked.horizon, warnings)
+    _check_enough(panel, asked.horizon)
+
+    seasons = find_seasons(panel)
+    layout = lay_out(panel, seasons, asked.horizon, [Covariate.of(one) for one in covariates])
+    warnings += short_series(panel, layout)
+    random = np.random.default_rng(0)
+    if table.rows < 1_000:  # only then can gaps leave nothing to check a forecast against
+        rolling_folds(panel, draw(panel, layout, 10**6, random), asked.horizon, 1, random)
+
+    used = {column.name for column in (target, time, series, *covariates) if column}
+    left_out = dict.fromkeys(
+        (name for name in table.names if name not in used), "It is not among `forecast.covariates`."
+    )
+    names = read(layout, panel, panel.lasts[:1], np.ones((1, 1), np.intp)).names
+    known = target.take(np.flatnonzero(~np.isnan(target.values)))
+    return ForecastPlan(
+        *("forecasting", [known], covariates, left_out, None, None),
+        *(_key_nodes(names, options), warnings, panel, layout, series and series.rule),
+    )
+
+
+def short_series(panel: Panel, layout: Layout) -> list[str]:
+    needed = max(_FEWEST_STEPS, 2 * layout.seasons.naive)
+    short = np.flatnonzero(panel.known < needed).tolist()
+    if not short:
+        return []
+    which = (
+        "The series has"
+        if panel.labels[0] is None
+        else f"The series {listed([panel.labels[i] for i in short])} {'has' if len(short) == 1 else 'have'}"
+    )
+    return [f"{which} fewer than {needed} values: too short for more than a rough forecast."]
+
+
+def _check_options(options: TrainingOptions) -> ForecastOptions:
+    if options.forecast is None:
+        raise InputError("Forecasting needs `forecast`, with the `time` column and the `horizon`.")
+    if options.task not in (None, "forecasting"):
+        raise InputError(f"`forecast` goes with the task forecasting, not with {options.task}.")
+    if options.inputs is not None:
+        raise InputError("A forecast takes no `inputs`: name them in `forecast.covariates`.")
+    if options.validation.group is not None or options.validation.time is not None:
+        raise InputError("A forecast takes no `validation`: it is validated by rolling origin.")
+    if set(options.algorithm.output_functions) != {"identity"}:
+        raise InputError("A forecast has no bounds, so `output_functions` must be `identity`.")
+    return options.forecast
+
+
+def _columns(
+    table: Table, options: TrainingOptions, asked: ForecastOptions
+) -> tuple[Column, Column, Column | None, list[Column]]:
+    names = [options.target] if isinstance(options.target, str) else options.target
+    if len(names) > 1:
+        raise InputError("A forecast has one target. Stack several, and name `forecast.series`.")
+    target, time = table[names[0]], table[asked.time]
+    series = None if asked.series is None else table[asked.series].as_category()
+    categorical = {table[name].name for name in options.categorical}
+    if target.rule.kind != "number" or target.name in categorical:
+        raise InputError(f"Forecasting needs numbers, but the target {quote(target.name)} is not.")
+    covariates = [table[name] for name in asked.covariates]
+    roles = [one.name for one in (target, time, series, *covariates) if one]
+    ignored = [table[name].name for name in options.ignore]
+    if twice := [name for name in dict.fromkeys(roles) if (roles + ignored).count(name) > 1]:
+        raise InputError(
+            f"{listed(twice)} can be only one of the target, the time, the series, a covariate "
+            "or ignored."
+        )
+    for column in covariates:
+        if column.type in ("empty", "text") and column.name not in categorical:
+            held = "is empty" if column.type == "empty" else "is free text"
+            raise InputError(f"The covariate {quote(column.name)} {held}.")
+    covariates.sort(key=lambda column: table.names.index(column.name))
+    return (
+        target,
+        time,
+        series,
+        [c.as_category() if c.name in categorical else c for c in covariates],
+    )
+
+
+def _check_enough(panel: Panel, horizon: int) -> None:
+    longest = int(panel.known.argmax())
+    most, needed = int(panel.known[longest]), max(_FEWEST_STEPS, horizon + 1)
+    if len(panel.labels) == 1:
+        needed = max(needed, FEWEST_ROWS)
+    if most < needed:
+        whose = "There are" if len(panel.labels) == 1 else "The longest series has"
+        raise InputError(
+            f"Too little data. {whose} {counted(most, 'value')}, up to "
+            f"{panel.where(panel.lasts[longest])}, and a horizon of {horizon:,} needs {needed:,}."
+        )
+
+
+def _key_nodes(names: list[str], options: TrainingOptions) -> KeyNodeOptions:
+    """`keep` and `costs` name the network's inputs, as the key-node report does."""
+    folded = [fold(name) for name in names]
+    if twice := [name for name, key in zip(names, folded, strict=True) if folded.count(key) > 1]:
+        raise InputError(f"Rename the covariate {quote(twice[-1])}: another input has that name.")
+    columns = (
+        Column(name, "number", Rule(name=name, kind="number"), np.empty(0)) for name in names
+    )
+    return settle_key_nodes(Table(0, tuple(columns)), options, names)
