@@ -1,12 +1,16 @@
 """One member's network: direct links first, then batches of nodes until one no longer helps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from keynodes.network.network import Network, join
+from keynodes.training.curve import Curve
 from keynodes.training.direct_links import add_direct_links, constant_network
 from keynodes.training.folds import Fold
 from keynodes.training.initial_weights import new_nodes
 from keynodes.training.learner import Examples
+from keynodes.training.merging import prune
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.trainer import train_nodes
@@ -20,19 +24,47 @@ def grow(
     network = constant_network(examples, fold.training)
     if recipe.direct_links:
         network = add_direct_links(network, examples, fold)
-    given = network.direct_sums(examples.inputs)
-    for batch, size in enumerate(recipe.node_batches):
-        nodes = new_nodes(size, examples, fold.training, recipe, random)
-        if batch:
-            log.event("grow", f"Trying {size} more hidden nodes beside {network.hidden_nodes}.")
+    given, targets, curve = network.direct_sums(examples.inputs), examples.targets, Curve(log)
+    batches, functions = recipe.node_batches, recipe.hidden_functions
+    for batch, size in enumerate(batches):
+        turn, frozen = sum(batches[:batch]) % len(functions), network.hidden_nodes
+        own = replace(recipe, hidden_functions=functions[turn:] + functions[:turn])
+        nodes = new_nodes(size, examples, fold.training, own, random)
+        own_log = _part_of(log, batch, len(batches))
         trained = train_nodes(
-            nodes, given, examples, fold, recipe, random, log, frozen_nodes=network.hidden_nodes
+            nodes, given, examples, fold, own, random, own_log, frozen_nodes=frozen, curve=curve
         )
         before, after = trained.errors_before.mean(), trained.errors.mean()
-        if batch == 0 or after < before:
-            network = join([network, trained.network])
-        is_last = batch + 1 == len(recipe.node_batches)
+        if nodes.outgoing.any():  # random weights: the error before is the one without them
+            stopping = fold.stopping
+            before = targets.row_errors(given[stopping], examples.wanted[stopping]).mean()
+        if batch and after >= before:
+            log.event("rollback", f"Dropped {size} new nodes, which did not help; {frozen} remain.")
+            break
+        added = trained.network
+        if after > before:  # the first batch always stays, but need not be heard
+            added, after = replace(nodes, outgoing=np.zeros_like(nodes.outgoing)), before
+        network = join([network, added])
+        if len(batches) > 1:
+            log.event(
+                "grow",
+                f"Grew from {frozen} hidden nodes to {network.hidden_nodes}: the validation error "
+                f"went from {targets.error(before):.4g} to {targets.error(after):.4g}.",
+            )
+        is_last = batch + 1 == len(batches)
         if is_last or after > (1 - _LEAST_GAIN) * before or log.run.is_out_of_time:
             break
-        given = given + trained.network.forward(examples.inputs)
+        given = given + added.forward(examples.inputs)
+    if recipe.algorithm.prunes and batch:  # the trainer compared nodes only within a batch
+        sums = network.forward(examples.inputs.take(fold.stopping))
+        network = prune(network, sums, examples, fold, recipe.algorithm, log)
     return network
+
+
+def _part_of(log: Log, batch: int, batches: int) -> Log:
+    """Each batch has its own stretch of the fit's progress, which so never runs backwards."""
+    if log.progress is None:
+        return log
+    start, end = log.progress
+    step = (end - start) / batches
+    return replace(log, progress=(start + step * batch, start + step * (batch + 1)))

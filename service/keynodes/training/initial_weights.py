@@ -21,6 +21,7 @@ _REACH = {
     "bell": 0.7,
     "sine": 1,
 }
+_AT_ONCE = 256  # nodes, each of which is run on the rows of all the others
 
 
 def new_nodes(
@@ -42,8 +43,10 @@ def new_nodes(
     nodes = replace(nodes, links=links, outgoing=np.zeros((outputs, count), np.float32))
     # Each node's threshold passes through a training row of its own.
     identity = replace(nodes, functions=function_codes(["identity"], count))
-    arriving = identity.node_values(examples.inputs.take(random.choice(rows, count)))
-    links[BIAS] = -arriving.diagonal()
+    own_rows = random.choice(rows, count)
+    for part in np.array_split(np.arange(count), -(-count // _AT_ONCE)):
+        arriving = identity.take_nodes(part).node_values(examples.inputs.take(own_rows[part]))
+        links[BIAS, part] = -arriving.diagonal()
     return nodes
 
 

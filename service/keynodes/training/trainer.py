@@ -1,27 +1,48 @@
 """The one trainer: it moves a set of hidden nodes, and keeps their best weights by validation."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from keynodes.arrays import Floats
 from keynodes.errors import TrainingError
+from keynodes.kernels.forward import BIAS
 from keynodes.network.network import Network
+from keynodes.training.curve import Curve
+from keynodes.training.divergence import Watch
 from keynodes.training.folds import Fold
 from keynodes.training.learner import Examples, Learner
+from keynodes.training.merging import TOLERANCE, prune
+from keynodes.training.paced_learner import PacedLearner
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
-from keynodes.training.step_rules.descent import Descent
+from keynodes.training.skip_learning import Skipper
+from keynodes.training.step_rules.dynamic import Dynamic
+from keynodes.training.step_rules.judged import Judged
+from keynodes.training.step_rules.line_search import LineSearch
+from keynodes.training.step_rules.planned import Planned
 
-_CHECKS = 16  # of the validation error, in one fit
-_WORK_BETWEEN_LOOKS = 5e9  # rows × weights: a fraction of a second, so a cancel is soon seen
+_RULES = {"scaled": Planned, "fixed": Planned, "dynamic": Dynamic, "self_adjusting": LineSearch}
+_CHECKS = 16  # of the validation error, in one of `auto`'s fits
+_SHORTEST_SPELL = 10  # steps between two checks, or two choices of the rows to skip
+_LEAST_GAIN = 0.002  # of the squared validation error, to count against `patience`
+_FIRST_PRUNING, _PRUNING_SPACING = 50, 1.3  # epochs, and their growth from one to the next
+_MOST_RECOVERIES, _RECOVERY_CUT = 20, 0.25
 
 
 class Trained(NamedTuple):
     network: Network
     errors_before: Floats  # of each stopping row
     errors: Floats
+
+
+class _Best(NamedTuple):
+    learner: Learner
+    learned: Floats
+    errors: Floats
+    error: float
 
 
 def train_nodes(
@@ -34,48 +55,186 @@ def train_nodes(
     log: Log,
     *,
     frozen_nodes: int = 0,
+    curve: Curve | None = None,
 ) -> Trained:
     """Train `nodes` to add to `given` what it lacks of the wanted outputs."""
-    learner, targets, rows = Learner(nodes, examples, given), examples.targets, fold.training
-    rule = Descent(learner, recipe, len(rows), _unexplained(examples, given, fold))
-    learner.measure(fold.stopping)
-    before = learner.errors[fold.stopping]
-    best, best_errors, best_error = learner.learned.copy(), before, before.mean()
+    curve = curve or Curve(log)
+    return _Fit(nodes, given, examples, fold, recipe, random, log, frozen_nodes, curve).run()
 
-    steps_an_epoch = max(1, round(len(rows) / recipe.batch_size))
-    stride = -(-recipe.epochs // _CHECKS)
-    for first in range(0, recipe.epochs, stride):
-        epochs = min(stride, recipe.epochs - first)
-        order = random.permuted(np.tile(rows, (epochs, 1)), axis=1).ravel()
-        steps = epochs * steps_an_epoch
-        parts = min(steps, math.ceil(len(order) * learner.learned.size / _WORK_BETWEEN_LOOKS))
-        for part in range(parts):
-            done = [(first + epochs * (part + end) / parts) / recipe.epochs for end in (0, 1)]
-            stretch = order[len(order) * part // parts : len(order) * (part + 1) // parts]
-            rule.advance(stretch, steps // parts, *done)
-            log.advance(epochs / parts, done[1])
-            if log.run.is_out_of_time:
-                break
 
-        learner.measure(fold.stopping, rule.candidate)
-        errors = learner.errors[fold.stopping]
-        error = float(errors.mean())
-        if not math.isfinite(error):
-            raise TrainingError("Training diverged: lower `algorithm.learning_rate`.")
-        if error < best_error:
-            best[:], best_errors, best_error = rule.candidate, errors, error
-        if log.stage:
-            log.point(
+class _Fit:
+    def __init__(
+        self,
+        nodes: Network,
+        given: Floats,
+        examples: Examples,
+        fold: Fold,
+        recipe: Recipe,
+        random: np.random.Generator,
+        log: Log,
+        frozen_nodes: int,
+        curve: Curve,
+    ) -> None:
+        self._nodes, self._given, self._examples, self._fold = nodes, given, examples, fold
+        self._recipe, self._random, self._log, self._curve = recipe, random, log, curve
+        self._frozen_nodes, self._algorithm = frozen_nodes, recipe.algorithm
+        algorithm, rows = recipe.algorithm, fold.training
+        self._rows = np.sort(rows) if algorithm.batch_size == "full" else rows  # kinder to caches
+        self._is_auto = algorithm.preset == "auto"
+        self._spell = max(1, _SHORTEST_SPELL * recipe.batch_size // len(rows))
+        self._skipper = Skipper(self._rows, algorithm.skip_threshold)
+        self._epoch = self._last_gain = self._recoveries = 0
+        self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
+
+        self._learner = PacedLearner(nodes, examples, given, log.run)
+        self._watch = Watch(examples, rows, self._learner.measure(fold.stopping))
+        errors = self._learner.errors[fold.stopping]
+        self._error = self._lowest = self._to_beat = float(errors.mean())
+        self._best = _Best(self._learner, self._learner.learned.copy(), errors, self._error)
+        self._unexplained = _unexplained(examples, given, fold)
+        if algorithm.initial_weights == "random":  # their own noise has to be unlearned too
+            self._unexplained = max(self._unexplained, math.sqrt(self._error))
+        self._rule = self._new_rule()
+
+    def run(self) -> Trained:
+        before, patience = self._best.errors, self._algorithm.patience or math.inf
+        if not self._is_auto and not self._frozen_nodes:
+            self._record()
+        is_over = False
+        while not is_over:
+            epochs = min(self._stride(), self._recipe.epochs - self._epoch)
+            self._learn(epochs)
+            if self._has_diverged():
+                self._recover()
+                continue
+            self._epoch += epochs
+            self._validate()
+            is_over = self._log.run.is_out_of_time or self._epoch >= min(
+                self._recipe.epochs, self._last_gain + patience
+            )
+            if self._algorithm.prunes and self._epoch >= self._next_pruning and not is_over:
+                self._next_pruning = self._epoch * _PRUNING_SPACING
+                self._prune()
+            self._record(is_last=is_over)
+        if self._algorithm.prunes:
+            self._prune_best()
+        self._curve.report_rollbacks()
+        return Trained(self._best.learner.network(self._best.learned), before, self._best.errors)
+
+    def _stride(self) -> int:
+        """Epochs to the next check. The papers' presets draw a curve that is fine throughout."""
+        if self._is_auto:
+            return -(-self._recipe.epochs // _CHECKS)
+        return max(min(self._spell, -(-self._recipe.epochs // 100)), self._epoch // 25)
+
+    def _learn(self, epochs: int) -> None:
+        if not self._algorithm.skip_learning:
+            self._rule.learn(self._rows, self._epoch, epochs)
+            return
+        spell, end = max(self._spell, epochs // 8), self._epoch + epochs
+        spell = -(-epochs // max(1, epochs // spell))
+        for first in range(self._epoch, end, spell):
+            active = self._skipper.choose(self._learner)
+            if not isinstance(self._rule, Judged):  # whose gradient must be that of its loss
+                self._learner.objective = self._learner.objective._replace(
+                    minimum_error=self._skipper.minimum_error
+                )
+            self._rule.learn(active, first, min(spell, end - first))
+            if self._log.run.is_out_of_time:
+                return
+
+    def _has_diverged(self) -> bool:
+        return not isinstance(self._rule, Judged) and self._watch.sees_divergence(self._learner)
+
+    def _recover(self) -> None:
+        """Go back to the best weights with a smaller rate. The lost epochs are run again."""
+        self._recoveries += 1
+        rate = self._recipe.learning_rate * _RECOVERY_CUT
+        if self._recoveries > _MOST_RECOVERIES or self._log.run.is_out_of_time:
+            raise TrainingError(
+                f"Training diverged with η at {self._recipe.learning_rate:.3g}: "
+                "lower `algorithm.learning_rate` or `algorithm.momentum`."
+            )
+        self._log.event(
+            "rollback", f"Training diverged. Went back to the best weights, with η at {rate:.3g}."
+        )
+        self._recipe = replace(self._recipe, learning_rate=rate)
+        self._take_up(self._best.learner.network(self._best.learned))
+
+    def _validate(self) -> None:
+        learner, best, stopping = self._learner, self._best, self._fold.stopping
+        learner.measure(stopping, self._rule.candidate)
+        errors = learner.errors[stopping]
+        error = self._error = float(errors.mean())
+        is_smaller = learner.hidden_nodes < best.learner.hidden_nodes
+        if error < best.error or (is_smaller and error <= self._lowest * (1 + 2 * TOLERANCE)):
+            self._best = _Best(learner, self._rule.candidate.copy(), errors, error)
+            self._lowest = min(self._lowest, error)
+        if error < self._to_beat:
+            self._last_gain, self._to_beat = self._epoch, error * (1 - _LEAST_GAIN)
+
+    def _prune(self) -> None:
+        network, stopping = self._learner.network(self._rule.candidate), self._fold.stopping
+        inputs = self._examples.inputs.take(stopping)
+        sums = self._given[stopping] + network.forward(inputs) - self._nodes.direct_sums(inputs)
+        smaller = prune(network, sums, self._examples, self._fold, self._algorithm, self._log)
+        if smaller is not network:
+            self._take_up(smaller)
+            self._validate()
+
+    def _prune_best(self) -> None:
+        """The best weights may date from before the last changes."""
+        best = self._best
+        if best.learner.hidden_nodes != self._learner.hidden_nodes:
+            self._log.event(
+                "rollback",
+                f"Went back to the best weights, which have {best.learner.hidden_nodes} nodes.",
+            )
+        self._take_up(best.learner.network(best.learned))
+        self._error = self._lowest = best.error
+        self._prune()
+        if self._curve.last.get("hidden_nodes") != self._hidden_nodes:
+            self._record(is_last=True)
+
+    def _take_up(self, network: Network) -> None:
+        """Go on from another network. The biases that it has learned become part of the given."""
+        biases = network.direct_links[:, BIAS] - self._nodes.direct_links[:, BIAS]
+        given, old = self._given + biases, self._rule
+        self._learner = PacedLearner(network, self._examples, given, self._log.run)
+        self._rule = self._new_rule()
+        self._rule.rollbacks = old.rollbacks
+        if isinstance(old, Judged):
+            self._rule.learning_rate, self._rule.momentum = old.learning_rate, old.momentum
+
+    def _new_rule(self) -> Planned:
+        rule, rows = _RULES[self._algorithm.step_rule], len(self._rows)
+        return rule(self._learner, self._recipe, rows, self._unexplained, self._random, self._log)
+
+    def _record(self, *, is_last: bool = False) -> None:
+        learner, rule, targets = self._learner, self._rule, self._examples.targets
+        is_point = self._curve.wants_point or (is_last and bool(self._log.stage))
+        rows = self._rows
+        if self._is_auto:  # its few epochs would not hide the cost of a pass at every check
+            rows = self._fold.training[: max(256, self._stride() * len(rows) // 8)]
+        if is_point or (self._algorithm.skip_learning and not self._is_auto):
+            learner.measure(rows, rule.candidate)
+            if len(rows) == len(self._rows):
+                self._skipper.note_full_pass()
+        if is_point:
+            self._curve.add(
+                rule.rollbacks,
                 training_error=targets.error(learner.errors[rows].mean(dtype=float)),
-                validation_error=targets.error(error),
+                validation_error=targets.error(self._error),
                 learning_rate=rule.learning_rate,
                 momentum=rule.momentum,
-                hidden_nodes=frozen_nodes + learner.hidden_nodes,
-                skipped=0.0,
+                hidden_nodes=self._hidden_nodes,
+                skipped=self._skipper.skipped,
             )
-        if log.run.is_out_of_time:
-            break
-    return Trained(learner.network(best), before, best_errors)
+            rule.rollbacks = 0
+
+    @property
+    def _hidden_nodes(self) -> int:
+        return self._frozen_nodes + self._learner.hidden_nodes
 
 
 def _unexplained(examples: Examples, given: Floats, fold: Fold) -> float:

@@ -1,0 +1,65 @@
+"""A learner that takes long passes in slices, so that a cancel is soon seen."""
+
+import numpy as np
+
+from keynodes.arrays import Floats, Indices
+from keynodes.kernels.steps import Constants, Motion
+from keynodes.network.network import Network
+from keynodes.training.learner import Examples, Learner
+from keynodes.training.run import Run
+
+_WORK_BETWEEN_LOOKS = 5e9  # rows × weights: a fraction of a second
+_LIGHTEST = 4_096  # weights: with fewer, a row costs no less
+_FEWEST_ROWS = 256
+
+
+class PacedLearner(Learner):
+    def __init__(self, network: Network, examples: Examples, given: Floats, run: Run) -> None:
+        super().__init__(network, examples, given)
+        self._run = run
+        self.rows_between_looks = _WORK_BETWEEN_LOOKS / max(self.learned.size, _LIGHTEST)
+        self._slice = max(_FEWEST_ROWS, int(self.rows_between_looks))
+        # The share of a batch that skip learning leaves. Its mean is still over all its rows.
+        self.batch_share = 1.0
+
+    def measure(self, rows: Indices, learned: Floats | None = None) -> float:
+        if len(rows) <= self._slice:
+            return super().measure(rows, learned)
+        total = 0.0
+        for part in self._slices(rows):
+            self._run.check()
+            total += super().measure(part, learned) * len(part)
+        return total / len(rows)
+
+    def differentiate(self, rows: Indices, scale: float = 1.0) -> float:
+        if len(rows) <= self._slice:
+            return super().differentiate(rows, scale)
+        total, gradient = 0.0, np.zeros_like(self.gradient)
+        for part in self._slices(rows):
+            self._run.check()
+            total += super().differentiate(part, scale * len(part) / len(rows)) * len(part)
+            gradient += self.gradient
+        self.gradient[:] = gradient
+        return total / len(rows)
+
+    def take_steps(
+        self,
+        order: Indices,
+        rates: Floats,
+        motion: Motion,
+        constants: Constants,
+        steps_before: int,
+        scale: float = 1.0,
+    ) -> None:
+        scale *= self.batch_share
+        if len(order) <= self._slice * len(rates):
+            super().take_steps(order, rates, motion, constants, steps_before, scale)
+            return
+        for step, batch in enumerate(np.array_split(order, len(rates))):
+            self.differentiate(batch, scale)
+            # Given no rows, the kernel steps on the gradient as it stands.
+            rate = rates[step : step + 1]
+            super().take_steps(batch[:0], rate, motion, constants, steps_before + step)
+
+    def _slices(self, rows: Indices) -> list[Indices]:
+        return np.array_split(rows, -(-len(rows) // self._slice))
