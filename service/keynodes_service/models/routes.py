@@ -1,75 +1,124 @@
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Query
-from sqlalchemy import Connection, delete, func, select
+from fastapi import APIRouter, Path, Query, Request, Response
 
-from keynodes.key_nodes.report import KeyNodeReport
+from keynodes.key_nodes.report import InputReport, KeyNodeReport
+from keynodes.tables import write_csv
 from keynodes_service.access.guard import needs
-from keynodes_service.context import ContextDep
-from keynodes_service.errors import ConflictError, NotFoundError
-from keynodes_service.jobs.queries import refuse_if_needed
-from keynodes_service.models.schemas import ModelReply, VersionSummary
-from keynodes_service.models.store import resolve
-from keynodes_service.store.blobs import delete_blob
-from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_versions
-from keynodes_service.web.paging import Page, page_of
+from keynodes_service.logs import log
+from keynodes_service.models import aliases, files, queries
+from keynodes_service.models.schemas import (
+    Alias,
+    AliasName,
+    AliasRequest,
+    ModelReply,
+    Reference,
+    VersionSummary,
+)
+from keynodes_service.models.serving import ServingDep
+from keynodes_service.models.wire import CSV, FormatQuery, attachment, or_csv
+from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import PageSize, api_router
 
-router = api_router("Models", role="predict")
+catalog = api_router("Models", role="predict")
 
-_SUMMARY = [model_versions.c[name] for name in VersionSummary.model_fields]
+Name = Annotated[str, Path(pattern=r"^[^@]+$", description="Without a version or an alias.")]
 
 
-@router.get("/v1/models")
+@catalog.get("/v1/models")
 def list_models(
-    context: ContextDep, limit: PageSize = 100, cursor: Annotated[str, Query()] = ""
+    serving: ServingDep,
+    limit: PageSize = 100,
+    cursor: Annotated[str, Query(description="The last page's `next_cursor`.")] = "",
 ) -> Page[VersionSummary]:
     """The newest version of each name, by name."""
-    other = model_versions.alias()
-    newest = select(func.max(other.c.version)).where(other.c.name == model_versions.c.name)
-    query = (
-        select(*_SUMMARY)
-        .where(model_versions.c.name > cursor, model_versions.c.version == newest.scalar_subquery())
-        .order_by(model_versions.c.name)
-        .limit(limit + 1)
-    )
-    with context.database.read() as connection:
-        rows = connection.execute(query).all()
-    return page_of(rows, limit, "name", lambda row: VersionSummary(**row._mapping))
+    with serving.database.read() as connection:
+        return queries.list_models(connection, limit=limit, cursor=cursor)
 
 
-@router.get("/v1/models/{ref}")
-def get_model(ref: str, context: ContextDep) -> ModelReply:
-    with context.database.read() as connection:
-        fields = _read(connection, ref, *_SUMMARY, model_versions.c.description)._asdict()
-    description = fields.pop("description")
-    return ModelReply(**fields | description)
+@catalog.get("/v1/models/{name}/versions")
+def list_versions(
+    name: Name,
+    serving: ServingDep,
+    limit: PageSize = 100,
+    cursor: Annotated[
+        str | None, Query(pattern=r"^[0-9]{1,9}$", description="The last page's `next_cursor`.")
+    ] = None,
+) -> Page[VersionSummary]:
+    """Newest first."""
+    with serving.database.read() as connection:
+        return queries.list_versions(connection, name, limit=limit, cursor=cursor)
 
 
-@router.get("/v1/models/{ref}/key-nodes")
-def get_key_nodes(ref: str, context: ContextDep) -> KeyNodeReport:
-    with context.database.read() as connection:
-        return KeyNodeReport(**_read(connection, ref, model_versions.c.report).report)
+@catalog.get("/v1/models/{ref}")
+def get_model(ref: Reference, serving: ServingDep) -> ModelReply:
+    """Its inputs, and its variants with their held-out metrics."""
+    with serving.database.read() as connection:
+        model = queries.get_model(connection, ref)
+    serving.models.references.saw(model.name, model.version)
+    return model
 
 
-@router.delete("/v1/models/{ref}", status_code=204, dependencies=[needs("train")])
-def delete_model(ref: str, context: ContextDep) -> None:
-    """`name@3` deletes that version, and `name` every version. One with an alias is a 409."""
-    with context.database.write() as connection:
-        version = resolve(connection, ref)
-        which = {"name": version.name} | ({"version": version.version} if "@" in ref else {})
-        if alias := connection.scalar(select(model_aliases.c.alias).filter_by(**which)):
-            raise ConflictError(f"The alias {alias!r} points here. Move or delete it first.")
-        deleted = delete(model_versions).filter_by(**which).returning(model_versions.c.id)
-        ids = connection.scalars(deleted).all()
-        refuse_if_needed(connection, "this model", jobs.c.previous_id.in_(ids))
-        for version_id in ids:
-            delete_blob(connection, version_id)
+@catalog.delete("/v1/models/{ref}", status_code=204, dependencies=[needs("train")])
+def delete_model(ref: Reference, serving: ServingDep) -> None:
+    """`name@3` deletes that version, and `name` every version.
+
+    It is a 409 while an alias points at one of them, or a job continues from one.
+    """
+    with serving.database.write() as connection:
+        version = queries.delete_versions(connection, ref)
+    serving.models.references.changed(version.name)
+    log("model deleted", model=ref)
 
 
-def _read(connection: Connection, ref: str, *columns: Any) -> AnyRow:
-    version = resolve(connection, ref)
-    row = connection.execute(select(*columns).where(model_versions.c.id == version.id)).first()
-    if row is None:
-        raise NotFoundError(f"There is no model {ref!r}.")
-    return row
+@catalog.get(
+    "/v1/models/{ref}/key-nodes",
+    response_model=KeyNodeReport,
+    responses=or_csv("name,contribution,cumulative,key\nage,0.41,0.41,true\n"),
+)
+def get_key_nodes(
+    ref: Reference, query: Annotated[FormatQuery, Query()], request: Request, serving: ServingDep
+) -> KeyNodeReport | Response:
+    """Which inputs matter, and the evidence. As CSV, it has a row for each input."""
+    with serving.database.read() as connection:
+        report = queries.get_report(connection, ref)
+    if not query.wants_csv(request.headers.get("accept", "")):
+        return report
+    columns = {
+        field: [getattr(one, field) for one in report.inputs] for field in InputReport.model_fields
+    }
+    return Response(write_csv(columns), headers=attachment(ref, "-key-nodes.csv"), media_type=CSV)
+
+
+@catalog.put("/v1/models/{name}/aliases/{alias}", dependencies=[needs("train")])
+def move_alias(
+    name: Name,
+    alias: AliasName,
+    body: AliasRequest,
+    serving: ServingDep,
+    force: Annotated[bool, Query(description="The same as `force` in the body.")] = False,
+) -> Alias:
+    """Point `name@alias` at a version: to promote it, or to roll back.
+
+    If the new version needs columns that callers of the old one need not send, it is a 409
+    without `force`.
+    """
+    with serving.database.write() as connection:
+        moved = aliases.move_alias(connection, name, alias, body.version, force=force or body.force)
+    serving.models.references.changed(name)
+    log("alias moved", model=name, alias=alias, old=moved.previous_version, new=moved.version)
+    return moved
+
+
+@catalog.delete("/v1/models/{name}/aliases/{alias}", status_code=204, dependencies=[needs("train")])
+def delete_alias(name: Name, alias: AliasName, serving: ServingDep) -> None:
+    """The version that it pointed at stays."""
+    with serving.database.write() as connection:
+        aliases.delete_alias(connection, name, alias)
+    serving.models.references.changed(name)
+    log("alias deleted", model=name, alias=alias)
+
+
+router = APIRouter()
+router.include_router(catalog)
+router.include_router(files.router)

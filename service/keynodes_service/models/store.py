@@ -1,12 +1,13 @@
 """Storing and finding model versions. Workers use this too, so it knows no HTTP."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select, text
+from sqlalchemy import Connection, func, insert, select, text
 
 import keynodes
 from keynodes.limits import Limits
+from keynodes.tables.names import listed, quote
 from keynodes_service.errors import NotFoundError
 from keynodes_service.store.blobs import read_blob, write_blob
 from keynodes_service.store.database import new_id
@@ -17,6 +18,13 @@ _NEXT_VERSION = text(
     "INSERT INTO model_names VALUES (:name, 1) ON CONFLICT (name) "
     "DO UPDATE SET last_version = model_names.last_version + 1 RETURNING last_version"
 )
+_OTHER = model_versions.alias()
+IS_NEWEST = (
+    model_versions.c.version
+    == (
+        select(func.max(_OTHER.c.version)).where(_OTHER.c.name == model_versions.c.name)
+    ).scalar_subquery()
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,7 @@ class Version:
     id: str
     name: str
     version: int
-    lineage: Sequence[str]
+    lineage: Sequence[str] = ()
 
     @property
     def reference(self) -> str:
@@ -72,14 +80,35 @@ def resolve(connection: Connection, reference: str) -> Version:
     )
     if not at:
         query = query.order_by(versions.version.desc()).limit(1)
-    elif tag.isascii() and tag.isdigit() and len(tag) < 10:
+    elif is_numbered(reference):
         query = query.where(versions.version == int(tag))
     else:
         query = query.join(model_aliases).where(model_aliases.c.alias == tag)
     row = connection.execute(query).first()
     if row is None:
-        raise NotFoundError(f"There is no model {reference!r}.")
+        raise NotFoundError(f"There is no model {quote(reference)}.{_hint(connection, name)}")
     return Version(row.id, row.name, row.version, row.lineage or ())
+
+
+def is_numbered(reference: str) -> bool:
+    """Whether it is `name@3`, which never comes to mean anything else."""
+    tag = reference.partition("@")[2]
+    return tag.isascii() and tag.isdigit() and len(tag) < 10
+
+
+def resolve_around(connection: Connection, known: Collection[Version]) -> dict[str, Version]:
+    """By reference: those of `known` that remain, and all that their names and aliases mean."""
+    versions = model_versions.c
+    query = select(versions.id, versions.name, versions.version)
+    named = query.where(versions.name.in_({version.name for version in known}))
+    found = {}
+    for row in connection.execute(query.where(versions.id.in_({one.id for one in known}))):
+        found[f"{row.name}@{row.version}"] = Version(*row)
+    for row in connection.execute(named.where(IS_NEWEST)):
+        found[row.name] = Version(*row)
+    for row in connection.execute(named.join(model_aliases).add_columns(model_aliases.c.alias)):
+        found[f"{row.name}@{row.alias}"] = Version(row.id, row.name, row.version)
+    return found
 
 
 def load_model(connection: Connection, version_id: str, limits: Limits) -> "keynodes.Model":
@@ -93,3 +122,12 @@ def hold_version(connection: Connection, version_id: str) -> bool:
     """Whether the version exists. If so, it cannot be deleted until the transaction ends."""
     query = select(model_versions.c.id).filter_by(id=version_id).with_for_update(read=True)
     return connection.scalar(query) is not None
+
+
+def _hint(connection: Connection, name: str) -> str:
+    newest = connection.scalar(select(func.max(model_versions.c.version)).filter_by(name=name))
+    if newest is None:
+        return ""
+    aliases = connection.scalars(select(model_aliases.c.alias).filter_by(name=name)).all()
+    known = f"its aliases are {listed(sorted(aliases), 20)}" if aliases else "it has no aliases"
+    return f" {quote(name)} alone means its newest version, {newest}; {known}."

@@ -1,31 +1,176 @@
-import orjson
-from fastapi import Request, Response
-from starlette.concurrency import run_in_threadpool
+from contextlib import suppress
+from typing import Annotated
 
-from keynodes.tables import read_cells
+from fastapi import APIRouter, Query, Request, Response
+
+from keynodes.answers.schemas import Evaluation, HeldOutFit, ResponseCurves
+from keynodes.errors import InputError
+from keynodes.forecasting.results import Fitted
+from keynodes.limits import Limits
+from keynodes.tables import ReadOptions, parse_json, read_cells
+from keynodes_service.access.guard import needs
 from keynodes_service.context import ContextDep
-from keynodes_service.models.store import load_model, resolve
-from keynodes_service.web.bodies import read_uploaded, table_body
+from keynodes_service.datasets.queries import get_summary, load_table
+from keynodes_service.inference_protocol.routes import router as protocol_router
+from keynodes_service.models.schemas import Reference, VariantQuery
+from keynodes_service.models.serving import ServingDep
+from keynodes_service.models.wire import HEADERS, or_csv, validated
+from keynodes_service.predictions.forecast import forecast
+from keynodes_service.predictions.predict import predict
+from keynodes_service.predictions.schemas import (
+    FittedQuery,
+    ForecastQuery,
+    ForecastReply,
+    ForecastRequest,
+    PredictQuery,
+    PredictReply,
+    ScoreQuery,
+    StoredDataset,
+)
+from keynodes_service.predictions.score import PARQUET, score
+from keynodes_service.web.bodies import read_upload, table_body
 from keynodes_service.web.routing import api_router
 
-router = api_router("Predictions", role="predict")
+v1 = api_router("Predictions", role="predict")
 
-_EXAMPLE = {"rows": [{"age": 28, "cement": 540}]}
+_ROWS = {"rows": [{"age": 28, "cement": 540}]}
+_SCORES = {"text/csv": {"example": "id,prediction\nA-1,61.9\n"}, PARQUET: {}}
+_FORECAST_BODY = table_body({"history": [{"month": "2026-12-01", "sales": 112}], "interval": 0.8})
+_FORECAST_BODY["requestBody"]["required"] = False
+_FORECAST_BODY["requestBody"]["content"]["application/json"]["schema"] = (
+    ForecastRequest.model_json_schema()
+)
 
 
-@router.post("/v1/models/{ref}/predict", openapi_extra=table_body(_EXAMPLE))
-async def predict(
-    ref: str, request: Request, context: ContextDep, variant: str | None = None
+@v1.post(
+    "/v1/models/{ref}/predict",
+    name="predict",
+    response_model=PredictReply,
+    responses=or_csv("prediction\n61.9\n"),
+    openapi_extra=table_body(_ROWS),
+)
+async def predict_rows(
+    ref: Reference, _: Annotated[PredictQuery, Query()], request: Request, serving: ServingDep
 ) -> Response:
-    cells = await read_uploaded(request, context.settings.limits, read_cells)
+    """Takes `{"rows": […]}`, `{"columns": {…}}` or a file. Columns match by name."""
+    return await predict(serving, ref, request.scope, request.receive)
 
-    def answer() -> bytes:
-        with context.database.read() as connection:
-            version = resolve(connection, ref)
-            model = load_model(connection, version.id, context.settings.limits)
-        prediction = model.predict(cells, variant=variant)
-        given = {name: value for name, value in vars(prediction).items() if value is not None}
-        reply = {"model": version.reference, **given}
-        return orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    return Response(await run_in_threadpool(answer), media_type="application/json")
+@v1.post(
+    "/v1/models/{ref}/score",
+    name="score",
+    response_class=Response,
+    responses={200: {"content": _SCORES, "headers": HEADERS}},
+    openapi_extra=table_body(_ROWS),
+)
+async def score_file(
+    ref: Reference, query: Annotated[ScoreQuery, Query()], request: Request, serving: ServingDep
+) -> Response:
+    """Predict for a file of any number of rows. The reply is whole, or else an error."""
+    loaded = await serving.models.get(ref)
+    loaded.check_takes_rows()
+    # In a list, so that the file's bytes can go as soon as they have been read.
+    body = [(await read_upload(request, serving.limits)).data]
+    return await serving.aside(
+        lambda: score(loaded, read_cells(body.pop(), query, serving.limits), query), len(body[0])
+    )
+
+
+@v1.post(
+    "/v1/models/{ref}/evaluate",
+    openapi_extra=table_body({"dataset_id": "5f0c9a1e7b3d2c4a6e8f1b0d"}),
+)
+async def evaluate(
+    ref: Reference,
+    query: Annotated[ReadOptions, Query()],
+    request: Request,
+    context: ContextDep,
+    serving: ServingDep,
+) -> Evaluation:
+    """Each variant's metrics on a table that has the target, or on a dataset (role `train`)."""
+    model, limits = (await serving.models.get(ref)).model, serving.limits
+    body = (await read_upload(request, limits)).data
+    stored = _dataset_named_in(body, limits)
+    if stored is None:
+        return await serving.aside(
+            lambda: model.evaluate(read_cells(body, query, limits)), len(body)
+        )
+    context.keyring.check(request.scope, "train")
+
+    def size() -> int:
+        with serving.database.read() as connection:
+            return get_summary(connection, stored.dataset_id).size_bytes
+
+    def measure() -> Evaluation:
+        with serving.database.read() as connection:
+            table = load_table(connection, stored.dataset_id)
+        return model.evaluate(table)
+
+    return await serving.aside(measure, await serving.aside(size))
+
+
+@v1.get("/v1/models/{ref}/curves")
+async def get_curves(
+    ref: Reference, query: Annotated[VariantQuery, Query()], serving: ServingDep
+) -> ResponseCurves:
+    """How the average prediction moves with each key node, or each input of a variant."""
+    model = (await serving.models.get(ref)).model
+    return await serving.aside(lambda: model.response_curves(query.variant))
+
+
+@v1.get("/v1/models/{ref}/fit", dependencies=[needs("train")])
+async def get_fit(
+    ref: Reference, query: Annotated[VariantQuery, Query()], serving: ServingDep
+) -> HeldOutFit:
+    """Actual beside predicted values for held-out training rows, or the confusion of classes."""
+    model = (await serving.models.get(ref)).model
+    return await serving.aside(lambda: model.held_out_fit(query.variant))
+
+
+@v1.post(
+    "/v1/models/{ref}/forecast",
+    name="forecast",
+    response_model=ForecastReply,
+    responses=or_csv("time,value,lower,upper\n2027-01-01,118.2,109.5,126.9\n"),
+    openapi_extra=_FORECAST_BODY,
+)
+async def forecast_series(
+    ref: Reference, query: Annotated[ForecastQuery, Query()], request: Request, serving: ServingDep
+) -> Response:
+    """With `{}`, continues the training series. With `history` rows, or a file of them, those."""
+    loaded, limits = await serving.models.get(ref), serving.limits
+    body = (await read_upload(request, limits)).data
+    as_csv = query.wants_csv(request.headers.get("accept", ""))
+    return await serving.aside(lambda: forecast(loaded, body, query, as_csv, limits), len(body))
+
+
+@v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])
+async def get_fitted(
+    ref: Reference, query: Annotated[FittedQuery, Query()], serving: ServingDep
+) -> Fitted:
+    """A training series of a forecasting model, beside its one-step forecasts."""
+    model = (await serving.models.get(ref)).model
+
+    def fit() -> Fitted:
+        # It brings numba with it, which would slow the server's start.
+        from keynodes.forecasting.forecaster import fitted
+
+        return fitted(model, query.series, query.variant)
+
+    return await serving.aside(fit)
+
+
+def _dataset_named_in(body: bytes, limits: Limits) -> StoredDataset | None:
+    document = None
+    if len(body) < 4096:
+        with suppress(InputError):  # Then it is some other kind of table.
+            document = parse_json(body, limits)
+    # A table's column of that name would be a list.
+    if isinstance(document, dict) and not isinstance(document.get("dataset_id", []), list):
+        return validated(StoredDataset, document)
+    return None
+
+
+router = APIRouter()
+router.include_router(v1)
+router.include_router(protocol_router)

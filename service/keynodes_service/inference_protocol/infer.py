@@ -1,0 +1,248 @@
+"""One inference: tensors become the same cells that `/predict` reads."""
+
+import zlib
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from keynodes.answers.choice import candidates
+from keynodes.errors import InputError
+from keynodes.limits import Limits
+from keynodes.tables import Cells, parse_json
+from keynodes.tables.formats.json import from_columns
+from keynodes.tables.formats.sizes import check_size
+from keynodes.tables.names import check_width, fold, listed, quote
+from keynodes.tables.options import NO_OPTIONS
+from keynodes_service.inference_protocol.tensors import (
+    Tensor,
+    Values,
+    label_datatype,
+    read_tensors,
+    write_tensor,
+)
+from keynodes_service.models.loaded import Loaded
+from keynodes_service.models.schemas import Question
+from keynodes_service.models.serving import Serving
+from keynodes_service.models.store import is_numbered
+from keynodes_service.models.wire import QUICK_BYTES, to_json, validated
+from keynodes_service.web.bodies import read_body
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+
+_FIELDS = frozenset(["id", "parameters", "inputs", "outputs", "model_name", "model_version"])
+# Other servers' clients send these, and they cannot change an answer.
+_IDLE_PARAMETERS = frozenset(["content_type", "headers", "priority", "timeout"])
+_JSON_LENGTH = JSON_LENGTH.lower().encode()
+
+
+class _Parameters(Question):
+    binary_data_output: bool = False
+
+
+class _Inference(NamedTuple):
+    id: str | None
+    cells: Cells
+    variant: str | None
+    parameters: _Parameters
+    outputs: dict[str, bool]  # Whether each one asked for is to be binary.
+
+
+async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive) -> Response:
+    if scope["query_string"]:
+        raise InputError("Options go in the request's `parameters`, not in the query.")
+    json_length = encoding = b""
+    for name, value in scope["headers"]:
+        if name == _JSON_LENGTH:
+            json_length = value
+        elif name == b"content-encoding":
+            encoding = value.lower().removeprefix(b"identity")
+    loaded, limits = await serving.models.get(reference), serving.limits
+    loaded.check_takes_rows()
+    body = await read_body(scope, receive, limits.upload_bytes)
+    if encoding:
+        body = await serving.aside(lambda: _inflate(body, limits))
+    if len(body) > QUICK_BYTES:
+        return await serving.aside(
+            lambda: _answer(loaded, _read(loaded, reference, body, json_length, limits)), len(body)
+        )
+    inference = _read(loaded, reference, body, json_length, limits)
+    if inference.cells.rows > loaded.quick_rows or inference.parameters.explain:
+        return await serving.aside(lambda: _answer(loaded, inference))
+    return _answer(loaded, inference)
+
+
+def _read(
+    loaded: Loaded, reference: str, body: bytes, json_length: bytes, limits: Limits
+) -> _Inference:
+    length = len(body)
+    if json_length:
+        if not (json_length.isdigit() and len(json_length) < 19 and int(json_length) <= length):
+            raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
+        length = int(json_length)
+    request = parse_json(body[:length], limits)
+    if type(request) is not dict:
+        raise InputError("The request must be a JSON object with `inputs`.")
+    if not request.keys() <= _FIELDS:
+        raise InputError(f"The request has the unknown {listed(sorted(request.keys() - _FIELDS))}.")
+    identity = request.get("id")
+    if identity is not None and type(identity) is not str:
+        raise InputError("The request's `id` must be a string.")
+    parameters = _parameters(request.get("parameters"))
+    tensors = read_tensors(request.get("inputs"), memoryview(body)[length:])
+    variant = parameters.variant
+    if _is_matrix(tensors, loaded):
+        variant = variant or "full"
+        columns = _split(tensors[0], loaded, reference, variant)
+    else:
+        columns = _named(tensors, limits)
+    if all(
+        tensor.shape[0] == 1 for tensor in tensors
+    ):  # The reader takes one row of plain values without NumPy.
+        columns = {name: _plain(values) for name, values in columns.items()}
+    cells = from_columns(columns, NO_OPTIONS, limits)
+    loaded.check_size(cells.rows, parameters.explain, limits)
+    outputs = _outputs_asked(request.get("outputs"), parameters.binary_data_output)
+    return _Inference(identity, cells, variant, parameters, outputs)
+
+
+def _answer(loaded: Loaded, inference: _Inference) -> Response:
+    identity, cells, variant, asked, outputs = inference
+    answer = loaded.model.predict(
+        cells, variant=variant, interval=asked.interval, explain=asked.explain
+    )
+    available: dict[str, Values] = {"prediction": answer.predictions}
+    parameters = {"variant": answer.variant}
+    if answer.probabilities is not None:
+        available["probabilities"] = answer.probabilities
+        parameters["classes"] = to_json(answer.classes).decode()
+    if answer.lower is not None and answer.upper is not None:
+        available |= {"lower": answer.lower, "upper": answer.upper}
+    if answer.baseline is not None and answer.effect_values is not None:
+        available |= {"baseline": answer.baseline, "effects": answer.effect_values}
+        parameters["inputs"] = to_json(answer.inputs).decode()
+    if answer.warnings:
+        parameters["warnings"] = to_json(answer.warnings).decode()
+
+    binary: list[bytes] = []
+    tensors = []
+    for name, is_binary in (outputs or dict.fromkeys(available, asked.binary_data_output)).items():
+        if name not in available:
+            raise InputError(
+                f"There is no output {quote(name)}. This request has {listed(list(available))}."
+            )
+        is_label = name == "prediction" and answer.classes
+        datatype = label_datatype(answer.classes or ()) if is_label else "FP64"
+        tensors.append(write_tensor(name, datatype, available[name], binary if is_binary else None))
+    reply = {
+        "model_name": loaded.version.name,
+        "model_version": str(loaded.version.version),
+        "parameters": parameters,
+        "outputs": tensors,
+    }
+    if identity is not None:
+        reply["id"] = identity
+    head = to_json(reply)
+    if not binary:
+        return Response(head, media_type="application/json")
+    headers = {JSON_LENGTH: str(len(head))}
+    return Response(b"".join([head, *binary]), 200, headers, "application/octet-stream")
+
+
+def _is_matrix(tensors: list[Tensor], loaded: Loaded) -> bool:
+    name, _, shape, _ = tensors[0]
+    if len(tensors) > 1 or len(shape) == 1:
+        return False
+    known = (fold(one.name) for one in loaded.model.description.inputs)
+    return shape[1] != 1 or fold(name) not in known
+
+
+def _split(matrix: Tensor, loaded: Loaded, reference: str, variant: str) -> dict[str, Values]:
+    """Columns by position, which only a version that cannot change may be trusted to keep."""
+    about = loaded.model.description
+    if not is_numbered(reference) or variant == "auto":
+        raise InputError(
+            "A single [rows, columns] tensor is taken only for a numbered version and a fixed "
+            "variant, since another may order its columns differently. Use /v2/models/"
+            f"{loaded.version.name}/versions/{loaded.version.version}/infer, "
+            "or send one tensor for each column, by its name."
+        )
+    names = candidates(about, variant)[0].inputs
+    if matrix.shape[1] != len(names):
+        raise InputError(
+            f"Input {quote(matrix.name)} has {matrix.shape[1]:,} columns, and the variant "
+            f"{quote(variant)} takes {len(names):,}: {listed(names, 20)}."
+        )
+    columns = {name: matrix.values[index :: len(names)] for index, name in enumerate(names)}
+    if matrix.datatype != "BYTES":
+        for one in about.inputs:
+            if one.levels and type(one.levels[0]) is str and one.name in columns:
+                raise InputError(
+                    f"The column {quote(one.name)} holds words, which a {matrix.datatype} tensor "
+                    "cannot. Send one tensor for each column, by its name."
+                )
+    return columns
+
+
+def _named(tensors: list[Tensor], limits: Limits) -> dict[str, Values]:
+    check_width(len(tensors), limits)
+    columns = {}
+    for name, _, shape, values in tensors:
+        if len(shape) == 2 and shape[1] != 1:
+            raise InputError(f"Input {quote(name)} is one column, so its shape cannot be {shape}.")
+        if name in columns:
+            raise InputError(f"There are two inputs named {quote(name)}.")
+        columns[name] = values
+    return columns
+
+
+def _plain(values: Values) -> Values:
+    """As a Python float, the FP32 nearest to 0.1 would no longer match the level 0.1."""
+    if isinstance(values, np.ndarray) and values.dtype != np.float32:
+        return [values.item()]
+    return values
+
+
+def _parameters(given: object) -> _Parameters:
+    if given is None:
+        return _parse_parameters(())
+    if type(given) is not dict:
+        raise InputError("The request's `parameters` must be an object.")
+    try:
+        return _parse_parameters(tuple(p for p in given.items() if p[0] not in _IDLE_PARAMETERS))
+    except TypeError:
+        raise InputError("Each parameter must be a string, a number or a boolean.") from None
+
+
+@lru_cache(256)
+def _parse_parameters(pairs: tuple[tuple[str, Any], ...]) -> _Parameters:
+    return validated(_Parameters, dict(pairs))
+
+
+def _outputs_asked(given: Any, binary_by_default: bool) -> dict[str, bool]:
+    outputs = {}
+    try:
+        for output in given or ():
+            parameters = dict(output.get("parameters") or {})
+            outputs[output["name"]] = parameters.pop("binary_data", binary_by_default) is True
+            if unknown := sorted(parameters.keys() - _IDLE_PARAMETERS):
+                break
+        else:
+            return outputs
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError("`outputs` must be a list of objects, each with a `name`.") from None
+    raise InputError(f"An output cannot have the parameter {listed(unknown)}.")
+
+
+def _inflate(body: bytes, limits: Limits) -> bytes:
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # Either header: gzip's or deflate's.
+    try:
+        data = stream.decompress(body, limits.upload_bytes + 1)
+    except zlib.error as error:
+        raise InputError(f"Content-Encoding must be gzip or deflate, and true: {error}.") from None
+    check_size(len(data), limits)
+    if not stream.eof or stream.unused_data:
+        raise InputError("The compressed body is cut short, or has more after its end.")
+    return data

@@ -1,0 +1,149 @@
+from importlib.metadata import version as installed_version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from keynodes.answers.choice import candidates
+from keynodes.models.description import InputDescription
+from keynodes_service.access.guard import needs
+from keynodes_service.context import ContextDep
+from keynodes_service.inference_protocol.infer import infer
+from keynodes_service.inference_protocol.schemas import (
+    Error,
+    InferenceReply,
+    ModelMetadata,
+    ModelReady,
+    ServerMetadata,
+    TensorMetadata,
+)
+from keynodes_service.inference_protocol.tensors import label_datatype
+from keynodes_service.models.queries import version_numbers
+from keynodes_service.models.schemas import VariantQuery
+from keynodes_service.models.serving import Serving, ServingDep
+from keynodes_service.models.wire import to_json
+from keynodes_service.operations.routes import ready
+
+router = APIRouter(
+    tags=["Open Inference Protocol"],
+    generate_unique_id_function=lambda route: route.name,
+    responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+)
+
+Name = Annotated[str, Path(description="A model's name, or any reference.")]
+Version = Annotated[str, Path(description="A version's number, or an alias.")]
+
+_KEYED = [needs("predict")]
+_EXAMPLE = {
+    "inputs": [
+        {"name": "age", "datatype": "FP64", "shape": [2], "data": [28, 90]},
+        {"name": "site", "datatype": "BYTES", "shape": [2], "data": ["north", "south"]},
+    ],
+    "parameters": {"variant": "key"},
+}
+_BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_JSON = {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}
+_INFERENCE: dict[str, Any] = {
+    "dependencies": _KEYED,
+    "response_model": InferenceReply,
+    "responses": {200: {"content": _BINARY}},
+    "description": "One input tensor a column, by its name. The parameters are `variant`, "
+    "`interval` and `explain`. Tensors may be sent and asked for as binary data.",
+    "openapi_extra": {"requestBody": {"required": True, "content": _JSON | _BINARY}},
+}
+
+
+@router.get("/v2/health/live")
+async def server_live() -> dict[str, bool]:
+    """Needs no key."""
+    return {"live": True}
+
+
+@router.get("/v2/health/ready")
+async def server_ready(context: ContextDep) -> dict[str, bool]:
+    """The database answers too. Needs no key."""
+    await ready(context)
+    return {"live": True, "ready": True}
+
+
+@router.get("/v2", dependencies=_KEYED)
+def server_metadata() -> ServerMetadata:
+    return ServerMetadata(
+        name="keynodes", version=installed_version("keynodes"), extensions=["binary_tensor_data"]
+    )
+
+
+@router.get("/v2/models/{name}", dependencies=_KEYED)
+async def model_metadata(
+    name: Name, query: Annotated[VariantQuery, Query()], serving: ServingDep
+) -> ModelMetadata:
+    """The tensors of `full`, or of the variant named."""
+    return await _metadata(serving, name, query.variant)
+
+
+@router.get("/v2/models/{name}/versions/{version}", dependencies=_KEYED)
+async def version_metadata(
+    name: Name, version: Version, query: Annotated[VariantQuery, Query()], serving: ServingDep
+) -> ModelMetadata:
+    return await _metadata(serving, f"{name}@{version}", query.variant)
+
+
+@router.get("/v2/models/{name}/ready", dependencies=_KEYED)
+async def model_ready(name: Name, serving: ServingDep) -> ModelReady:
+    """Loads the model, so the next request does not wait for that."""
+    return ModelReady(name=(await serving.models.get(name)).version.name, ready=True)
+
+
+@router.get("/v2/models/{name}/versions/{version}/ready", dependencies=_KEYED)
+async def version_ready(name: Name, version: Version, serving: ServingDep) -> ModelReady:
+    return await model_ready(f"{name}@{version}", serving)
+
+
+@router.post("/v2/models/{name}/infer", **_INFERENCE)
+async def model_infer(name: Name, request: Request, serving: ServingDep) -> Response:
+    return await infer(serving, name, request.scope, request.receive)
+
+
+@router.post("/v2/models/{name}/versions/{version}/infer", **_INFERENCE)
+async def version_infer(
+    name: Name, version: Version, request: Request, serving: ServingDep
+) -> Response:
+    return await infer(serving, f"{name}@{version}", request.scope, request.receive)
+
+
+async def _metadata(serving: Serving, reference: str, asked: str | None) -> ModelMetadata:
+    loaded = await serving.models.get(reference)
+    loaded.check_takes_rows()
+    about, name = loaded.model.description, loaded.version.name
+    variant = candidates(about, asked or "full")[0]
+    parameters = {"version": str(loaded.version.version), "variant": variant.name}
+    if about.classes:
+        parameters["classes"] = to_json(about.classes).decode()
+        outputs = [
+            TensorMetadata(name="prediction", datatype=label_datatype(about.classes), shape=[-1]),
+            TensorMetadata(name="probabilities", datatype="FP64", shape=[-1, loaded.outputs]),
+        ]
+    else:
+        shape = [-1] if loaded.outputs == 1 else [-1, loaded.outputs]
+        outputs = [TensorMetadata(name="prediction", datatype="FP64", shape=shape)]
+
+    def versions() -> list[str]:
+        with serving.database.read() as connection:
+            return list(map(str, version_numbers(connection, name)))
+
+    columns = {one.name: one for one in about.inputs}
+    return ModelMetadata(
+        name=name,
+        versions=await run_in_threadpool(versions),
+        platform="keynodes",
+        inputs=[_input(columns[column]) for column in variant.inputs],
+        outputs=outputs,
+        parameters=dict(parameters),
+    )
+
+
+def _input(column: InputDescription) -> TensorMetadata:
+    """Numbers are FP64 even if they are whole, since only NaN can say that one is missing."""
+    are_numbers = column.levels and label_datatype(column.levels) in ("INT64", "FP64")
+    datatype = "FP64" if column.type == "number" or are_numbers else "BYTES"
+    return TensorMetadata(name=column.name, datatype=datatype, shape=[-1])

@@ -1,0 +1,94 @@
+"""Aliases, and the rule that moving one must not fail the requests that it gets today."""
+
+from sqlalchemy import Connection, delete, insert, update
+
+from keynodes.answers.choice import candidates
+from keynodes.models.description import InputDescription, ModelDescription
+from keynodes.tables.names import fold, listed, quote
+from keynodes_service.errors import ConflictError, NotFoundError
+from keynodes_service.models.queries import get_model, lock_name
+from keynodes_service.models.schemas import Alias
+from keynodes_service.store.tables import model_aliases
+
+
+def move_alias(
+    connection: Connection, name: str, alias: str, version: int, *, force: bool
+) -> Alias:
+    lock_name(connection, name)
+    new = get_model(connection, f"{name}@{version}")
+    previous, warnings = new.aliases.get(alias), []
+    if previous is None:
+        connection.execute(
+            insert(model_aliases), {"name": name, "alias": alias, "version": version}
+        )
+    elif previous != version:
+        old = get_model(connection, f"{name}@{previous}")
+        warnings = _failures(old, new)
+        if warnings and not force:
+            raise ConflictError(
+                f"Requests that {name}@{previous} answers would fail on {name}@{version}. "
+                f'{" ".join(warnings)} Send "force": true to move the alias anyway.'
+            )
+        warnings += _surprises(old, new)
+        moved = update(model_aliases).filter_by(name=name, alias=alias).values(version=version)
+        connection.execute(moved)
+    return Alias(
+        name=name, alias=alias, version=version, previous_version=previous, warnings=warnings
+    )
+
+
+def delete_alias(connection: Connection, name: str, alias: str) -> None:
+    lock_name(connection, name)
+    if not connection.execute(delete(model_aliases).filter_by(name=name, alias=alias)).rowcount:
+        raise NotFoundError(f"The model {quote(name)} has no alias {quote(alias)}.")
+
+
+def _failures(old: ModelDescription, new: ModelDescription) -> list[str]:
+    """Why a request that the old version answers would be refused by the new one."""
+    if (old.task == "forecasting") != (new.task == "forecasting"):
+        return [f"The task changes from {old.task} to {new.task}."]
+    failures = []
+    # A caller may send just the columns of any variant that answers unasked: the key nodes, say.
+    for sent in sorted(candidates(old, None), key=lambda variant: -len(variant.inputs)):
+        names = set(map(fold, sent.inputs))
+        gaps = [[n for n in one.inputs if fold(n) not in names] for one in candidates(new, None)]
+        if lacking := min(gaps, key=len):
+            failures.append(
+                f"The new version needs {listed(lacking, 20)}, which callers who send the "
+                f"columns of the variant {quote(sent.name)} do not have."
+            )
+            break
+    before = {fold(one.name): one for one in old.inputs}
+    for column in new.inputs:
+        if (was := before.get(fold(column.name))) and not _takes_values_of(column, was):
+            failures.append(f"{quote(column.name)} changes from {was.type} to {column.type}.")
+    return failures[:10]
+
+
+def _takes_values_of(new: InputDescription, old: InputDescription) -> bool:
+    were_numbers = old.levels and all(type(level) in (int, float) for level in old.levels)
+    return new.type in (old.type, "category") or bool(new.type == "number" and were_numbers)
+
+
+def _surprises(old: ModelDescription, new: ModelDescription) -> list[str]:
+    """What else a caller may have relied on."""
+    surprises = []
+    if (old.task, old.targets) != (new.task, new.targets):
+        surprises.append(
+            f"The answers change from {old.task} of {listed(old.targets)} "
+            f"to {new.task} of {listed(new.targets)}."
+        )
+    elif old.classes != new.classes:
+        surprises.append("The classes change, and with them the order of `probabilities`.")
+    now = {one.name: set(map(fold, one.inputs)) for one in new.variants}
+    changed = [
+        one.name
+        for one in old.variants
+        if one.name not in now or not now[one.name] <= set(map(fold, one.inputs))
+    ]
+    if changed:
+        surprises.append(
+            f"Requests that name the variant {listed(changed, 20)} may fail: "
+            "in the new version it is absent or needs other columns."
+        )
+    return surprises

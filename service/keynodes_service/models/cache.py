@@ -1,0 +1,112 @@
+"""The models in this process's memory. Finding one that is there takes no SQL and no waiting."""
+
+import asyncio
+from contextlib import suppress
+from itertools import count
+
+from sqlalchemy import select
+from starlette.concurrency import run_in_threadpool
+
+from keynodes.errors import InputError
+from keynodes.limits import Limits
+from keynodes_service.errors import NotFoundError
+from keynodes_service.logs import log, log_error
+from keynodes_service.models.flights import Flights
+from keynodes_service.models.loaded import Loaded, warm_up
+from keynodes_service.models.references import References
+from keynodes_service.models.store import Version, load_model
+from keynodes_service.store.database import UNAVAILABLE, Database
+from keynodes_service.store.tables import model_versions
+
+_REFRESH_SECONDS = 0.5
+
+
+class ModelCache:
+    """Belongs to the event loop. A request keeps its model, whatever becomes of it here."""
+
+    def __init__(self, database: Database, limits: Limits, most_bytes: int = 2**29) -> None:
+        self.references = References(database)
+        self._database = database
+        self._limits = limits
+        self._most_bytes = most_bytes
+        self._loaded: dict[str, Loaded] = {}
+        self._loadings = Flights[Loaded]()
+        self._clock = count(1)
+
+    async def get(self, reference: str) -> Loaded:
+        version = self.references.known(reference)
+        loaded = (version and self._loaded.get(version.id)) or await self._fetch(reference)
+        loaded.last_used = next(self._clock)
+        return loaded
+
+    async def keep_fresh(self) -> None:
+        await asyncio.sleep(_REFRESH_SECONDS)
+        preloading = asyncio.create_task(self._preload())
+        try:
+            while True:
+                await self._refresh()
+                await asyncio.sleep(_REFRESH_SECONDS)
+        finally:
+            preloading.cancel()
+
+    async def _refresh(self) -> None:
+        versions = [loaded.version for loaded in self._loaded.values()]
+        try:
+            for deleted in await self.references.refresh(versions):
+                self._loaded.pop(deleted.id, None)
+        except UNAVAILABLE:
+            pass  # Nothing can change while the database is away, so what is loaded still holds.
+        except Exception as error:
+            log_error("models not refreshed", error)
+
+    async def _preload(self) -> None:
+        """The first model takes a second or more, for the kernels. No request need wait for it."""
+
+        def newest() -> str | None:
+            query = select(model_versions.c.name).order_by(model_versions.c.created_at.desc())
+            with self._database.read() as connection:
+                name: str | None = connection.scalar(query.limit(1))
+            return name
+
+        with suppress(NotFoundError, InputError, *UNAVAILABLE):
+            if not self._loaded and (name := await run_in_threadpool(newest)):
+                await self.get(name)
+
+    async def _fetch(self, reference: str) -> Loaded:
+        while True:
+            version = await self.references.find(reference)
+            if loaded := self._loaded.get(version.id):
+                return loaded
+            try:
+                return await self._loadings.join(version.id, lambda: self._load(version))  # noqa: B023
+            except NotFoundError:
+                # It was deleted in between, and the reference may mean another version by now.
+                self.references.forget(reference)
+                if (await self.references.find(reference)).id == version.id:
+                    raise
+
+    async def _load(self, version: Version) -> Loaded:
+        def load() -> Loaded:
+            with self._database.read() as connection:
+                model = load_model(connection, version.id, self._limits)
+            warm_up(model)
+            return Loaded.of(version, model)
+
+        loaded = await run_in_threadpool(load)
+        self._make_room(loaded.nbytes)
+        loaded.last_used = next(self._clock)
+        self._loaded[version.id] = loaded
+        log("model loaded", model=loaded.reference, bytes=loaded.nbytes)
+        return loaded
+
+    def _make_room(self, wanted: int) -> None:
+        """Drop the least recently used. A model larger than the whole cache ends up alone in it."""
+        excess = wanted + sum(one.nbytes for one in self._loaded.values()) - self._most_bytes
+        if excess <= 0:
+            return
+        for oldest in sorted(self._loaded.values(), key=lambda one: one.last_used):
+            if excess <= 0:
+                break
+            del self._loaded[oldest.version.id]
+            self.references.forget_version(oldest.version.id)
+            excess -= oldest.nbytes

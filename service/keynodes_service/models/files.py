@@ -1,0 +1,87 @@
+"""Models as files: export and import."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+import keynodes
+from keynodes.answers.choice import candidates
+from keynodes.schema import Schema
+from keynodes_service.jobs.schemas import MODEL_NAME
+from keynodes_service.jobs.submit import default_model_name
+from keynodes_service.logs import log
+from keynodes_service.models.loaded import warm_up
+from keynodes_service.models.queries import get_model
+from keynodes_service.models.schemas import ModelReply, Reference, VariantQuery
+from keynodes_service.models.serving import ServingDep
+from keynodes_service.models.store import save_version
+from keynodes_service.models.wire import HEADERS, attachment, file_headers
+from keynodes_service.web.bodies import read_upload, table_body
+from keynodes_service.web.routing import api_router
+
+# A file holds the weights and some training rows, so a key that only predicts may not have it.
+router = api_router("Models", role="train")
+
+_BYTES = "application/octet-stream"
+_FILE_BODY = table_body(None)
+del _FILE_BODY["requestBody"]["content"]["application/json"]
+
+
+class ExportQuery(VariantQuery):
+    format: Literal["keynodes", "onnx"] = "keynodes"
+
+
+class ImportQuery(Schema):
+    name: str | None = Field(
+        None,
+        pattern=MODEL_NAME,
+        description="A name used before gets its next version. Default: `imported-TARGET`.",
+    )
+
+
+@router.get(
+    "/v1/models/{ref}/export",
+    response_class=Response,
+    responses={200: {"content": {_BYTES: {}}, "headers": HEADERS}},
+)
+async def export_model(
+    ref: Reference, query: Annotated[ExportQuery, Query()], serving: ServingDep
+) -> Response:
+    """`keynodes` is the whole model, for import or the library. `onnx` is one variant."""
+    loaded = await serving.models.get(ref)
+    model, variant, warnings = loaded.model, query.variant, []
+    if query.format == "onnx":
+        data = await serving.aside(lambda: model.to_onnx(variant))
+    else:
+        if variant:
+            candidates(model.description, variant)
+            warnings = [f"A Keynodes file holds every variant. Name `{variant}` when you predict."]
+        data, variant = await serving.aside(model.to_bytes), None
+    headers = file_headers(loaded.reference, variant, warnings)
+    headers |= attachment(loaded.reference, f"{f'-{variant}' if variant else ''}.{query.format}")
+    return Response(data, headers=headers, media_type=_BYTES)
+
+
+@router.post("/v1/models/import", status_code=201, openapi_extra=_FILE_BODY)
+async def import_model(
+    request: Request,
+    response: Response,
+    query: Annotated[ImportQuery, Query()],
+    serving: ServingDep,
+) -> ModelReply:
+    """Store an exported `keynodes` file as a new version. One that is damaged is a 422."""
+    data = (await read_upload(request, serving.limits)).data
+
+    def store() -> ModelReply:
+        model = keynodes.Model.from_bytes(data, serving.limits)
+        warm_up(model)  # One that cannot answer must not become a name's newest version.
+        name = query.name or default_model_name("imported", model.description.targets)
+        with serving.database.write() as connection:
+            return get_model(connection, save_version(connection, name, model, data).reference)
+
+    stored = await serving.aside(store, len(data))
+    serving.models.references.changed(stored.name)
+    log("model imported", model=f"{stored.name}@{stored.version}")
+    response.headers["Location"] = f"/v1/models/{stored.name}@{stored.version}"
+    return stored

@@ -1,0 +1,101 @@
+"""Listing, reading and deleting versions."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, delete, select
+
+from keynodes.key_nodes.report import KeyNodeReport
+from keynodes.tables.names import quote
+from keynodes_service.errors import ConflictError
+from keynodes_service.jobs.queries import refuse_if_needed
+from keynodes_service.models.schemas import ModelReply, VersionSummary
+from keynodes_service.models.store import IS_NEWEST, Version, resolve
+from keynodes_service.store.blobs import delete_blob
+from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_names, model_versions
+from keynodes_service.web.paging import Page, newest_first, page_of
+
+_SUMMARY = [model_versions.c[name] for name in VersionSummary.model_fields if name != "aliases"]
+
+
+def list_models(connection: Connection, *, limit: int, cursor: str) -> Page[VersionSummary]:
+    name = model_versions.c.name
+    query = select(*_SUMMARY).where(name > cursor, IS_NEWEST).order_by(name).limit(limit + 1)
+    rows = connection.execute(query).all()
+    aliases = _aliases(connection, [row.name for row in rows])
+    return page_of(
+        rows, limit, "name", lambda row: VersionSummary(**row._mapping, aliases=aliases[row.name])
+    )
+
+
+def list_versions(
+    connection: Connection, name: str, *, limit: int, cursor: str | None
+) -> Page[VersionSummary]:
+    name = resolve(connection, name).name
+    aliases = _aliases(connection, [name])[name]
+    return newest_first(
+        connection,
+        select(*_SUMMARY).where(model_versions.c.name == name),
+        model_versions.c.version,
+        limit=limit,
+        cursor=cursor,
+        item=lambda row: VersionSummary(**row._mapping, aliases=aliases),
+    )
+
+
+def version_numbers(connection: Connection, name: str) -> list[int]:
+    number = model_versions.c.version
+    return list(connection.scalars(select(number).filter_by(name=name).order_by(number)))
+
+
+def get_model(connection: Connection, reference: str) -> ModelReply:
+    fields = _read(connection, reference, *_SUMMARY, model_versions.c.description)._asdict()
+    description = fields.pop("description")
+    aliases = _aliases(connection, [fields["name"]])[fields["name"]]
+    return ModelReply(**fields | description, aliases=aliases)
+
+
+def get_report(connection: Connection, reference: str) -> KeyNodeReport:
+    return KeyNodeReport(**_read(connection, reference, model_versions.c.report).report)
+
+
+def lock_name(connection: Connection, name: str) -> None:
+    """Until the transaction ends, nobody else changes this name's versions or aliases."""
+    connection.execute(select(model_names).filter_by(name=name).with_for_update())
+
+
+def delete_versions(connection: Connection, reference: str) -> Version:
+    """`name@3` deletes that version, and `name` every version."""
+    lock_name(connection, reference.partition("@")[0])
+    version = resolve(connection, reference)
+    which = {"name": version.name} | ({"version": version.version} if "@" in reference else {})
+    if held := connection.execute(select(model_aliases).filter_by(**which)).first():
+        raise ConflictError(
+            f"The alias {quote(held.alias)} points at {version.name}@{held.version}, so callers "
+            "may be using it. Move or delete the alias first."
+        )
+    # Deleting first waits for any submission that holds a row, so the check sees its job.
+    deleted = delete(model_versions).filter_by(**which).returning(model_versions.c.id)
+    ids = connection.scalars(deleted).all()
+    refuse_if_needed(connection, "this model", jobs.c.previous_id.in_(ids))
+    for version_id in ids:
+        delete_blob(connection, version_id)
+    return version
+
+
+def _aliases(connection: Connection, names: Collection[str]) -> dict[str, dict[str, int]]:
+    query = select(model_aliases).where(model_aliases.c.name.in_(names))
+    found = defaultdict[str, dict[str, int]](dict)
+    for row in connection.execute(query.order_by(model_aliases.c.alias)):
+        found[row.name][row.alias] = row.version
+    return found
+
+
+def _read(connection: Connection, reference: str, *columns: Any) -> AnyRow:
+    while True:
+        version = resolve(connection, reference)
+        query = select(*columns).where(model_versions.c.id == version.id)
+        # If it was deleted in between, the reference means another version by now, or none.
+        if row := connection.execute(query).first():
+            return row

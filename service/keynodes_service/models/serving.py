@@ -1,0 +1,43 @@
+"""What one server process needs to answer from models: the cache, and threads for slow work."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from keynodes_service.context import Context
+from keynodes_service.models.cache import ModelCache
+
+Result = TypeVar("Result")
+
+# Each one competes with the event loop for the interpreter, so there are few.
+_THREADS = 4
+_LARGE_BYTES = 16 * 2**20
+
+
+class Serving:
+    def __init__(self, context: Context) -> None:
+        self.database = context.database
+        self.limits = context.settings.limits
+        self.models = ModelCache(context.database, self.limits)
+        self._large_uploads = context.large_uploads
+        self._threads = ThreadPoolExecutor(_THREADS, "answering")
+
+    async def aside(self, work: Callable[[], Result], input_bytes: int = 0) -> Result:
+        """Do `work` off the event loop. Large inputs take turns, which bounds their memory."""
+        async with self._large_uploads if input_bytes > _LARGE_BYTES else nullcontext():
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+async def serving_of(request: Request) -> Serving:
+    serving: Serving = request.app.state.serving
+    return serving
+
+
+ServingDep = Annotated[Serving, Depends(serving_of)]

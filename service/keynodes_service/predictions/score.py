@@ -1,0 +1,100 @@
+"""Batch scoring: a slice of rows at a time into a scratch file, which is sent only once whole."""
+
+import json
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+from starlette.responses import StreamingResponse
+
+from keynodes.tables import Cells, write_csv
+from keynodes_service.models.loaded import Loaded
+from keynodes_service.models.wire import CSV, attachment, file_headers
+from keynodes_service.predictions.schemas import ScoreQuery
+
+PARQUET = "application/vnd.apache.parquet"
+
+_SLICE_VALUES = 2**20
+_SENT_BYTES = 2**20
+
+
+class _Scoring:
+    def __init__(self, loaded: Loaded, cells: Cells, query: ScoreQuery) -> None:
+        self._model, self._cells, self._query = loaded.model, cells, query
+        self._ids = None if query.id_column is None else cells.raw(query.id_column)
+        self.variant = self._model.choose_variant(cells, query.variant)
+        width = len(self._model.description.inputs) + loaded.reply_width(query.explain)
+        self._step = max(1, _SLICE_VALUES // width)
+        self._warned: dict[str, list[int]] = defaultdict(list)
+
+    def slices(self) -> Iterator[pl.DataFrame]:
+        query, ids = self._query, self._ids
+        for start in range(0, max(self._cells.rows, 1), self._step):
+            part = self._cells.slice(start, start + self._step)
+            answer = self._model.predict(
+                part, variant=self.variant, interval=query.interval, explain=query.explain
+            )
+            for warning in answer.warnings:
+                self._warned[warning].append(start)
+            frame = pl.DataFrame(answer.to_columns(), strict=False)
+            if ids is not None:
+                name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
+                frame.insert_column(0, ids.slice(start, self._step).alias(name))
+            yield frame
+
+    def warnings(self) -> list[str]:
+        """One of each kind comes first, since a header has room for only so many."""
+        ranked, seen = [], Counter[str]()
+        for warning, starts in self._warned.items():
+            seen[kind := re.sub(r"[\d,]+", "", warning)] += 1
+            if self._cells.rows > self._step and len(starts) == 1 and re.search(r"\d", warning):
+                # Its counts are those of one slice.
+                last = min(starts[0] + self._step, self._cells.rows)
+                warning = f"{warning} (Of rows {starts[0] + 1:,} to {last:,}.)"
+            ranked.append((seen[kind], warning))
+        return [warning for _, warning in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def score(loaded: Loaded, cells: Cells, query: ScoreQuery) -> StreamingResponse:
+    scoring = _Scoring(loaded, cells, query)
+    with ExitStack() as on_failure:
+        # It has no name, so it goes when it is closed, and with the process at the latest.
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        if query.format == "csv":
+            for number, frame in enumerate(scoring.slices()):
+                file.write(write_csv(frame.to_dict(), header=number == 0))
+        else:
+            _write_parquet(scoring, loaded.reference, file)
+        on_failure.pop_all()
+    headers = file_headers(loaded.reference, scoring.variant, scoring.warnings())
+    headers |= attachment(loaded.reference, f"-scores.{query.format}")
+    headers["Content-Length"] = str(file.seek(0, 2))
+    kind = CSV if query.format == "csv" else PARQUET
+    return StreamingResponse(_pieces(file), headers=headers, media_type=kind)
+
+
+def _write_parquet(scoring: _Scoring, reference: str, file: IO[bytes]) -> None:
+    """polars cannot append to a Parquet file, but it joins files in bounded memory."""
+    with tempfile.TemporaryDirectory(prefix="keynodes-scores-") as folder:
+        parts = []
+        for number, frame in enumerate(scoring.slices()):
+            parts.append(Path(folder, f"{number}.parquet"))
+            frame.write_parquet(parts[-1], compression="uncompressed", statistics=False)
+        metadata = {
+            "keynodes.model": reference,
+            "keynodes.variant": scoring.variant,
+            "keynodes.warnings": json.dumps(scoring.warnings()),
+        }
+        pl.scan_parquet(parts, glob=False).sink_parquet(file, metadata=metadata)
+
+
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while piece := file.read(_SENT_BYTES):
+            yield piece

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from keynodes_service.predictions import score
+from tests.serving.models import trained
+from tests.support.api import refusal
+
+PATH = "/v1/models/line/score"
+ROWS = 1000
+
+
+@pytest.fixture(autouse=True)
+def many_slices(monkeypatch):
+    monkeypatch.setattr(score, "_SLICE_VALUES", 600)
+
+
+def table(**changes):
+    """`changes` are cells, as `column=(row, text)`."""
+    a, b = np.random.default_rng(0).uniform(size=(2, ROWS)).round(3).astype(str).tolist()
+    ids = [f"{i:05}" for i in range(ROWS)]
+    columns = {"Sample": ids, "a": a, "b": b, "site": ["north", "south"] * (ROWS // 2)}
+    for name, (row, text) in changes.items():
+        columns[name][row - 1] = text
+    return pl.DataFrame(columns).write_csv().encode()
+
+
+def read(reply):
+    assert reply.status_code == 200, reply.text
+    assert int(reply.headers["content-length"]) == len(reply.content)
+    if "parquet" in reply.headers["content-type"]:
+        return pl.read_parquet(reply.content)
+    return pl.read_csv(reply.content, schema_overrides={"Sample": pl.String})
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_every_row_comes_back_in_order_with_its_id(served, format):
+    query = {"id_column": "sample", "format": format, "interval": 0.9}
+    reply = served.post(PATH, params=query, files={"file": table()})
+    scores, expected = read(reply), trained("line").predict(table(), interval=0.9)
+    assert scores.columns == ["Sample", "prediction", "lower", "upper"]
+    assert scores["Sample"].to_list() == [f"{i:05}" for i in range(ROWS)]
+    assert scores["prediction"].to_numpy() == pytest.approx(expected.predictions, abs=1e-5)
+    assert scores["upper"].to_numpy() == pytest.approx(expected.upper, abs=1e-5)
+    assert reply.headers["keynodes-variant"] == "key"
+    assert "keynodes-warnings" not in reply.headers, "the id column is no stranger"
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_a_bad_cell_in_the_last_row_refuses_the_whole(served, format):
+    reply = served.post(PATH, params={"format": format}, content=table(b=(ROWS, "abc")))
+    assert "Row 1000, column 'b'" in refusal(reply, 422)
+
+
+def test_a_late_warning_is_kept_in_the_header_and_the_file(served):
+    query = {"format": "parquet", "id_column": "Sample"}
+    reply = served.post(PATH, params=query, content=table(site=(950, "east")))
+    (warning,) = json.loads(reply.headers["keynodes-warnings"])
+    assert warning.startswith("Row 950, column 'site': 'east'")
+    metadata = pl.read_parquet_metadata(reply.content)
+    assert (metadata["keynodes.model"], metadata["keynodes.warnings"]) == (
+        "line@1",
+        json.dumps([warning]),
+    )
+
+
+def test_an_id_is_never_a_formula_and_never_hides_an_answer(served):
+    given = table(Sample=(1, "=1+1")).replace(b"Sample", b"prediction")
+    scores = pl.read_csv(served.post(f"{PATH}?id_column=prediction", content=given).content)
+    assert scores.columns == ["prediction (given)", "prediction"]
+    assert scores[0, 0] == "'=1+1"
+
+
+def test_labels_and_probabilities(served):
+    rows = [{"id": 7, "a": 0.5, "dose": 0.1}, {"id": 8, "a": 0.5, "dose": 0.7}] * 200
+    scores = read(served.post("/v1/models/grades/score?format=parquet&id_column=id", json=rows))
+    assert scores.columns == ["id", "prediction", *(f"probability_{grade}" for grade in "123")]
+    assert scores.select("id", "prediction").rows() == [(7, 1), (8, 3)] * 200
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [("id_column=smaple", "Did you mean 'Sample'"), ("format=xml", "format"), ("id=a", "no such")],
+)
+def test_a_mistake_is_named(served, query, cause):
+    assert cause in refusal(served.post(f"{PATH}?{query}", content=table()), 422)
