@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 
 from keynodes_service.context import Context
+from keynodes_service.jobs.schemas import Job
 from keynodes_service.models.cache import ModelCache
 
 Result = TypeVar("Result")
@@ -30,6 +31,12 @@ class Serving:
         """Do `work` off the event loop. Large inputs take turns, which bounds their memory."""
         async with self._large_uploads if input_bytes > _LARGE_BYTES else nullcontext():
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    def announce(self, job: Job) -> Job:
+        """Call before showing a job to a client, who may ask for its model by name at once."""
+        if job.model:
+            self.models.references.saw(job.model.name, job.model.version)
+        return job
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
