@@ -29,9 +29,8 @@ def find_seasons(panel: Panel) -> Seasons:
         period = cycles[1]  # a week of hours holds the day's profile too
     elif len(scores) > 2 and scores.min() < _CLEAR:
         found = int(np.argmax(scores <= scores.min() * 1.1 + 0.03))
-        while found + 1 < len(scores) and scores[found + 1] < scores[found]:
-            found += 1
-        is_calendar = any(abs(found - steps) <= 0.03 * steps for steps in cycles)
+        found += int(scores[found : found + found // 3 + 1].argmin())  # a long dip's bottom
+        is_calendar = any(abs(found - steps) <= 0.05 * steps for steps in cycles)
         is_faint = period >= len(scores) or scores[period] > max(_FAINT, 1.5 * scores[found])
         if period == 1 or (is_faint and not is_calendar):
             period = naive = found

@@ -18,10 +18,10 @@ from keynodes.forecasting.covariates import Covariate, regress
 from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.seasons import Seasons
-from keynodes.forecasting.smoothing import Smoothed, faded, smooth
+from keynodes.forecasting.smoothing import Smoothed, smooth
 from keynodes.schema import Schema
 
-P = dict(single=3, drop=(), recent=0.0, width=48, cyc=8)
+P = dict(single=3, drop=(), recent=0.0, width=96, cyc=12)
 CALENDAR = {"time of day": DAY, "day of week": WEEK, "time of year": YEAR}
 FEWEST_VALUES = 4  # in a window that the network reads
 _VALUES_AT_ONCE = 60_000  # windows × steps: they stay in the processor's cache
@@ -141,9 +141,11 @@ class _Reader:
         effects = regress(layout.covariates, past, panel.covariates[:, ahead], values, seen, period)
         season = decompose(values - effects.past, seen, period)
         last = season.adjusted[:, -1:]
-        smoothed = smooth((season.adjusted - last) / scale, seen)
-        level = last + scale * smoothed.level[:, None]
-        adjusted, trend = (season.adjusted - level) / scale, smoothed.trend(steps)
+        opening = np.take_along_axis(season.adjusted, width - history[:, None], axis=1)
+        held = (np.where(seen, season.adjusted, opening) - last) / scale
+        smoothed = smooth(held, seen, steps)
+        level = last + scale * smoothed.level
+        adjusted, trend = held - smoothed.level, smoothed.trend
         swing = season.effect(level + scale * trend, steps) / scale
 
         inputs = [
@@ -155,8 +157,8 @@ class _Reader:
         ]
         inputs = [one for one in inputs if one.name not in P["drop"]]
         doubt = (1 - history[:, None] / 6).clip(0) * layout.usual_change * size[:, None] / scale
-        spread = np.hypot(smoothed.noise[:, None], doubt) * np.sqrt(
-            1 + (steps - 1) * smoothed.gain[:, None] ** 2 + steps**2 / history[:, None] ** 2
+        spread = np.hypot(smoothed.noise, doubt) * np.sqrt(
+            1 + (steps - 1) * smoothed.gain ** 2 + steps**2 / history[:, None] ** 2
         )
         repeated = np.where(history[:, None] >= naive, _cycle_back(steps, naive), -1)
         numbers = [
@@ -239,12 +241,11 @@ class _Reader:
 def _shape(
     smoothed: Smoothed, steps: Indices, trend: Doubles, level: Doubles, history: Indices
 ) -> list[Input]:
-    line, noise = smoothed.line[:, None], smoothed.noise[:, None]
     return [
-        Input("trend", [trend, line * steps, smoothed.fading_slope[:, None] * faded(steps)]),
+        Input("trend", [trend, smoothed.line, smoothed.damped]),
         Input("steps ahead", [steps.astype(float)]),
         Input("level", [np.arcsinh(level)]),
-        Input("noise", [noise, smoothed.gain[:, None]]),
+        Input("noise", [smoothed.noise, smoothed.gain]),
     ]
 
 
