@@ -35,7 +35,7 @@ class Calibration(Schema):
         depth = -math.log1p(-interval)
         reach = np.interp(depth, _DEPTHS, self.reaches) * max(1, depth / _DEPTHS[-1])
         widths = np.exp(self.exponents @ _drivers(reading, steps))
-        return np.asarray(reach * widths * reading.scale * (reading.spread > 0))
+        return np.asarray((reach * widths + 1e-5) * reading.scale * (reading.spread > 0))
 
 
 def calibrate(

@@ -4,36 +4,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Indices, Mask
+from keynodes.arrays import Doubles, Mask
 from keynodes.schema import Schema
 from keynodes.tables import Column, Rule
 
 _MOST_LEVELS = 12  # of a category, that get a term each; the network reads more
-_DOUBT = 3.0  # a slope keeps the share of its square that exceeds this many of its variances
+_DOUBT = 1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
+_SHRINKINGS = 3
 
 
 class Covariate(Schema):
     rule: Rule
-    common_levels: list[int]  # of a category, less the commonest
+    common_levels: list[int] = []  # of a category, less the commonest
+    bend: tuple[float, float] | None = None  # a number's mean and deviation, if it has many values
 
     @classmethod
     def of(cls, column: Column) -> "Covariate":
-        if column.rule.kind != "category":
-            return cls(rule=column.rule, common_levels=[])
-        counts = np.bincount(column.values[~np.isnan(column.values)].astype(np.intp))
-        order = np.argsort(-counts, kind="stable")
-        return cls(rule=column.rule, common_levels=order[1 : _MOST_LEVELS + 1].tolist())
+        known = column.values[~np.isnan(column.values)]
+        if column.rule.kind == "category":
+            order = np.argsort(-np.bincount(known.astype(np.intp)), kind="stable")
+            return cls(rule=column.rule, common_levels=order[1 : _MOST_LEVELS + 1].tolist())
+        is_graded = len(np.unique(known[:10_000])) > 4 and known.std() > 0
+        return cls(rule=column.rule, bend=(known.mean(), known.std()) if is_graded else None)
 
     @property
     def size(self) -> int:
-        return len(self.common_levels) if self.rule.kind == "category" else 1
+        return len(self.common_levels) if self.rule.kind == "category" else 1 + bool(self.bend)
 
     def terms(self, values: Doubles) -> Doubles:
         """`[windows, steps]` becomes `[windows, terms, steps]`."""
-        if self.rule.kind != "category":
+        if self.rule.kind == "category":
+            indicators = values[:, None] == np.array(self.common_levels)[:, None]
+            return np.where(np.isnan(values[:, None]), np.nan, indicators)
+        if self.bend is None:
             return values[:, None]
-        indicators = values[:, None] == np.array(self.common_levels)[:, None]
-        return np.where(np.isnan(values[:, None]), np.nan, indicators)
+        # Demand rises with both heat and cold. A hyperbola bends so, and has straight ends.
+        mean, deviation = self.bend
+        return np.stack([values, np.hypot(values - mean, 2 * deviation)], axis=1)
 
 
 class Effects(NamedTuple):
@@ -42,12 +49,7 @@ class Effects(NamedTuple):
 
 
 def regress(
-    covariates: list[Covariate],
-    past: Doubles,
-    ahead: Doubles,
-    values: Doubles,
-    seen: Mask,
-    lag: int,
+    covariates: list[Covariate], past: Doubles, ahead: Doubles, values: Doubles, seen: Mask, lag: int
 ) -> Effects:
     """Changes over `lag` steps are regressed on one another, which sets trend and season aside."""
     if not covariates:
@@ -57,24 +59,34 @@ def regress(
         for both in (past, ahead)
     )
     is_known = ~np.isnan(x) & seen[:, None]
-    usual = np.where(is_known, x, 0).sum(axis=2) / is_known.sum(axis=2).clip(1)
-    x = np.where(is_known, x - usual[:, :, None], 0)
+    usual = np.where(is_known, x, 0).sum(axis=2, keepdims=True)
+    usual /= is_known.sum(axis=2, keepdims=True).clip(1)
+    x = np.where(is_known, x - usual, 0)
     sizes = np.abs(x).max(axis=2, keepdims=True)
-    sizes[sizes <= 1e-12 * np.abs(usual[:, :, None])] = np.inf
+    sizes[sizes <= 1e-12 * np.abs(usual)] = np.inf
     x /= sizes
 
-    is_paired, changes = seen[:, None, :-lag], x[:, :, lag:] - x[:, :, :-lag]
-    design = np.concatenate([changes * is_paired, is_paired], axis=1)
-    wanted = (values[:, lag:] - values[:, :-lag]) * seen[:, :-lag]
-    inverse = np.linalg.inv(design @ design.transpose(0, 2, 1) + 1e-3 * np.eye(design.shape[1]))
-    slopes = (inverse @ (design @ wanted[:, :, None]))[:, :, 0]
-    left = wanted - (slopes[:, None] @ design)[:, 0]
-    freedom = is_paired.sum(axis=2) - design.shape[1]
-    variances = (left**2).sum(axis=1, keepdims=True) / freedom.clip(1) * inverse.diagonal(0, 1, 2)
-    slopes *= (1 - _DOUBT * variances / (slopes**2 + 1e-300)).clip(0) * (freedom > 2)
-
-    slopes = slopes[:, :-1, None]
-    by_term = slopes * np.nan_to_num((future - usual[:, :, None]) / sizes)
-    ends: Indices = np.cumsum([one.size for one in covariates])
+    is_paired = seen[:, None, :-lag]
+    design = np.concatenate([(x[:, :, lag:] - x[:, :, :-lag]) * is_paired, is_paired], axis=1)
+    changes = (values[:, lag:] - values[:, :-lag]) * seen[:, :-lag]
+    slopes = _shrunken_slopes(design, changes, is_paired.sum(axis=2))[:, :-1, None]
+    by_term = slopes * np.nan_to_num((future - usual) / sizes)
+    ends = np.cumsum([one.size for one in covariates])
     each = [part.sum(axis=1) for part in np.split(by_term, ends[:-1], axis=1)]
     return Effects((slopes * x).sum(axis=1), np.array(each))
+
+
+def _shrunken_slopes(design: Doubles, wanted: Doubles, counts: Doubles) -> Doubles:
+    """Ridge regression in which a term's penalty grows as its slope sinks into the noise."""
+    terms, products = design.shape[1], design @ design.transpose(0, 2, 1)
+    pulls = design @ wanted[:, :, None]
+
+    def solve(penalties: Doubles) -> Doubles:
+        return np.linalg.solve(products + penalties[:, :, None] * np.eye(terms), pulls)[:, :, 0]
+
+    slopes = solve(np.full((1, 1), 1e-6))
+    left = wanted - (slopes[:, None] @ design)[:, 0]
+    noise = (left**2).sum(axis=1, keepdims=True) / (counts - terms).clip(1)
+    for _ in range(_SHRINKINGS):
+        slopes = solve(1e-6 + _DOUBT * noise / (slopes**2 + 1e-12 * noise + 1e-300))
+    return np.asarray(slopes * (counts > terms + 2))

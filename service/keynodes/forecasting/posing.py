@@ -16,16 +16,16 @@ from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 
 P = dict(
-    seg=4,
+    seg=8,
     nodes=32,
     steps=600,
-    lr=0.01,
+    lr=0.02,
     wd=0.02,
-    gs=0.05,
+    gs=0.2,
     sr=0.3,
     rows=40000,
-    members=3,
-    leash=4,
+    members=5,
+    leash=3,
     batch=128,
 )
 TARGETS = Targets(loss="absolute", classes=0, functions=["identity"], offsets=[0], scales=[1])

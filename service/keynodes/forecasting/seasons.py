@@ -34,7 +34,7 @@ def find_seasons(panel: Panel) -> Seasons:
         is_faint = period >= len(scores) or scores[period] > max(_FAINT, 1.5 * scores[found])
         if period == 1 or (is_faint and not is_calendar):
             period = naive = found
-    return Seasons(period=period, naive=naive, others=[one for one in cycles if one != period])
+    return Seasons(period=period, naive=naive, others=[one for one in cycles if one != period and 1.5 * one < longest])
 
 
 def _scores(panel: Panel, most: int) -> Doubles:

@@ -6,7 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Mask
 
-P = dict(temp=1.5, ft=0.4, pn=1, pt=1.5, pd=2, pf=1, pl=0.3, edecay=0.99, last=72, beta=0.35, phi=0.92, hub=99)
+P = dict(temp=1.5, ft=0.33, pn=1, pt=1.5, pd=2, pf=1, pl=0.3, edecay=0.99, last=72, beta=0.35, phi=0.92, hub=99)
 
 _GAINS = np.array([0.03, 0.1, 0.25, 0.45, 0.7, 1], np.float32)[:, None]
 # Five kinds of trend. Three keep none, half (the theta method) and all of the slope of a line
