@@ -26,6 +26,7 @@ except ModuleNotFoundError as error:
     raise ImportError("The estimators need `pip install 'keynodes[sklearn]'`.") from error
 
 Feature = str | int  # a column's name or position
+_Target = tuple[str, NDArray[Any], list[Any] | None]  # name, values, and the labels of classes
 
 
 class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -80,8 +81,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         _warn([*features.warnings, *self.model_.description.warnings], stacklevel=3)
         return self
 
-    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], list[Any] | None]]:
-        """Each target's name, values and, if it has classes, labels."""
+    def _targets(self, y: Any) -> list[_Target]:
         raise NotImplementedError
 
     def _cells(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Cells:
@@ -205,7 +205,7 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:
         return np.asarray(self._predict(X).predictions).reshape(-1, *self._target_shape)
 
-    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], None]]:
+    def _targets(self, y: Any) -> list[_Target]:
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
         self._target_shape = values.shape[1:]
         columns = values.reshape(len(values), -1).T
@@ -227,13 +227,13 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
 
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = np.asarray(self._predict(X).probabilities).argmax(axis=1)
-        return self.classes_.take(likeliest)
+        return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """One column for each of `classes_`."""
         return np.asarray(self._predict(X).probabilities)
 
-    def _targets(self, y: Any) -> list[tuple[str, NDArray[Any], list[Any]]]:
+    def _targets(self, y: Any) -> list[_Target]:
         labels = validation.column_or_1d(y, warn=True)
         validation.assert_all_finite(labels, input_name="y")
         multiclass.check_classification_targets(labels)

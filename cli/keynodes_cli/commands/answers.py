@@ -1,0 +1,147 @@
+"""`keynodes predict` and `keynodes forecast`."""
+
+import argparse
+import csv
+import io
+import os
+import sys
+from collections.abc import Callable, Collection
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keynodes_cli.commands.output import figure, note, print_json, print_table
+from keynodes_cli.commands.report import print_saved
+from keynodes_cli.commands.session import Exit, add_command, add_model
+from keynodes_cli.commands.tables import add_read_options, read_options, table_file
+from keynodes_cli.main import CommandError, Subparsers
+
+if TYPE_CHECKING:
+    from keynodes_client import Client
+    from keynodes_client.models import Output
+    from keynodes_client.replies import Saved
+
+_MOST_ROWS_SHOWN = 100
+
+
+def register(subparsers: Subparsers) -> None:
+    predict = add_command(subparsers, "predict", _predict, "predict for a file, or for one row")
+    predict.usage = "%(prog)s MODEL (FILE | COLUMN=VALUE ...) [options]"
+    add_model(predict)
+    add = predict.add_argument
+    add(
+        "table",
+        nargs="+",
+        action=_FileOrRow,
+        metavar="FILE | COLUMN=VALUE",
+        help="a table, - for stdin, or one row; an empty VALUE is missing",
+    )
+    add("-o", "--output", metavar="FILE", help="write CSV, or Parquet if FILE is so named")
+    add("--id-column", metavar="COLUMN", help="copy this column into the output")
+    add("--variant", help="full, key, top-K or auto (default: the best that the columns allow)")
+    add("--interval", type=float, metavar="SHARE", help="add bands that hold this share, as 0.9")
+    add("--explain", action="store_true", help="add each input's effect")
+    add_read_options(predict)
+
+    forecast = add_command(subparsers, "forecast", _forecast, "continue a time series")
+    add_model(forecast)
+    add = forecast.add_argument
+    add("--history", type=table_file, metavar="FILE", help="default: the training series")
+    add("--future", type=table_file, metavar="FILE", help="the covariates' coming values")
+    add("-o", "--output", metavar="FILE", help="write CSV")
+    add("--variant", help="full, key or top-K")
+    add("--interval", type=float, metavar="SHARE", help="that the bands hold (default: 0.9)")
+    add_read_options(forecast)
+
+
+class _FileOrRow(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, options: argparse.Namespace, words: Any, *_: object
+    ) -> None:
+        try:
+            # A folder's name may hold an equals sign too.
+            is_file = len(words) == 1 and ("=" not in words[0] or os.path.isfile(words[0]))  # noqa: PTH113
+            options.table = table_file(words[0]) if is_file else _row(words)
+        except argparse.ArgumentTypeError as error:
+            parser.error(str(error))
+
+
+def _row(words: list[str]) -> dict[str, str]:
+    """The values stay text, which the model reads by each column's own rule."""
+    row: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise argparse.ArgumentTypeError(f"give one FILE or only COLUMN=VALUE, not {word!r}")
+        if name in row:
+            raise argparse.ArgumentTypeError(f"{name!r} is given twice")
+        row[name] = value
+    return row
+
+
+def _predict(client: "Client", options: argparse.Namespace) -> None:
+    model, table, id_column = options.model, options.table, options.id_column
+    asked = {name: getattr(options, name) for name in ("variant", "interval", "explain")}
+    asked["read"] = read_options(options)
+    if options.json and options.output in (None, "-"):
+        if id_column:
+            raise CommandError("--id-column is for CSV or Parquet, not for --json.", Exit.USAGE)
+        return print_json(client.predict(model, table, **asked))
+    return _deliver(
+        lambda to: client.score(model, table, to, id_column=id_column, **asked),
+        options,
+        sources=[table],
+        verbatim=[0] if id_column else [],
+    )
+
+
+def _forecast(client: "Client", options: argparse.Namespace) -> None:
+    asked = {name: getattr(options, name) for name in ("history", "future", "variant", "interval")}
+    asked["read"] = read_options(options)
+    if options.json and options.output in (None, "-"):
+        return print_json(client.forecast(options.model, **asked))
+    return _deliver(
+        lambda to: client.save_forecast(options.model, to, **asked),
+        options,
+        sources=[options.history, options.future],
+        verbatim=["series", "time"],
+    )
+
+
+def _deliver(
+    save: Callable[["Output"], "Saved"],
+    options: argparse.Namespace,
+    *,
+    sources: list[object],
+    verbatim: Collection[int | str],
+) -> None:
+    """To the file asked for; or else CSV down a pipe, and a table on a terminal."""
+    if options.output not in (None, "-"):
+        output = Path(options.output).expanduser()
+        if output.is_file() and any(isinstance(s, Path) and s.samefile(output) for s in sources):
+            raise CommandError("The output would replace the input. Name another file.", Exit.USAGE)
+        print_saved(save(output), options.output, as_json=options.json)
+    elif sys.stdout.isatty():
+        saved = save(text := io.BytesIO())
+        _print_csv(text.getvalue(), verbatim)
+        note(f"From {saved['model']}, variant {saved['variant']}.")
+    else:
+        save(sys.stdout.buffer)
+
+
+def _print_csv(data: bytes, verbatim: Collection[int | str]) -> None:
+    """Numbers are rounded, but for those in the columns named or numbered in `verbatim`."""
+    csv.field_size_limit(len(data))
+    lines = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
+    header, *rows = islice(lines, _MOST_ROWS_SHOWN + 1)
+    rounds = [index not in verbatim and name not in verbatim for index, name in enumerate(header)]
+    print_table(header, [list(map(_shown, row, rounds)) for row in rows])
+    if more := sum(1 for _ in lines):
+        note(f"And {more:,} more rows. To have them all, give -o FILE or use a pipe.")
+
+
+def _shown(cell: str, rounds: bool) -> str:
+    try:
+        return figure(float(cell)) if rounds and "." in cell else cell
+    except ValueError:
+        return cell

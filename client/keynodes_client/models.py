@@ -1,0 +1,204 @@
+"""The client's calls on trained models."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, cast
+
+import httpx
+import orjson
+
+from keynodes_client import replies
+from keynodes_client.files import writing
+from keynodes_client.options import ReadOptions
+from keynodes_client.replies import Model, ModelSummary, ModelVersion, Saved
+from keynodes_client.session import Session, path_of
+from keynodes_client.tables import Data, dumps, encode
+
+ModelRef = str | ModelVersion  # `name`, `name@3`, `name@alias`, or a model that a call returned
+Output = str | os.PathLike[str] | BinaryIO
+
+
+class ModelCalls(Session):
+    def predict(
+        self,
+        model: ModelRef,
+        data: Data,
+        *,
+        variant: str | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+        read: ReadOptions | None = None,
+    ) -> replies.Prediction:
+        query = {"variant": variant, "interval": interval, "explain": explain, **(read or {})}
+        reply: replies.Prediction = self._connection.json(
+            "POST", _path(model, "predict"), query=query, body=encode(data), repeatable=True
+        )
+        return self._heed(reply)
+
+    def score(
+        self,
+        model: ModelRef,
+        data: Data,
+        to: Output,
+        *,
+        id_column: str | None = None,
+        format: Literal["csv", "parquet"] | None = None,
+        variant: str | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+        read: ReadOptions | None = None,
+    ) -> Saved:
+        """Predict any number of rows into a file: Parquet if its name says so, or else CSV."""
+        query = {"variant": variant, "interval": interval, "explain": explain, **(read or {})}
+        query |= {"id_column": id_column, "format": format or _format(to, "parquet", "csv")}
+        return self._save(to, "POST", _path(model, "score"), query=query, body=encode(data))
+
+    def forecast(
+        self,
+        model: ModelRef,
+        history: Data | None = None,
+        *,
+        future: Data | None = None,
+        interval: float | None = None,
+        variant: str | None = None,
+        read: ReadOptions | None = None,
+    ) -> replies.Forecast:
+        """Continue the training series, or those of `history`. `future` gives the covariates."""
+        query = {"variant": variant, "interval": interval, **(read or {})}
+        reply: replies.Forecast = self._connection.json(
+            "POST",
+            _path(model, "forecast"),
+            query=query,
+            repeatable=True,
+            **_series(history, future),
+        )
+        return self._heed(reply)
+
+    def save_forecast(
+        self,
+        model: ModelRef,
+        to: Output,
+        history: Data | None = None,
+        *,
+        future: Data | None = None,
+        interval: float | None = None,
+        variant: str | None = None,
+        read: ReadOptions | None = None,
+    ) -> Saved:
+        """As `forecast`, into a CSV file."""
+        query = {"variant": variant, "interval": interval, "format": "csv", **(read or {})}
+        path = _path(model, "forecast")
+        return self._save(to, "POST", path, query=query, **_series(history, future))
+
+    def evaluate(
+        self, model: ModelRef, data: Data, *, read: ReadOptions | None = None
+    ) -> replies.Evaluation:
+        """Each variant's metrics on a table that has the target."""
+        reply: replies.Evaluation = self._connection.json(
+            "POST", _path(model, "evaluate"), query=read, body=encode(data), repeatable=True
+        )
+        return self._heed(reply)
+
+    def model(self, model: ModelRef) -> Model:
+        return cast(Model, self._get(model))
+
+    def key_nodes(self, model: ModelRef) -> replies.KeyNodes:
+        return cast(replies.KeyNodes, self._get(model, "key-nodes"))
+
+    def curves(self, model: ModelRef, *, variant: str | None = None) -> dict[str, Any]:
+        """How the average prediction moves with each input."""
+        return self._get(model, "curves", variant=variant)
+
+    def fit(self, model: ModelRef, *, variant: str | None = None) -> dict[str, Any]:
+        """Actual beside predicted values on held-out rows, or the confusion of classes."""
+        return self._get(model, "fit", variant=variant)
+
+    def fitted(
+        self, model: ModelRef, *, series: replies.Label | None = None, variant: str | None = None
+    ) -> dict[str, Any]:
+        """A training series beside its one-step forecasts."""
+        return self._get(model, "fitted", series=series, variant=variant)
+
+    def models(self) -> Iterator[ModelSummary]:
+        """The newest version of each name."""
+        return self._pages("/v1/models")
+
+    def versions(self, name: str) -> Iterator[ModelSummary]:
+        """Newest first."""
+        return self._pages(_path(name, "versions"))
+
+    def delete_model(self, model: ModelRef) -> None:
+        """`name@3` deletes that version, and a bare name every version."""
+        self._connection.send("DELETE", _path(model))
+
+    def set_alias(self, model: ModelRef, alias: str, *, force: bool = False) -> replies.Alias:
+        """Point `name@alias` at this version. `force` allows one that needs new columns."""
+        version = self.model(model) if isinstance(model, str) else model
+        # Not repeated: a second reply would name this version as the one to roll back to.
+        reply: replies.Alias = self._connection.json(
+            "PUT",
+            _path(version["name"], "aliases", alias),
+            body=dumps({"version": version["version"], "force": force}),
+        )
+        return self._heed(reply)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        self._connection.send("DELETE", _path(name, "aliases", alias))
+
+    def export(
+        self,
+        model: ModelRef,
+        to: Output,
+        *,
+        format: Literal["keynodes", "onnx"] | None = None,
+        variant: str | None = None,
+    ) -> Saved:
+        """Save a model: as ONNX if the file's name says so, or else in our own format."""
+        query = {"format": format or _format(to, "onnx", "keynodes"), "variant": variant}
+        return self._save(to, "GET", _path(model, "export"), query=query)
+
+    def import_model(
+        self, file: str | os.PathLike[str] | bytes, *, name: str | None = None
+    ) -> Model:
+        """Store an exported model as the next version of `name`."""
+        model: Model = self._connection.json(
+            "POST", "/v1/models/import", query={"name": name}, body=encode(file)
+        )
+        return model
+
+    def _get(self, model: ModelRef, *rest: str, **query: object) -> dict[str, Any]:
+        return cast(dict[str, Any], self._connection.json("GET", _path(model, *rest), query=query))
+
+    def _save(self, to: Output, method: str, path: str, **request: Any) -> Saved:
+        with writing(to) as file:
+            reply = self._connection.send(method, path, into=file, repeatable=True, **request)
+        saved = Saved(
+            model=reply.headers.get("Keynodes-Model", ""),
+            variant=reply.headers.get("Keynodes-Variant"),
+            warnings=orjson.loads(reply.headers.get("Keynodes-Warnings", "[]")),
+        )
+        return self._heed(saved)
+
+
+def _path(model: ModelRef, *rest: str) -> str:
+    reference = model if isinstance(model, str) else f"{model['name']}@{model['version']}"
+    return path_of("models", reference, *rest)
+
+
+def _format(output: Output, suffix: str, otherwise: str) -> str:
+    is_named = isinstance(output, str | os.PathLike) and Path(output).suffix.lower() == f".{suffix}"
+    return suffix if is_named else otherwise
+
+
+def _series(history: Data | None, future: Data | None) -> dict[str, Any]:
+    """A forecast's request: a form with a file for each table that is given."""
+    given = {"history": history, "future": future}
+    bodies = {name: encode(data) for name, data in given.items() if data is not None}
+    files = {
+        name: body.read_bytes() if isinstance(body, Path) else body for name, body in bodies.items()
+    }
+    if not files:
+        return {"body": b"{}"}
+    form = httpx.Request("POST", "/", files=files)
+    return {"body": form.read(), "headers": {"Content-Type": form.headers["Content-Type"]}}

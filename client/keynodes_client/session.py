@@ -1,0 +1,70 @@
+"""What all of the client's calls share: its settings, paths, pages and warnings."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from keynodes_client.connection import Connection
+from keynodes_client.errors import KeynodesWarning
+
+Reply = TypeVar("Reply", bound=Mapping[str, Any])
+
+_LONG_POLL_SECONDS = 20.0  # Proxies close a connection that stays silent.
+
+
+class Session:
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float = 600,
+        retries: int = 3,
+        on_warning: Callable[[str], object] | None = None,
+    ) -> None:
+        url = url or os.environ.get("KEYNODES_URL") or "http://127.0.0.1:8000"
+        key = os.environ.get("KEYNODES_KEY", "") if key is None else key
+        self._connection = Connection(url, key.strip(), timeout, retries)
+        self._long_poll = min(_LONG_POLL_SECONDS, timeout / 2)
+        self._on_warning = on_warning or _warn_the_caller
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _pages(self, path: str, **query: object) -> Iterator[Any]:
+        while True:
+            page = self._connection.json("GET", path, query=query)
+            yield from page["items"]
+            if page["next_cursor"] is None:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def _heed(self, reply: Reply, told: Sequence[str] = ()) -> Reply:
+        for sentence in reply["warnings"]:
+            if sentence not in told:
+                self._on_warning(sentence)
+        return reply
+
+
+def path_of(*parts: str) -> str:
+    for part in parts:
+        # Even quoted, these would lead to another route.
+        if not part.strip(".") or "/" in part:
+            raise ValueError(f"{part!r} is not a name or an id.")
+    return "/v1/" + "/".join(quote(part, safe="@", errors="replace") for part in parts)
+
+
+def _warn_the_caller(sentence: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(sentence, KeynodesWarning, stacklevel=level)
