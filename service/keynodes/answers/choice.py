@@ -1,4 +1,4 @@
-"""Which variant answers a request, and which of the request's names deserve a word."""
+"""Which variant answers a request."""
 
 import difflib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _MOST_NAMED = 20
 
 
 def candidates(description: ModelDescription, asked: str | None) -> list[VariantDescription]:
-    """The variants that may answer, most accurate first. Among equals, the dataset's order."""
+    """The variants that may answer, most accurate first. Among equals, the one listed first."""
     variants = {variant.name: variant for variant in description.variants}
     if asked in variants:
         return [variants[asked]]
@@ -42,7 +42,7 @@ def lacking_error(
         f"The request lacks {listed(lacking, _MOST_NAMED)}, "
         f"which the variant {quote(nearest.name)} needs."
     )
-    if strangers := unknown_names(description, match):
+    if strangers := [str(name) for name in match.unknown]:
         message += f" The model has no column {listed(strangers)}."
         spellings = {fold(name): name for name in lacking[:_MOST_NAMED]}
         for stranger in strangers[:5]:
@@ -59,11 +59,3 @@ def lacking_error(
         f"{message} No variant can answer from the columns sent; the smallest, "
         f"{quote(smallest.name)}, needs {listed(smallest.inputs, _MOST_NAMED)}."
     )
-
-
-def unknown_names(description: ModelDescription, match: Match) -> list[str]:
-    """The request's names that were in no column of the training table."""
-    if not match.unknown:
-        return []
-    known = {fold(name) for name in (*description.targets, *description.left_out)}
-    return [str(name) for name in match.unknown if fold(str(name)) not in known]

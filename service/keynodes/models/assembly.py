@@ -1,24 +1,27 @@
 """Puts a model together from a plan and what was learned on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from keynodes.answers.schemas import HeldOutFit, TargetFit
+from keynodes.answers import intervals
+from keynodes.answers.calibration import fit_scale, scaled
+from keynodes.answers.decoding import decode
+from keynodes.answers.reference import make_reference_rows
+from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import Variant
-from keynodes.models.description import (
-    InputDescription,
-    Metrics,
-    ModelDescription,
-    VariantDescription,
-)
-from keynodes.models.metrics import classification_metrics, regression_metrics
+from keynodes.models.description import InputDescription, ModelDescription, VariantDescription
+from keynodes.models.metrics import Scores, Tally
 from keynodes.models.model import Model
+from keynodes.models.record import Record
+from keynodes.network.network import Network
 from keynodes.planning import Plan
-from keynodes.tables import Column
 from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
+
+_MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_CELLS = 4_096, 200, 1_000_000
 
 
 def assemble(
@@ -29,59 +32,40 @@ def assemble(
     report: KeyNodeReport,
     warnings: list[str],
 ) -> Model:
-    actual = np.column_stack([column.values for column in plan.targets])
-    is_classes = plan.task == "classification"
+    importance = {one.name: one.contribution for one in report.inputs}
+    judge = _Judge(plan, problem, importance)
+    distinct = {variant.network: variant.held_out for variant in variants}
+    finished = {network: judge.finish(network, held_out) for network, held_out in distinct.items()}
 
-    def score(held_out: HeldOut, target: slice = slice(None)) -> Metrics:
-        measure = classification_metrics if is_classes else regression_metrics
-        return measure(
-            problem.targets.decode(held_out.sums)[:, target], actual[held_out.rows, target]
-        )
-
-    def describe(variant: Variant) -> VariantDescription:
-        each = {
-            column.name: score(variant.held_out, slice(i, i + 1))
-            for i, column in enumerate(plan.targets if len(plan.targets) > 1 else [])
-        }
-        return VariantDescription(
-            name=variant.name,
-            inputs=list(variant.network.encoder.columns),
-            hidden_nodes=variant.network.hidden_nodes,
-            error=variant.held_out.error,
-            metrics=score(variant.held_out),
-            target_metrics=each or None,
-            cost=variant.cost,
-        )
-
-    def fit(variant: Variant) -> HeldOutFit:
-        answers, truth = (
-            problem.targets.decode(variant.held_out.sums),
-            actual[variant.held_out.rows],
-        )
-        if is_classes:
-            confusion = np.zeros((answers.shape[1],) * 2, int)
-            np.add.at(confusion, (truth[:, 0].astype(int), answers.argmax(axis=1)), 1)
-            levels, counts = plan.targets[0].rule.levels, confusion.tolist()
-            return HeldOutFit(
-                variant=variant.name, rows=len(truth), classes=levels, confusion=counts
-            )
-        step = -(-len(truth) // 300)
-        samples = [
-            TargetFit(target=column.name, actual=a[::step].tolist(), predicted=p[::step].tolist())
-            for column, a, p in zip(plan.targets, truth.T, answers.T, strict=True)
-        ]
-        return HeldOutFit(variant=variant.name, rows=len(samples[0].actual), samples=samples)
-
-    random = np.random.default_rng(0)
+    values, random = problem.values[: len(plan.inputs)], np.random.default_rng(0)
+    size = min(max(_MOST_CELLS // len(values), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
+    sample = values.take(random.choice(plan.rows, min(size, plan.rows), replace=False), axis=1)
+    ordered = np.sort(sample, axis=1)
+    reference_rows = make_reference_rows(
+        sample,
+        ordered,
+        np.array([column.rule.kind == "category" for column in plan.inputs]),
+        np.array([importance[column.name] for column in plan.inputs]),
+        random,
+    )
     description = ModelDescription(
         task=plan.task,
-        targets=[column.name for column in plan.targets],
-        classes=plan.targets[0].rule.levels if is_classes else None,
+        targets=judge.names,
+        classes=plan.targets[0].rule.levels if problem.targets.classes else None,
         rows=plan.rows,
-        inputs=[_describe_input(column) for column in plan.inputs],
+        inputs=list(_describe_inputs(plan, values, ordered)),
         left_out=plan.left_out,
-        variants=[describe(variant) for variant in variants],
-        baseline=score(baseline),
+        variants=[
+            VariantDescription(
+                name=variant.name,
+                inputs=list(variant.network.encoder.columns),
+                hidden_nodes=variant.network.hidden_nodes,
+                cost=variant.cost,
+                **finished[variant.network][2],
+            )
+            for variant in variants
+        ],
+        baseline=judge.tally(baseline.rows, baseline.sums).scores()["metrics"],
         warnings=warnings,
     )
     return Model(
@@ -90,25 +74,77 @@ def assemble(
         [column.rule for column in plan.inputs],
         [column.rule for column in plan.targets],
         problem.targets,
-        {variant.name: variant.network for variant in variants},
-        reference_rows=np.array([random.choice(column.values, 256) for column in plan.inputs]),
-        fits={variant.name: fit(variant) for variant in variants},
+        {variant.name: finished[variant.network][0] for variant in variants},
+        records={variant.name: finished[variant.network][1] for variant in variants},
+        reference_rows=reference_rows,
+        average=judge.average(),
     )
 
 
-def _describe_input(column: Column) -> InputDescription:
-    rule, known = column.rule, column.values[~np.isnan(column.values)]
-    shared = {
-        "name": column.name,
-        "type": rule.kind,
-        "had_missing": len(known) < len(column.values),
-    }
-    if rule.kind == "category":
-        typical = rule.levels[np.bincount(known.astype(np.intp)).argmax()]
-        return InputDescription.model_validate(shared | {"levels": rule.levels, "typical": typical})
-    sample = np.sort(known[:: max(1, len(known) // 10_000)])
-    median = float(sample[len(sample) // 2])
-    typical = rule.write_time(median) if rule.kind == "datetime" else median
-    return InputDescription.model_validate(
-        shared | {"minimum": known.min(), "maximum": known.max(), "typical": typical}
-    )
+class _Judge:
+    """Learns from held-out answers how far each network can be trusted."""
+
+    def __init__(self, plan: Plan, problem: Problem, importance: dict[str, float]) -> None:
+        self.problem, self.targets, self.importance = problem, problem.targets, importance
+        self.names = [column.name for column in plan.targets]
+        self.actual = np.column_stack([column.values for column in plan.targets])
+
+    def finish(self, network: Network, held_out: HeldOut) -> tuple[Network, Record, Scores]:
+        rows, sums, classes = held_out.rows, held_out.sums, self.targets.classes
+        if self.targets.loss == "cross_entropy":
+            scale, sums = fit_scale(sums, self.actual[rows, 0].astype(np.intp))
+            network = scaled(network, scale)
+        tally = self.tally(rows, sums)
+        first, second, *_ = tally.columns()
+        if classes:
+            return network, Record.for_classes(first, second, classes), tally.scores()
+        record = Record.for_numbers(first, second, self._spread(network, held_out))
+        return network, record, tally.scores()
+
+    def tally(self, rows: Indices, sums: Floats) -> Tally:
+        tally, step = Tally(self.names), max(1, _MOST_CELLS // sums.shape[1])
+        add = tally.add_classes if self.targets.classes else tally.add_numbers
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            add(decode(self.targets, sums[part]), self.actual[rows[part]])
+        return tally
+
+    def average(self) -> Doubles:
+        if classes := self.targets.classes:
+            counts = np.bincount(self.actual[:, 0].astype(np.intp), minlength=classes)
+            return counts / len(self.actual)
+        means: Doubles = self.actual.mean(axis=0)
+        return means
+
+    def _spread(self, network: Network, held_out: HeldOut) -> intervals.Spread:
+        count, problem, encoder = len(held_out.rows), self.problem, network.encoder
+        most = min(intervals.MOST_ROWS, max(_MOST_CELLS // len(encoder.columns), 500))
+        chosen = np.arange(count)
+        if count > most:  # not every so many rows: a table may repeat a pattern
+            chosen = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+        rows, whole, kept = held_out.rows[chosen], problem.encoder, set(encoder.columns)
+        # Level effects are those that training read, which a row's own target has not touched.
+        owners = [*whole.columns, *(feature.column for _, feature in whole.derived)]
+        places = np.flatnonzero([name in kept for name in owners])
+        inputs = encoder.encode_derived(problem.values[places[:, None], rows])
+        signs = intervals.Signs(network, self.importance, len(rows)).read(inputs)
+        misses = np.abs(self.targets.respond(held_out.sums[chosen]) - problem.wanted[rows])
+        return intervals.Spread.fit(signs, misses)
+
+
+def _describe_inputs(plan: Plan, values: Doubles, ordered: Doubles) -> Iterator[InputDescription]:
+    had_missing = np.isnan(values.min(axis=1))
+    lows, highs = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    medians = ordered[range(len(ordered)), (~np.isnan(ordered)).sum(axis=1) // 2]
+    figures = had_missing, lows, highs, np.fmax(medians, lows)
+    for column, sample, is_missing, low, high, median in zip(
+        plan.inputs, ordered, *(figure.tolist() for figure in figures), strict=True
+    ):
+        rule = column.rule
+        fields: dict[str, Any] = {"minimum": low, "maximum": high, "typical": median}
+        if rule.kind == "category":
+            counts = np.bincount(sample[sample >= 0].astype(np.intp), minlength=1)
+            fields = {"levels": rule.levels, "typical": rule.levels[counts.argmax()]}
+        elif rule.kind == "datetime":
+            fields["typical"] = rule.write_time(median)
+        yield InputDescription(name=rule.name, type=rule.kind, had_missing=is_missing, **fields)

@@ -1,36 +1,93 @@
 """How good a set of answers is."""
 
+import math
+from collections.abc import Sequence
+from typing import TypedDict
+
 import numpy as np
 
 from keynodes.arrays import Doubles
 from keynodes.models.description import Metrics
 
+_UNLIKELIEST = 1e-9  # the least probability that a model gives
+
+
+class Scores(TypedDict):
+    error: float
+    metrics: Metrics
+    target_metrics: dict[str, Metrics] | None
+
+
+class Tally:
+    """Takes answers a slice at a time, and keeps a few figures a row, however many classes."""
+
+    def __init__(self, targets: Sequence[str]) -> None:
+        self._targets, self._classes = targets, 0
+        self._slices: list[tuple[Doubles, ...]] = []
+
+    def add_numbers(self, predicted: Doubles, actual: Doubles) -> None:
+        self._slices.append((predicted, actual))
+
+    def add_classes(self, probabilities: Doubles, actual: Doubles) -> None:
+        """`actual` holds class indices. A class that the model lacks is -1, and has no chance."""
+        labels, self._classes = actual.ravel().astype(np.intp), probabilities.shape[1]
+        right = probabilities[np.arange(len(labels)), labels] * (labels >= 0)
+        brier = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * right + 1
+        guesses, second = probabilities.argmax(axis=1), probabilities[:, 1].copy()
+        self._slices.append((labels, guesses, right, brier, second))  # type: ignore[arg-type]
+
+    def columns(self) -> tuple[Doubles, ...]:
+        """For numbers, predicted and actual; for classes, actual and predicted come first."""
+        if len(self._slices) > 1:
+            self._slices = [tuple(map(np.concatenate, zip(*self._slices, strict=True)))]
+        return self._slices[0]
+
+    def scores(self) -> Scores:
+        if self._classes:
+            metrics = self._class_metrics()
+            return Scores(
+                error=math.sqrt(metrics["brier"] / 2), metrics=metrics, target_metrics=None
+            )
+        predicted, actual = self.columns()
+        each = {
+            name: regression_metrics(predicted[:, i : i + 1], actual[:, i : i + 1])
+            for i, name in enumerate(self._targets if len(self._targets) > 1 else [])
+        }
+        metrics = regression_metrics(predicted, actual)
+        return Scores(error=metrics["rmse"], metrics=metrics, target_metrics=each or None)
+
+    def _class_metrics(self) -> Metrics:
+        labels, guesses, right, brier, second = self.columns()
+        rows = len(labels)
+        metrics = {
+            "accuracy": np.count_nonzero(guesses == labels) / rows,
+            "log_loss": float(-np.log(np.maximum(right, _UNLIKELIEST)).sum()) / rows,
+            "brier": max(float(brier.sum()), 0) / rows,
+        }
+        if self._classes == 2:
+            negatives, positives = np.sort(second[labels == 0]), np.sort(second[labels == 1])
+            if pairs := len(negatives) * len(positives):
+                beaten = negatives.searchsorted(positives) + negatives.searchsorted(
+                    positives, "right"
+                )
+                metrics["auc"] = int(beaten.sum()) / (2 * pairs)
+        return metrics
+
 
 def regression_metrics(predicted: Doubles, actual: Doubles) -> Metrics:
     """Both are `[rows, targets]`. R² is averaged over the targets; the others are pooled."""
-    size = np.abs(actual).max(axis=0).clip(1e-300)  # dividing by it keeps squares from overflowing
-    misses = (predicted - actual) / size
-    squares, spread = (misses**2).mean(axis=0), (actual / size).var(axis=0)
-    return {
-        "rmse": float(np.hypot.reduce(np.sqrt(squares / len(size)) * size)),
-        "mae": float((np.abs(misses).mean(axis=0) * size).mean()),
-        "r2": float(np.mean(np.where(spread > 0, 1 - squares / spread.clip(1e-300), 0))),
-    }
+    rmse, mae, r2 = [], 0.0, 0.0
+    for answers, truth in zip(predicted.T, actual.T, strict=True):
+        misses = np.abs(answers - truth)
+        rmse.append(_root_mean_square(misses))
+        mae += float(misses.sum()) / len(misses)
+        if deviation := _root_mean_square(np.abs(truth - truth.sum() / len(truth))):
+            r2 += 1 - min(rmse[-1] / deviation, 1e100) ** 2 if np.ptp(truth) else 0
+    count = len(rmse)
+    return {"rmse": math.hypot(*rmse) / math.sqrt(count), "mae": mae / count, "r2": r2 / count}
 
 
-def classification_metrics(probabilities: Doubles, actual: Doubles) -> Metrics:
-    """`actual` holds class indices."""
-    labels = actual.astype(np.intp).ravel()
-    right = probabilities[np.arange(len(labels)), labels]
-    metrics = {
-        "accuracy": float((probabilities.argmax(axis=1) == labels).mean()),
-        "log_loss": float(-np.log(right.clip(1e-15)).mean()),
-        "brier": float(((probabilities**2).sum(axis=1) - 2 * right + 1).mean()),
-    }
-    if probabilities.shape[1] == 2 and 0 < labels.sum() < len(labels):
-        negatives, positives = np.sort(probabilities[labels == 0, 1]), probabilities[labels == 1, 1]
-        beaten = np.searchsorted(negatives, positives) + np.searchsorted(
-            negatives, positives, "right"
-        )
-        metrics["auc"] = float(beaten.mean() / (2 * len(negatives)))
-    return metrics
+def _root_mean_square(sizes: Doubles) -> float:
+    largest = float(sizes.max()) or 1.0  # dividing by it keeps squares from overflowing
+    scaled = sizes / largest
+    return largest * math.sqrt(float((scaled * scaled).sum()) / len(sizes))

@@ -1,0 +1,124 @@
+"""A variant as an ONNX model: one input for each column, and the same answers as `predict`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from onnx import TensorProto, ValueInfoProto, helper
+
+from keynodes.answers.filling import DRAWS
+from keynodes.answers.responder import Responder
+from keynodes.export import filling, network
+from keynodes.export.builder import Builder, Tensor
+from keynodes.models.description import Label, ModelDescription
+from keynodes.tables import Rule
+from keynodes.tables.categories import UNKNOWN, Levels
+from keynodes.tables.cells import as_text
+
+_OUTPUTS = ("prediction", "probabilities")
+_OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8  # old enough for any runtime in use
+_MISSING = -2
+_NOTES = {
+    "number": "A number; NaN is missing.",
+    "datetime": "Seconds since 1970-01-01 UTC; NaN is missing.",
+    "category": "A level, exactly as the model lists it; the empty string is missing.",
+}
+
+
+def export(responder: Responder, description: ModelDescription) -> bytes:
+    names = _input_names(responder.columns)
+    op = Builder({*names.values(), *_OUTPUTS})
+    columns = [_column(op, names[rule.name], rule) for rule in responder.rules]
+    answers = _answers(op, op("Concat", *columns, axis=1), responder)
+
+    width = len(description.targets)
+    if classes := description.classes:
+        labels = _labels(classes)
+        op.rename(op("Gather", labels, op("ArgMax", answers, axis=1, keepdims=0)), "prediction")
+        op.rename(answers, "probabilities")
+        outputs = [
+            _port("prediction", helper.np_dtype_to_tensor_dtype(labels.dtype)),
+            _port("probabilities", TensorProto.DOUBLE, len(classes)),
+        ]
+    else:
+        op.rename(answers if width > 1 else op.take(answers, 0), "prediction")
+        outputs = [_port("prediction", TensorProto.DOUBLE, *[width] * (width > 1))]
+    inputs = [
+        _port(
+            names[one.name],
+            TensorProto.STRING if one.type == "category" else TensorProto.DOUBLE,
+            note=_NOTES[one.type],
+        )
+        for one in description.inputs
+        if one.name in names
+    ]
+    model = helper.make_model(
+        helper.make_graph(op.nodes, responder.variant, inputs, outputs, op.constants),
+        producer_name="keynodes",
+        opset_imports=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
+        ir_version=_IR_VERSION,
+    )
+    facts = {"targets": description.targets, "classes": classes}
+    written = {name: orjson.dumps(fact).decode() for name, fact in facts.items() if fact}
+    helper.set_model_props(model, written | {"variant": responder.variant})
+    return bytes(model.SerializeToString())
+
+
+def _answers(op: Builder, values: Tensor, responder: Responder) -> Tensor:
+    """Only rows with gaps are drawn for. The network takes their draws after the rows."""
+    gaps = filling.gaps(op, values, responder.experience)
+    counts = op("ReduceSum", op("Cast", gaps, to=TensorProto.FLOAT), [1], keepdims=0)
+    holed = op("Reshape", op("NonZero", counts), [-1])
+    drawn = filling.draws(
+        op, op("Gather", values, holed), op("Gather", gaps, holed), responder.filler
+    )
+    targets = responder.targets
+    each = network.answers(op, op("Concat", values, drawn, axis=0), responder.network, targets)
+    sizes = op("Concat", op("Shape", values, end=1), op("Shape", drawn, end=1), axis=0)
+    own, of_draws = op.several(2, "Split", each, sizes, axis=0)
+    by_row = op("Reshape", of_draws, [-1, DRAWS, targets.classes or targets.size])
+    means = op("Div", op("ReduceSum", by_row, [1], keepdims=0), float(DRAWS))
+    return op("ScatterND", own, op("Unsqueeze", holed, [1]), means)
+
+
+def _column(op: Builder, name: str, rule: Rule) -> Tensor:
+    """`[rows, 1]`, as `Reader` would read it."""
+    if rule.kind == "category":
+        spellings = {k: v for k, v in Levels(rule).exact.items() if isinstance(k, str)}
+        for index, level in enumerate(rule.levels):  # Python's own spellings too: True, 2.0
+            spellings |= {str(level): spellings.get(str(level), index), f"{as_text(level)}": index}
+        codes = op(
+            "LabelEncoder",
+            name,
+            domain="ai.onnx.ml",
+            keys_strings=list(spellings),
+            values_int64s=[int(code) if code == code else _MISSING for code in spellings.values()],
+            default_int64=int(UNKNOWN),
+        )
+        doubles = op("Cast", codes, to=TensorProto.DOUBLE)
+        name = op("Where", op("Equal", codes, _MISSING), np.nan, doubles)
+    return op("Unsqueeze", name, [1])
+
+
+def _input_names(columns: Sequence[str]) -> dict[str, str]:
+    """ONNX has one name space, so a column that has an output's name gains an underscore."""
+    names, taken = {}, {*columns, *_OUTPUTS}
+    for column in columns:
+        name = column
+        while column in _OUTPUTS and name in taken:
+            name += "_"
+        names[column] = name
+    return names
+
+
+def _labels(classes: list[Label]) -> NDArray[Any]:
+    kinds = set(map(type, classes))
+    if kinds == {bool} or kinds <= {int, float}:
+        return np.array(classes)
+    return np.array([as_text(label) for label in classes], object)
+
+
+def _port(name: str, kind: int, *width: int, note: str = "") -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, kind, ["rows", *width], note)
