@@ -80,14 +80,17 @@ def _neighbours(
 
 
 def typical_first(network: Network, rows: Doubles) -> Indices:
-    """An order in which, as the network sees them, the first few rows average like them all."""
+    """An order in which, as the network sees them, the first few rows centre and spread like all."""
     inputs = network.encoder.encode(rows)
     links = np.hstack([network.direct_links.T, network.links[:, :2]])[inputs.slots]
+    sums = network.forward(inputs).T.astype(float)
     groups = (
         (inputs.unclipped, 1),
+        (np.abs(inputs.unclipped), 1),
+        (np.abs(sums.T - sums.mean(axis=1)), 1),
         (links.reshape(len(links), -1), 0.3),
         (network.node_values(inputs), 0.3),
-        (network.forward(inputs), 1),
+        (sums.T, 1),
     )
     products = np.zeros((rows.shape[1],) * 2)
     for group, weight in groups:
