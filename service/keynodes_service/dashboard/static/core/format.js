@@ -1,0 +1,57 @@
+// Values as people read them.
+
+const significant = (digits, notation) =>
+  new Intl.NumberFormat("en", { maximumSignificantDigits: digits, notation });
+const [SHORT, SCIENTIFIC] = [significant(4), significant(3, "scientific")];
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+
+export function number(value) {
+  if (value == null) return "–";
+  const size = Math.abs(value);
+  const isExtreme = size >= 1e15 || (size > 0 && size < 1e-4);
+  const format = isExtreme ? SCIENTIFIC : size >= 1000 ? WHOLE : SHORT;
+  return format
+    .format(value + 0)
+    .replace("E", "e")
+    .replaceAll("-", "−");
+}
+
+export const percent = (share, decimals = 1) => `${(100 * share).toFixed(decimals)}%`;
+
+/** θ and the like, with no trailing zeros. */
+export const exactPercent = (share) => `${number(100 * share)}%`;
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const capitalised = (words) => words.charAt(0).toUpperCase() + words.slice(1);
+
+export function listed(names, most = 6) {
+  const shown = names.slice(0, most).join(", ");
+  return names.length > most ? `${shown} and ${number(names.length - most)} more` : shown;
+}
+
+/** Cut in the middle, since long names often differ only at the end. */
+export function shortened(name, most) {
+  const letters = [...String(name)];
+  if (letters.length <= most) return letters.join("");
+  const tail = Math.floor(most / 3);
+  return `${letters.slice(0, most - tail - 1).join("")}…${letters.slice(-tail).join("")}`;
+}
+
+export function bytes(count) {
+  const power = Math.min(3, Math.floor(Math.log10(count || 1) / 3));
+  return `${Number((count / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
+}
+
+export const moment = (iso) =>
+  new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function duration(from, to) {
+  const seconds = (new Date(to) - new Date(from)) / 1000;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+}
+
+/** Unix seconds as the API takes a date. */
+export const isoTime = (seconds) =>
+  new Date(Math.round(seconds) * 1000).toISOString().replace(/(T00:00:00)?\.000Z$/, "");

@@ -1,0 +1,102 @@
+// Which inputs matter, and what doing without the others costs.
+
+import { contributionChart } from "../charts/contribution.js";
+import { tradeOffChart } from "../charts/trade-off.js";
+import { links } from "../core/addresses.js";
+import { h } from "../core/dom.js";
+import { listed, number, percent } from "../core/format.js";
+import { badge, card, disclosure } from "../widgets/layout.js";
+import { table } from "../widgets/table.js";
+import { errorName, metricName, metricValue } from "./metrics.js";
+
+const VERIFICATIONS = {
+  original: "All inputs",
+  zeroed_at_test: "The same network, with the others zeroed",
+  zeroed_in_training: "Retrained with the others zeroed",
+  retrained: "Retrained on the key nodes alone",
+};
+
+function inputTable(inputs) {
+  const name = (input) => [
+    input.name,
+    " ",
+    input.key && badge("key", "usable"),
+    input.replaced_by && h("small", `${input.replaced_by} stands in for it`),
+  ];
+  const columns = [
+    ["Input", name],
+    ["Contribution", (input) => percent(input.contribution), "figure"],
+    ["By shuffling", (input) => percent(input.permutation_importance), "figure"],
+    inputs[0]?.cost != null && ["Cost", (input) => number(input.cost), "figure wide"],
+  ];
+  return table("Inputs", columns, inputs, { nameOf: (input) => input.name });
+}
+
+export function contributionCard(model, report) {
+  const leftOut = Object.entries(model.left_out);
+  const reasons = [
+    ["Left out", ([name]) => name],
+    ["Why", ([, why]) => why, "muted"],
+  ];
+  return card(
+    "What each input contributes",
+    report.key_nodes.length
+      ? "θ marks the first cut. Rounds of retraining then settle the key nodes."
+      : "θ marks the first cut. No retraining has tested it.",
+    contributionChart(report),
+    disclosure(
+      "Every input, as a table",
+      inputTable(report.inputs),
+      leftOut.length > 0 && table("Columns left out", reasons, leftOut),
+    ),
+  );
+}
+
+function variantTable(model) {
+  const [{ metrics, cost }] = model.variants;
+  const columns = [
+    ["Variant", (variant) => [variant.name, h("small", listed(variant.inputs, 4))]],
+    ["Inputs", (variant) => number(variant.inputs.length), "figure"],
+    ["Error", (variant) => number(variant.error), "figure"],
+    ...["r2", "accuracy", "mase"]
+      .filter((name) => name in metrics)
+      .map((name) => [metricName(name), (v) => metricValue(name, v.metrics[name]), "figure wide"]),
+    cost != null && ["Cost", (variant) => number(variant.cost), "figure"],
+  ];
+  return table("Variants", columns, model.variants);
+}
+
+function verificationTable(verification) {
+  const columns = [
+    ["Can the other inputs go?", ([, words]) => words],
+    ["Error", ([name]) => number(verification[name]), "figure"],
+  ];
+  return table("Verification", columns, Object.entries(VERIFICATIONS));
+}
+
+/** The card's `redraw()` moves the ring to `chosen()`. */
+export function tradeOffCard(model, report, chosen, onPick) {
+  const title = "Error against the number of inputs";
+  if (!report.rounds.length) {
+    const why =
+      "This model was trained without extraction, as under the effort Fast, so it needs all its " +
+      "inputs. Train with Balanced to see how few will do.";
+    const again =
+      model.dataset_id &&
+      h("a.button", { href: links.again(model.dataset_id, model.job_id) }, "Train again");
+    return card(title, null, h("div.absent", h("p", why), again));
+  }
+  const chart = tradeOffChart(model.variants, errorName(model), chosen, onPick);
+  const element = card(
+    title,
+    "Each point is a variant. Click one to use it.",
+    chart,
+    disclosure(
+      "Every variant, as a table",
+      variantTable(model),
+      report.stopped && h("p.muted", report.stopped),
+      report.verification && verificationTable(report.verification),
+    ),
+  );
+  return Object.assign(element, { redraw: chart.redraw });
+}
