@@ -1,6 +1,8 @@
 """What every command does around its own work: reach a service, and turn errors into exit codes."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -121,8 +123,13 @@ def _connect(options: argparse.Namespace, stores: bool) -> Iterator["Client"]:
             Exit.NOT_FOUND,
         )
 
+    # Imports make many objects and little garbage, and the exit frees everything anyway.
+    gc.disable()
     from keynodes_cli.local import local_service
 
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
     # A job here ends with this process, so it is cancelled rather than left to look alive.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
