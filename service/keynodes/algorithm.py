@@ -39,9 +39,9 @@ _IMPROVED = _CLASSIC | {
     "hidden_functions": ["sigmoid", "bell", "sine", "piecewise_linear"],
     "node_batches": [4] * 24,
     "initial_weights": "fitted",
-    "patience": 50,
+    "patience": 80,
     "step_rule": "dynamic",
-    "learning_rate": 1.0,
+    "learning_rate": 2.0,
     "momentum": 0.9,
     "annealing": True,
     "skip_learning": True,
@@ -51,6 +51,7 @@ _SELF_ADJUSTING = _CLASSIC | {
     "patience": 200,
     "step_rule": "self_adjusting",
     "momentum": 0.9,
+    "weight_decay": 0.0001,
     "merge_nodes": True,
     "delete_nodes": True,
 }
@@ -177,8 +178,8 @@ def _giving_way(chosen: dict[str, Any]) -> dict[str, Any]:
         changes = dict.fromkeys(["select_nodes", "merge_nodes", "delete_nodes"], False)
         changes["node_batches"] = None
     if chosen.get("step_rule") in _JUDGING_RULES:
-        changes |= {"batch_size": "full", "weight_decay": 0.0, "group_shrinkage": 0.0}
-        changes["epochs"] = chosen.get("epochs", 300)
+        usual = {"batch_size": "full", "epochs": 300, "weight_decay": 0.0, "group_shrinkage": 0.0}
+        changes |= usual | {name: chosen[name] for name in usual if name in chosen}
     if chosen.get("step_rule") == "self_adjusting":
         changes["annealing"] = False
     return changes

@@ -1,23 +1,56 @@
 """Tells when steps at a planned rate have overshot, even where no number has overflowed."""
 
+from functools import cached_property
+
 import numpy as np
 
 from keynodes.arrays import Indices
-from keynodes.training.learner import Examples, Learner
+from keynodes.training.learner import Learner
 
 _CEILING = 2.0  # times the loss at the start, or that of always answering the average
-_LARGEST_WEIGHT = 100.0  # on standardised inputs, only an overshoot gets here
+_FURTHEST = 100.0  # on standardised inputs, only an overshoot moves a weight this far
+_GENTLE_RATE = 0.1
 
 
 class Watch:
-    def __init__(self, examples: Examples, rows: Indices, first_loss: float) -> None:
-        self._rows, targets, wanted = rows, examples.targets, examples.wanted
-        if targets.loss == "cross_entropy":
-            plain = np.log(max(targets.size, 2))
-        else:
-            plain = np.nanvar(wanted, axis=0).sum() / 2
-        self._ceiling = _CEILING * max(first_loss, float(plain))
+    """Made before the learner's first step."""
 
-    def sees_divergence(self, learner: Learner) -> bool:
+    def __init__(self, learner: Learner, rows: Indices) -> None:
+        self._learner, self._rows, self._start = learner, rows, learner.learned.copy()
+
+    def sees_divergence(self, rate: float) -> bool:
+        learner = self._learner
+        moved = np.abs(learner.learned - self._start).max()
+        if not moved <= _FURTHEST:
+            return True
+        if "threshold" in learner.examples.targets.functions:  # its error jumps at any rate
+            return False
+        # One large step can saturate the nodes: the error is then bounded, but nothing is learned.
+        if rate > _GENTLE_RATE and moved > 1 and self.sees_nothing_learned():
+            return True
         loss = learner.losses[self._rows].mean(dtype=float)
-        return not (loss <= self._ceiling and np.abs(learner.learned).max() <= _LARGEST_WEIGHT)
+        return not (loss <= _CEILING * self._plain_loss or loss <= _CEILING * self._first_loss)
+
+    def sees_nothing_learned(self) -> bool:
+        """Whether the training rows' errors are those of always answering the average."""
+        targets = self._learner.examples.targets
+        halves = 2 if targets.loss == "cross_entropy" and targets.size > 1 else 1
+        error = self._learner.errors[self._rows].mean(dtype=float)
+        return bool(error > 0.99 * self._variance / halves)
+
+    @cached_property
+    def _variance(self) -> float:
+        return float(np.nanvar(self._learner.examples.wanted[self._rows], axis=0).sum())
+
+    @cached_property
+    def _plain_loss(self) -> float:
+        targets = self._learner.examples.targets
+        if targets.loss == "cross_entropy":
+            return float(np.log(max(targets.size, 2)))
+        if targets.loss == "absolute":
+            return float(np.sqrt(self._variance * targets.size))
+        return self._variance / 2
+
+    @cached_property
+    def _first_loss(self) -> float:
+        return self._learner.measure(self._rows, self._start)

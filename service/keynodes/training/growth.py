@@ -16,6 +16,7 @@ from keynodes.training.run import Log
 from keynodes.training.trainer import train_nodes
 
 _LEAST_GAIN = 0.01  # of the squared validation error, for another batch to be tried
+_ROWS_AT_ONCE = 20_000
 
 
 def grow(
@@ -43,7 +44,8 @@ def grow(
             break
         added = trained.network
         if after > before:  # the first batch always stays, but need not be heard
-            added, after = replace(nodes, outgoing=np.zeros_like(nodes.outgoing)), before
+            silent = np.zeros_like(added.outgoing)
+            added, after = replace(added, outgoing=silent, direct_links=nodes.direct_links), before
         network = join([network, added])
         if len(batches) > 1:
             log.event(
@@ -54,7 +56,9 @@ def grow(
         is_last = batch + 1 == len(batches)
         if is_last or after > (1 - _LEAST_GAIN) * before or log.run.is_out_of_time:
             break
-        given = given + added.forward(examples.inputs)
+        for rows in np.array_split(np.arange(len(given)), -(-len(given) // _ROWS_AT_ONCE)):
+            log.run.check()
+            given[rows] += added.forward(examples.inputs.take(rows))
     if recipe.algorithm.prunes and batch:  # the trainer compared nodes only within a batch
         sums = network.forward(examples.inputs.take(fold.stopping))
         network = prune(network, sums, examples, fold, recipe.algorithm, log)

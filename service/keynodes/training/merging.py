@@ -23,29 +23,28 @@ def prune(
     """`sums` is what the outputs now receive on the stopping rows. Each change is tried on them."""
     values = network.node_values(examples.inputs.take(fold.training[:_MOST_ROWS])).astype(float)
     means, variances = values.mean(axis=0), values.var(axis=0)
-    weights = (network.outgoing.astype(float) ** 2).sum(axis=0)
+    effects = variances * (network.outgoing.astype(float) ** 2).sum(axis=0)  # on the outputs
     # An unbounded node can be made any size, if its outgoing weights make up for it.
-    dispersions = variances * np.where(np.isin(network.functions, _UNBOUNDED), weights, 1)
+    dispersions = np.where(np.isin(network.functions, _UNBOUNDED), effects, variances)
     is_lively = dispersions >= algorithm.minimum_dispersion
-    weakest_first = np.argsort(variances * weights, kind="stable").tolist()
+    weakest_first = np.argsort(effects, kind="stable").tolist()
     pruning = _Pruning(network, sums, examples, fold, log)
 
     for node in weakest_first if algorithm.delete_nodes else []:
-        if not is_lively[node]:
+        if min(dispersions[node], effects[node]) < algorithm.minimum_dispersion:
             pruning.fold(node, node, 0.0, means[node])
-    deleted = network.hidden_nodes - pruning.count
-    if deleted:
+    if deleted := network.hidden_nodes - pruning.count:
         log.event(
             "delete",
-            f"Deleted {deleted} of {network.hidden_nodes} nodes, whose dispersion was under "
-            f"{algorithm.minimum_dispersion:g}.",
+            f"Deleted {deleted} of {network.hidden_nodes} nodes, whose dispersion, or effect on "
+            f"the outputs, was under {algorithm.minimum_dispersion:g}.",
         )
 
     if algorithm.merge_nodes:
         scaled = (values - means) / np.sqrt(np.maximum(variances, 1e-30) * len(values))
         correlations = scaled.T @ scaled
         np.fill_diagonal(correlations, 0)
-        for node in (node for node in weakest_first if is_lively[node]):
+        for node in (node for node in weakest_first if is_lively[node] and pruning.is_kept[node]):
             own = correlations[node] * (is_lively & pruning.is_kept)
             partner = int(np.abs(own).argmax())
             if abs(own[partner]) >= algorithm.merge_correlation - 1e-9:

@@ -23,6 +23,7 @@ class PacedLearner(Learner):
         self.batch_share = 1.0
 
     def measure(self, rows: Indices, learned: Floats | None = None) -> float:
+        self._run.check()
         if len(rows) <= self._slice:
             return super().measure(rows, learned)
         total = 0.0
@@ -32,6 +33,7 @@ class PacedLearner(Learner):
         return total / len(rows)
 
     def differentiate(self, rows: Indices, scale: float = 1.0) -> float:
+        self._run.check()
         if len(rows) <= self._slice:
             return super().differentiate(rows, scale)
         total, gradient = 0.0, np.zeros_like(self.gradient)

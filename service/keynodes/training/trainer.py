@@ -30,6 +30,10 @@ _SHORTEST_SPELL = 10  # steps between two checks, or two choices of the rows to 
 _LEAST_GAIN = 0.002  # of the squared validation error, to count against `patience`
 _FIRST_PRUNING, _PRUNING_SPACING = 50, 1.3  # epochs, and their growth from one to the next
 _MOST_RECOVERIES, _RECOVERY_CUT = 20, 0.25
+_DIVERGED = (
+    "Training diverged and did not recover: lower `algorithm.learning_rate` or "
+    "`algorithm.momentum`."
+)
 
 
 class Trained(NamedTuple):
@@ -87,7 +91,8 @@ class _Fit:
         self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
 
         self._learner = PacedLearner(nodes, examples, given, log.run)
-        self._watch = Watch(examples, rows, self._learner.measure(fold.stopping))
+        self._watch = Watch(self._learner, self._rows)
+        self._learner.measure(fold.stopping)
         errors = self._learner.errors[fold.stopping]
         self._error = self._lowest = self._to_beat = float(errors.mean())
         self._best = _Best(self._learner, self._learner.learned.copy(), errors, self._error)
@@ -106,6 +111,7 @@ class _Fit:
             self._learn(epochs)
             if self._has_diverged():
                 self._recover()
+                is_over = self._log.run.is_out_of_time
                 continue
             self._epoch += epochs
             self._validate()
@@ -116,6 +122,10 @@ class _Fit:
                 self._next_pruning = self._epoch * _PRUNING_SPACING
                 self._prune()
             self._record(is_last=is_over)
+        if self._recoveries:
+            self._learner.measure(self._rows, self._rule.candidate)
+            if self._watch.sees_nothing_learned():
+                raise TrainingError(_DIVERGED)
         if self._algorithm.prunes:
             self._prune_best()
         self._curve.report_rollbacks()
@@ -144,17 +154,16 @@ class _Fit:
                 return
 
     def _has_diverged(self) -> bool:
-        return not isinstance(self._rule, Judged) and self._watch.sees_divergence(self._learner)
+        if isinstance(self._rule, Judged):  # it takes back any step that does harm
+            return False
+        return self._watch.sees_divergence(self._recipe.learning_rate)
 
     def _recover(self) -> None:
         """Go back to the best weights with a smaller rate. The lost epochs are run again."""
         self._recoveries += 1
         rate = self._recipe.learning_rate * _RECOVERY_CUT
-        if self._recoveries > _MOST_RECOVERIES or self._log.run.is_out_of_time:
-            raise TrainingError(
-                f"Training diverged with η at {self._recipe.learning_rate:.3g}: "
-                "lower `algorithm.learning_rate` or `algorithm.momentum`."
-            )
+        if self._recoveries > _MOST_RECOVERIES:
+            raise TrainingError(_DIVERGED)
         self._log.event(
             "rollback", f"Training diverged. Went back to the best weights, with η at {rate:.3g}."
         )
@@ -201,7 +210,7 @@ class _Fit:
         biases = network.direct_links[:, BIAS] - self._nodes.direct_links[:, BIAS]
         given, old = self._given + biases, self._rule
         self._learner = PacedLearner(network, self._examples, given, self._log.run)
-        self._rule = self._new_rule()
+        self._watch, self._rule = Watch(self._learner, self._rows), self._new_rule()
         self._rule.rollbacks = old.rollbacks
         if isinstance(old, Judged):
             self._rule.learning_rate, self._rule.momentum = old.learning_rate, old.momentum

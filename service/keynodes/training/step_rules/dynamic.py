@@ -23,11 +23,13 @@ class Dynamic(Judged):
                 self.learning_rate *= _FIRST_CUT
             return
         is_annealing = self.recipe.algorithm.annealing and epoch < _ANNEALING_EPOCHS
-        if not self._step(epoch, _HOTTEST * self._first_loss if is_annealing else self._loss):
+        before = self._loss
+        allowed = _HOTTEST * self._first_loss if is_annealing else self._slack * before
+        if not self._step(epoch, allowed):
             self._adjust(_RATE_CUT, _MOMENTUM_CUT)
         elif is_annealing:
             self._adjust(_COOLING, 1)
-        else:
+        elif self._loss <= before:
             self._adjust(_RATE_GROWTH, _MOMENTUM_GROWTH)
 
     def _step(self, epoch: int, allowed: float) -> bool:

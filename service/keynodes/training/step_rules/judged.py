@@ -8,6 +8,10 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.step_rules.planned import Planned
 
+# Thresholds and small batches make the error jump however small the step. Were every such rise
+# taken back, η would shrink to nothing.
+_SLACK = 1.03
+
 
 class Judged(Planned):
     """Between epochs, the learner holds the accepted weights."""
@@ -23,6 +27,9 @@ class Judged(Planned):
     ) -> None:
         super().__init__(learner, recipe, rows, unexplained, random, log)
         self._is_full_batch = self._steps_an_epoch(rows) == 1
+        functions = (*recipe.hidden_functions, *learner.examples.targets.functions)
+        is_smooth = self._is_full_batch and "threshold" not in functions
+        self._slack = 1.0 if is_smooth else _SLACK
         self._rows = np.zeros(0, np.intp)
         self._weights, self._loss = learner.learned.copy(), np.inf
         self._gradient, self._downhill = np.zeros((2, *self._weights.shape), np.float32)
@@ -39,16 +46,11 @@ class Judged(Planned):
             if rows is not self._rows:  # a step is judged on the same rows before and after
                 self._rows = rows
                 self._accept(self._evaluate())
-            unreported = 0
             for epoch in range(first, first + epochs):
                 self._run_epoch(epoch)
-                unreported += self._is_full_batch  # smaller batches report themselves
-                is_long = unreported * len(rows) > self.learner.rows_between_looks / 8
-                if is_long or unreported == 100 or epoch + 1 == first + epochs:
-                    self._log.advance(unreported, (epoch + 1) / self.recipe.epochs)
-                    unreported = 0
+                if self._is_full_batch:  # smaller batches report themselves
+                    self._log.advance(1, (epoch + 1) / self.recipe.epochs)
                 if self._log.run.is_out_of_time:
-                    self._log.advance(unreported, (epoch + 1) / self.recipe.epochs)
                     return
 
     def advance(self, order: Indices, steps: int, start: float, end: float) -> None:

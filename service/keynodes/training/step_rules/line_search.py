@@ -24,7 +24,7 @@ class LineSearch(Judged):
             self._run_batches(epoch)
             length = self._search(self.learner.learned - self._weights, 1.0)
             # Between two noisy ends the lowest point is half way, which says nothing against η.
-            rate = self.learning_rate * min(0.3 + length, 1.3)
+            rate = self.learning_rate * min(0.55 + length, 1.2)
         self.learning_rate = min(max(rate, _RATES[0]), _RATES[1])
 
     def _search(self, direction: Floats, length: float) -> float:
@@ -36,7 +36,7 @@ class LineSearch(Judged):
             new_slope = float(np.vdot(direction, self.learner.gradient))
             # Where the slope would reach zero, were the error a parabola.
             lowest = slope / (slope - new_slope) if new_slope > slope else _LONGEST
-            if not loss <= self._loss:
+            if not loss <= self._slack * self._loss:
                 length *= min(max(lowest, _SHORTEST), 0.5) if new_slope > 0 else _SHORTEST
                 may_refine = False
                 continue
