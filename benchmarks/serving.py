@@ -1,7 +1,7 @@
 """Server CPU for one request, beside MLServer and plain FastAPI, and latency under other work.
 
-    python -m venv /tmp/mlserver && /tmp/mlserver/bin/pip install mlserver mlserver-sklearn httptools
-    python benchmarks/serving.py --mlserver /tmp/mlserver/bin/mlserver [cost] [latency] [score]
+    python -m venv peer && peer/bin/pip install mlserver mlserver-sklearn httptools
+    python benchmarks/serving.py --mlserver peer/bin/mlserver [cost] [latency] [score]
 
 It needs wrk and scikit-learn. Every server is one process with one BLAS thread and no access log.
 Keynodes checks an API key. The servers take turns, and each figure is the median of its rounds.
@@ -42,7 +42,8 @@ PARTS = ("cost", "latency", "score")
 TARGETS = [
     ("8x100, 1 row, JSON", "MLServer, 1 row", 1 / 4),
     ("8x100, 1,000 rows, JSON columns", "MLServer, 1,000 rows", 0.8),
-    ("8x100, 1,000 rows, JSON columns", "FastAPI, 1,000 rows", 1 / 5),
+    ("8x100, 1,000 rows, JSON columns", "plain FastAPI, 1,000 rows", 1 / 5),
+    ("8x100, 1,000 rows, JSON columns", "tuned FastAPI, 1,000 rows", None),
     ("8x100, 1,000 rows, binary /v2", "MLServer, 1,000 rows", 1 / 3),
 ]
 SCRIPT = """
@@ -184,11 +185,12 @@ def peer_cases(stack: ExitStack, mlserver: str | None) -> dict[str, Case]:
     command = [sys.executable, "-m", "uvicorn", "serving_peer:app", "--no-access-log"]
     command += ["--app-dir", Path(__file__).parent.absolute(), "--port", port]
     model_file = str(folder / "model.joblib")
-    plain = stack.enter_context(started(command, port, "/docs", MODEL_FILE=model_file))
-    cases = {
-        f"FastAPI, {size}": Case(plain, "/predict", compact({"rows": rows}))
-        for size, rows in sizes.items()
-    }
+    fastapi = stack.enter_context(started(command, port, "/docs", MODEL_FILE=model_file))
+    cases = {}
+    for size, rows in sizes.items():
+        named = [{f"x{i}": value for i, value in enumerate(row)} for row in rows.tolist()]
+        cases[f"plain FastAPI, {size}"] = Case(fastapi, "/plain", compact({"rows": named}))
+        cases[f"tuned FastAPI, {size}"] = Case(fastapi, "/tuned", compact({"rows": rows}))
     if mlserver:
         ports = {f"{kind}_port": free_port() for kind in ("http", "grpc", "metrics")}
         settings = {"host": "127.0.0.1", "debug": False, "parallel_workers": 0, **ports}
@@ -197,7 +199,7 @@ def peer_cases(stack: ExitStack, mlserver: str | None) -> dict[str, Case]:
         (folder / "model-settings.json").write_bytes(
             compact(model | {"parameters": {"uri": model_file}})
         )
-        command = [mlserver, "start", folder]
+        command = [Path(mlserver).absolute(), "start", folder]
         server = stack.enter_context(started(command, ports["http_port"], "/v2/models/m/ready"))
         for size, rows in sizes.items():
             tensor = {"name": "x", "datatype": "FP64", "shape": rows.shape, "data": rows.ravel()}
@@ -229,7 +231,8 @@ def measure_cost(server: Server, options: argparse.Namespace) -> None:
         print(f"{model}: {len(used['inputs'])} inputs, {used['hidden_nodes']} hidden nodes")
     for ours, peer, target in TARGETS:
         if peer in costs:
-            print(f"{ours} / {peer}: {costs[ours] / costs[peer]:.2f} (target {target:.2f})")
+            aim = f" (target {target:.2f})" if target else ""
+            print(f"{ours} / {peer}: {costs[ours] / costs[peer]:.2f}{aim}")
 
 
 @contextmanager

@@ -45,6 +45,10 @@ def _recipes():
             {"target": "grade", "task": "classification", "categorical": ["dose"]},
         ),
         "pair": (csv_of({"a": a, "b": b, "sum": a + b, "gap": a - b}), {"target": ["sum", "gap"]}),
+        "sales-by-date": (
+            [{"date": row["month"], "sales": row["sales"]} for row in monthly()],
+            {"target": "sales", "forecast": {"time": "date", "horizon": 3}},
+        ),
         "sales": (
             monthly() + monthly(shop="west", level=50),
             {"target": "sales", "forecast": {"time": "month", "horizon": 3, "series": "shop"}},

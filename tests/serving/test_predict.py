@@ -156,21 +156,22 @@ def test_small_requests_pass_costly_ones(served, monkeypatch):
     entered, release, real = threading.Event(), threading.Event(), keynodes.Model.predict
 
     def slow(model, cells, **options):
-        if cells.rows > 1 or options["explain"]:
+        if cells.rows > 100:
             entered.set()
             release.wait(60)
         return real(model, cells, **options)
 
     predict(served, "line")
     monkeypatch.setattr(keynodes.Model, "predict", slow)
-    many = {"columns": {name: [value] * 9000 for name, value in KEY_ROW.items()}}
+    many = {"columns": {name: [value] * 20_000 for name, value in KEY_ROW.items()}}
     with ThreadPoolExecutor(6) as pool:
         costly = [pool.submit(served.post, PATH, json=many) for _ in range(3)]
-        costly += [pool.submit(served.post, f"{PATH}?explain=1", json=[ROW]) for _ in range(3)]
+        costly += [pool.submit(served.post, f"{PATH}?explain=1", json=many) for _ in range(3)]
         assert entered.wait(60)
         try:
-            for _ in range(20):
+            for _ in range(10):
                 assert served.post(PATH, json=[ROW], timeout=20).status_code == 200
+                assert served.post(f"{PATH}?explain=1", content=CSV, timeout=20).status_code == 200
             assert not any(request.done() for request in costly)
         finally:
             release.set()

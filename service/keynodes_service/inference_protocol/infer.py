@@ -1,33 +1,29 @@
-"""One inference: tensors become the same cells that `/predict` reads."""
+"""One inference, from the request's bytes to the reply's."""
 
 import zlib
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from keynodes.answers.choice import candidates
 from keynodes.errors import InputError
 from keynodes.limits import Limits
-from keynodes.tables import Cells, parse_json
-from keynodes.tables.formats.json import from_columns
+from keynodes.tables import Cells
 from keynodes.tables.formats.sizes import check_size
-from keynodes.tables.names import check_width, fold, listed, quote
-from keynodes.tables.options import NO_OPTIONS
+from keynodes.tables.names import listed, quote
+from keynodes_service.inference_protocol.columns import to_cells
 from keynodes_service.inference_protocol.tensors import (
-    Tensor,
     Values,
     label_datatype,
     read_tensors,
     write_tensor,
 )
+from keynodes_service.models.large_json import parse_large
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Question
-from keynodes_service.models.serving import Serving
-from keynodes_service.models.store import is_numbered
-from keynodes_service.models.wire import QUICK_BYTES, to_json, validated
+from keynodes_service.models.serving import QUICK_BYTES, Serving
+from keynodes_service.models.wire import to_json, validated
 from keynodes_service.web.bodies import read_body
 
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -63,14 +59,16 @@ async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive
     loaded.check_takes_rows()
     body = await read_body(scope, receive, limits.upload_bytes)
     if encoding:
-        body = await serving.aside(lambda: _inflate(body, limits))
+        body = await serving.aside(lambda: _inflate(body, limits), len(body))
     if len(body) > QUICK_BYTES:
         return await serving.aside(
             lambda: _answer(loaded, _read(loaded, reference, body, json_length, limits)), len(body)
         )
     inference = _read(loaded, reference, body, json_length, limits)
-    if inference.cells.rows > loaded.quick_rows or inference.parameters.explain:
-        return await serving.aside(lambda: _answer(loaded, inference))
+    rows, explain = inference.cells.rows, inference.parameters.explain
+    if rows > loaded.quick_rows or explain:
+        is_heavy = loaded.is_heavy(rows, explain)
+        return await serving.aside(lambda: _answer(loaded, inference), is_heavy=is_heavy)
     return _answer(loaded, inference)
 
 
@@ -82,7 +80,7 @@ def _read(
         if not (json_length.isdigit() and len(json_length) < 19 and int(json_length) <= length):
             raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
         length = int(json_length)
-    request = parse_json(body[:length], limits)
+    request = parse_large(body[:length], limits)
     if type(request) is not dict:
         raise InputError("The request must be a JSON object with `inputs`.")
     if not request.keys() <= _FIELDS:
@@ -92,17 +90,7 @@ def _read(
         raise InputError("The request's `id` must be a string.")
     parameters = _parameters(request.get("parameters"))
     tensors = read_tensors(request.get("inputs"), memoryview(body)[length:])
-    variant = parameters.variant
-    if _is_matrix(tensors, loaded):
-        variant = variant or "full"
-        columns = _split(tensors[0], loaded, reference, variant)
-    else:
-        columns = _named(tensors, limits)
-    if all(
-        tensor.shape[0] == 1 for tensor in tensors
-    ):  # The reader takes one row of plain values without NumPy.
-        columns = {name: _plain(values) for name, values in columns.items()}
-    cells = from_columns(columns, NO_OPTIONS, limits)
+    cells, variant = to_cells(tensors, loaded, reference, parameters.variant, limits)
     loaded.check_size(cells.rows, parameters.explain, limits)
     outputs = _outputs_asked(request.get("outputs"), parameters.binary_data_output)
     return _Inference(identity, cells, variant, parameters, outputs)
@@ -149,60 +137,6 @@ def _answer(loaded: Loaded, inference: _Inference) -> Response:
         return Response(head, media_type="application/json")
     headers = {JSON_LENGTH: str(len(head))}
     return Response(b"".join([head, *binary]), 200, headers, "application/octet-stream")
-
-
-def _is_matrix(tensors: list[Tensor], loaded: Loaded) -> bool:
-    name, _, shape, _ = tensors[0]
-    if len(tensors) > 1 or len(shape) == 1:
-        return False
-    known = (fold(one.name) for one in loaded.model.description.inputs)
-    return shape[1] != 1 or fold(name) not in known
-
-
-def _split(matrix: Tensor, loaded: Loaded, reference: str, variant: str) -> dict[str, Values]:
-    """Columns by position, which only a version that cannot change may be trusted to keep."""
-    about = loaded.model.description
-    if not is_numbered(reference) or variant == "auto":
-        raise InputError(
-            "A single [rows, columns] tensor is taken only for a numbered version and a fixed "
-            "variant, since another may order its columns differently. Use /v2/models/"
-            f"{loaded.version.name}/versions/{loaded.version.version}/infer, "
-            "or send one tensor for each column, by its name."
-        )
-    names = candidates(about, variant)[0].inputs
-    if matrix.shape[1] != len(names):
-        raise InputError(
-            f"Input {quote(matrix.name)} has {matrix.shape[1]:,} columns, and the variant "
-            f"{quote(variant)} takes {len(names):,}: {listed(names, 20)}."
-        )
-    columns = {name: matrix.values[index :: len(names)] for index, name in enumerate(names)}
-    if matrix.datatype != "BYTES":
-        for one in about.inputs:
-            if one.levels and type(one.levels[0]) is str and one.name in columns:
-                raise InputError(
-                    f"The column {quote(one.name)} holds words, which a {matrix.datatype} tensor "
-                    "cannot. Send one tensor for each column, by its name."
-                )
-    return columns
-
-
-def _named(tensors: list[Tensor], limits: Limits) -> dict[str, Values]:
-    check_width(len(tensors), limits)
-    columns = {}
-    for name, _, shape, values in tensors:
-        if len(shape) == 2 and shape[1] != 1:
-            raise InputError(f"Input {quote(name)} is one column, so its shape cannot be {shape}.")
-        if name in columns:
-            raise InputError(f"There are two inputs named {quote(name)}.")
-        columns[name] = values
-    return columns
-
-
-def _plain(values: Values) -> Values:
-    """As a Python float, the FP32 nearest to 0.1 would no longer match the level 0.1."""
-    if isinstance(values, np.ndarray) and values.dtype != np.float32:
-        return [values.item()]
-    return values
 
 
 def _parameters(given: object) -> _Parameters:

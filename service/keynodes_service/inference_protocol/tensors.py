@@ -145,6 +145,8 @@ def _from_bytes(name: str, datatype: str, data: memoryview) -> Values:
 
 def _strings(name: str, data: bytes) -> list[str]:
     """Each is its length in four bytes, and then itself."""
+    if len(data) > 1024 and (short := _short_strings(data)):
+        return short
     strings, end, size, length_at = [], 0, len(data), _LENGTH.unpack_from
     try:
         while end < size:
@@ -158,3 +160,19 @@ def _strings(name: str, data: bytes) -> list[str]:
     if end != size:
         raise InputError(f"The last string of input {quote(name)} is cut short.")
     return strings
+
+
+def _short_strings(data: bytes) -> list[str] | None:
+    """All at once, in the usual case that the only zeros are the three of each short length."""
+    array = np.frombuffer(data, np.uint8).copy()
+    starts = np.flatnonzero(array == 0)[::3] - 1
+    if not len(starts) or starts[0]:
+        return None
+    if not np.array_equal(starts + 4 + array[starts], np.append(starts[1:], len(data))):
+        return None
+    array[starts] = 0
+    try:
+        first, *strings = array.tobytes().decode().split("\0\0\0\0")
+    except UnicodeError:
+        return None
+    return strings if not first and len(strings) == len(starts) else None

@@ -3,16 +3,18 @@
 from sqlalchemy import Connection, delete, insert, update
 
 from keynodes.answers.choice import candidates
+from keynodes.limits import Limits
 from keynodes.models.description import InputDescription, ModelDescription
 from keynodes.tables.names import fold, listed, quote
 from keynodes_service.errors import ConflictError, NotFoundError
 from keynodes_service.models.queries import get_model, lock_name
-from keynodes_service.models.schemas import Alias
+from keynodes_service.models.schemas import Alias, ModelReply
+from keynodes_service.models.store import load_model, resolve
 from keynodes_service.store.tables import model_aliases
 
 
 def move_alias(
-    connection: Connection, name: str, alias: str, version: int, *, force: bool
+    connection: Connection, name: str, alias: str, version: int, limits: Limits, *, force: bool
 ) -> Alias:
     lock_name(connection, name)
     new = get_model(connection, f"{name}@{version}")
@@ -23,7 +25,14 @@ def move_alias(
         )
     elif previous != version:
         old = get_model(connection, f"{name}@{previous}")
-        warnings = _failures(old, new)
+        if old.task == new.task == "forecasting":
+            before, after = (_history_columns(connection, one, limits) for one in (old, new))
+            if lacking := [after[key] for key in after if key not in before]:
+                warnings = [
+                    f"The new version needs {listed(lacking, 20)} in `history` or `future`."
+                ]
+        else:
+            warnings = _failures(old, new)
         if warnings and not force:
             raise ConflictError(
                 f"Requests that {name}@{previous} answers would fail on {name}@{version}. "
@@ -43,9 +52,18 @@ def delete_alias(connection: Connection, name: str, alias: str) -> None:
         raise NotFoundError(f"The model {quote(name)} has no alias {quote(alias)}.")
 
 
+def _history_columns(connection: Connection, about: ModelReply, limits: Limits) -> dict[str, str]:
+    """What a forecasting model's callers send. Its inputs are lags, which it works out itself."""
+    version = resolve(connection, f"{about.name}@{about.version}")
+    setup = load_model(connection, version.id, limits).forecast_setup
+    assert setup
+    names = [setup.clock.rule.name, *about.targets, *(c.rule.name for c in setup.layout.covariates)]
+    return {fold(name): name for name in names}
+
+
 def _failures(old: ModelDescription, new: ModelDescription) -> list[str]:
     """Why a request that the old version answers would be refused by the new one."""
-    if (old.task == "forecasting") != (new.task == "forecasting"):
+    if "forecasting" in (old.task, new.task):
         return [f"The task changes from {old.task} to {new.task}."]
     failures = []
     # A caller may send just the columns of any variant that answers unasked: the key nodes, say.
@@ -80,6 +98,8 @@ def _surprises(old: ModelDescription, new: ModelDescription) -> list[str]:
         )
     elif old.classes != new.classes:
         surprises.append("The classes change, and with them the order of `probabilities`.")
+    if new.task == "forecasting":
+        return surprises
     now = {one.name: set(map(fold, one.inputs)) for one in new.variants}
     changed = [
         one.name

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import keynodes
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
+from keynodes.tables.names import fold
 from keynodes_service.models.store import Version
 
 # Work is counted in multiply-adds. Reading or writing one value takes as long as this many.
@@ -12,6 +13,7 @@ _WORK_OF_A_VALUE = 1_000
 _WORK_OF_A_TRANSFER_FUNCTION = 10
 # About a millisecond or two.
 _MOST_WORK_ON_THE_LOOP = 30_000_000
+_PASSES_TO_EXPLAIN = 8  # For each input.
 # A few rows can ask for a vast reply, if there are many classes or effects.
 _MOST_REPLY_VALUES = 20_000_000
 # The Python objects around a model's arrays.
@@ -26,6 +28,7 @@ class Loaded:
     nbytes: int
     outputs: int
     quick_rows: int  # How many it answers without keeping other requests waiting.
+    fractional_levels: set[str]  # The categories with a level like 0.1, by folded name.
     last_used: int = 0
 
     @classmethod
@@ -41,7 +44,11 @@ class Loaded:
             _BYTES_OF_AN_INPUT + _BYTES_OF_A_LEVEL * len(one.levels or ()) for one in about.inputs
         )
         quick_rows = _MOST_WORK_ON_THE_LOOP // work
-        return cls(version, version.reference, model, model.nbytes + objects, outputs, quick_rows)
+        fractional = {
+            fold(one.name) for one in about.inputs if float in map(type, one.levels or ())
+        }
+        nbytes = model.nbytes + objects
+        return cls(version, version.reference, model, nbytes, outputs, quick_rows, fractional)
 
     def check_takes_rows(self) -> None:
         if self.model.description.task == "forecasting":
@@ -62,6 +69,11 @@ class Loaded:
                 f"The reply could hold {values:,} values; the limit is {_MOST_REPLY_VALUES:,}. "
                 f"Send fewer rows, or use POST /v1/models/{self.reference}/score."
             )
+
+    def is_heavy(self, rows: int, explain: bool) -> bool:
+        """Whether answering may take more than a few hundredths of a second."""
+        passes = _PASSES_TO_EXPLAIN * len(self.model.description.inputs) if explain else 1
+        return rows * passes > 20 * self.quick_rows
 
     def reply_width(self, explain: bool) -> int:
         if not explain:

@@ -104,7 +104,9 @@ def move_alias(
     without `force`.
     """
     with serving.database.write() as connection:
-        moved = aliases.move_alias(connection, name, alias, body.version, force=force or body.force)
+        moved = aliases.move_alias(
+            connection, name, alias, body.version, serving.limits, force=force or body.force
+        )
     serving.models.references.changed(name)
     log("alias moved", model=name, alias=alias, old=moved.previous_version, new=moved.version)
     return moved

@@ -14,8 +14,10 @@ from keynodes_service.models.cache import ModelCache
 
 Result = TypeVar("Result")
 
-# Each one competes with the event loop for the interpreter, so there are few.
-_THREADS = 4
+# Each thread competes with the event loop for the interpreter, so there are few.
+_LIGHT_THREADS, _HEAVY_THREADS = 4, 2
+# So much JSON is read in a millisecond or two.
+QUICK_BYTES = 2**18
 _LARGE_BYTES = 16 * 2**20
 
 
@@ -25,12 +27,20 @@ class Serving:
         self.limits = context.settings.limits
         self.models = ModelCache(context.database, self.limits)
         self._large_uploads = context.large_uploads
-        self._threads = ThreadPoolExecutor(_THREADS, "answering")
+        self._light = ThreadPoolExecutor(_LIGHT_THREADS, "light")
+        self._heavy = ThreadPoolExecutor(_HEAVY_THREADS, "heavy")
 
-    async def aside(self, work: Callable[[], Result], input_bytes: int = 0) -> Result:
-        """Do `work` off the event loop. Large inputs take turns, which bounds their memory."""
+    async def aside(
+        self, work: Callable[[], Result], input_bytes: int = 0, *, is_heavy: bool = False
+    ) -> Result:
+        """Do `work` off the event loop.
+
+        Heavy work has threads of its own, so that a small file never queues behind it, and the
+        largest inputs take turns, which bounds their memory.
+        """
+        threads = self._heavy if is_heavy or input_bytes > QUICK_BYTES else self._light
         async with self._large_uploads if input_bytes > _LARGE_BYTES else nullcontext():
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     def announce(self, job: Job) -> Job:
         """Call before showing a job to a client, who may ask for its model by name at once."""
@@ -39,7 +49,8 @@ class Serving:
         return job
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._light, self._heavy):
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 async def serving_of(request: Request) -> Serving:

@@ -15,8 +15,6 @@ from keynodes_service.web.problems import describe_mistakes
 Valid = TypeVar("Valid", bound=Schema)
 
 CSV = "text/csv; charset=utf-8"
-# So much JSON is read in a millisecond or two.
-QUICK_BYTES = 2**18
 # A proxy's default buffer for all of a reply's headers is 4 KiB.
 _MOST_WARNING_BYTES = 3_000
 

@@ -11,9 +11,10 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, read_cells, write_csv
 from keynodes.tables.names import quote
+from keynodes_service.models.large_json import read_large
 from keynodes_service.models.loaded import Loaded
-from keynodes_service.models.serving import Serving
-from keynodes_service.models.wire import CSV, QUICK_BYTES, file_headers, to_json, validated
+from keynodes_service.models.serving import QUICK_BYTES, Serving
+from keynodes_service.models.wire import CSV, file_headers, to_json, validated
 from keynodes_service.predictions.schemas import PredictQuery
 from keynodes_service.web.bodies import read_body, read_upload
 
@@ -34,14 +35,20 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
     else:
         body = await read_body(scope, receive, limits.upload_bytes)
 
-    if len(body) > QUICK_BYTES or body[:1] not in b"{[" or as_csv or query.explain:
+    if len(body) > QUICK_BYTES:
         return await serving.aside(
-            lambda: _answer(loaded, read_cells(body, query, limits), query, as_csv, limits),
+            lambda: _answer(loaded, read_large(body, query, limits), query, as_csv, limits),
             len(body),
         )
-    cells = read_cells(body, query, limits)
-    if cells.rows > loaded.quick_rows:
-        return await serving.aside(lambda: _answer(loaded, cells, query, as_csv, limits))
+    if body.startswith((b"{", b"[")):
+        cells = read_cells(body, query, limits)
+    else:
+        cells = await serving.aside(lambda: read_cells(body, query, limits))
+    if cells.rows > loaded.quick_rows or query.explain or as_csv:
+        return await serving.aside(
+            lambda: _answer(loaded, cells, query, as_csv, limits),
+            is_heavy=loaded.is_heavy(cells.rows, query.explain),
+        )
     return _answer(loaded, cells, query, as_csv, limits)
 
 
