@@ -10,8 +10,8 @@ FARTHEST = 10.0  # in deviations: how far a known value can pull a gap
 _MOST_RELATED = 128  # columns, among which one may stand in for another
 _BINS = 8  # of a number's range, or a category's commonest levels
 _MOST_HELPERS = 8
-_SIGNIFICANT = 12.0  # times the share of a variance that chance explains
-_TYPICAL_FIRST = 0.5  # the distance that the least typical row is set back by
+_SIGNIFICANT = 10.0  # times the share of a variance that chance explains
+_TYPICAL_FIRST = 0.1  # the distance that the least typical row is set back by
 
 
 class Filler:

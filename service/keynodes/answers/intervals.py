@@ -11,7 +11,6 @@ from keynodes.arrays import Doubles, Floats
 from keynodes.encoding.encoder import Inputs
 from keynodes.network.network import Network
 
-MOST_ROWS = 4_000
 _MOST_NODES, _MOST_NUMBERS, _MOST_LEVELS = 64, 8, 12
 _ROWS_A_NODE = 12
 _COMMON = 0.05  # the share of the rows that a level needs, to have a width of its own

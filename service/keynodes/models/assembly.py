@@ -22,6 +22,7 @@ from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
 
 _MOST_SAMPLED_ROWS, _FEWEST_SAMPLED_ROWS, _MOST_CELLS = 4_096, 200, 1_000_000
+_FEWEST_SCORES, _MOST_SCORES = 2_000, 10_000  # rows that intervals rest on, where there are as many
 
 
 def assemble(
@@ -118,7 +119,8 @@ class _Judge:
 
     def _spread(self, network: Network, held_out: HeldOut) -> intervals.Spread:
         count, problem, encoder = len(held_out.rows), self.problem, network.encoder
-        most = min(intervals.MOST_ROWS, max(_MOST_CELLS // len(encoder.columns), 500))
+        most = min(max(len(self.actual) // 20, _FEWEST_SCORES), _MOST_SCORES)
+        most = min(most, max(_MOST_CELLS // len(encoder.columns), 500))
         chosen = np.arange(count)
         if count > most:  # not every so many rows: a table may repeat a pattern
             chosen = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
