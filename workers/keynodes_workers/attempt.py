@@ -33,7 +33,7 @@ from keynodes_service.logs import log, log_error, request_id
 from keynodes_service.models.store import load_model, save_version
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, cause_of, is_full
-from keynodes_workers.machine import load_kernels, usable_cores
+from keynodes_workers.machine import usable_cores
 from keynodes_workers.recorder import Recorder
 
 Result = TypeVar("Result")
@@ -98,7 +98,6 @@ class Attempt:
 
     def _train(self) -> "keynodes.Model":
         job, limits = self._job, self._settings.limits
-        load_kernels()
 
         def load() -> tuple[list[Table], keynodes.Model | None]:
             with self._lease.database.read() as connection:

@@ -2,16 +2,19 @@
 
 import mmap
 import os
+import threading
 from contextlib import closing, suppress
 from functools import cache
 
+import billiard
 from celery import signals
 
+import keynodes
 from keynodes_service.jobs.broker import TASK_NAME, celery_app
 from keynodes_service.jobs.sweeper import reclaim
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database
-from keynodes_workers.machine import load_kernels_in_background
+from keynodes_workers.machine import load_kernels
 from keynodes_workers.work import deferring_sigterm, work
 
 
@@ -41,6 +44,10 @@ def run_celery_worker(settings: Settings, concurrency: int) -> int:
         with deferring_sigterm() as terminated:
             work(own_database(), settings, lambda: terminated() or bool(shutting_down[0]))
 
+    def on_process_start(**_: object) -> None:
+        # In a thread, since Celery kills a process that takes more than 4 s to start.
+        threading.Thread(target=load_kernels, daemon=True).start()
+
     def on_shutdown(**_: object) -> None:
         shutting_down[0] = 1
 
@@ -52,9 +59,12 @@ def run_celery_worker(settings: Settings, concurrency: int) -> int:
     app.task(name=TASK_NAME)(look_for_jobs)
     # With a receiver here, Celery leaves our logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_process_init.connect(lambda **_: load_kernels_in_background(), weak=False)
+    billiard.get_logger().propagate = True
+    signals.worker_process_init.connect(on_process_start)
     signals.worker_shutting_down.connect(on_shutdown)
     signals.task_failure.connect(on_failure)
+    # Imported once, before the fork. It is not run here: polars' threads would not survive one.
+    _ = keynodes.train
     worker = app.Worker(
         hostname=f"keynodes-{os.getpid()}@%h",
         concurrency=concurrency,

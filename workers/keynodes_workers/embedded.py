@@ -15,13 +15,13 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     from keynodes_service.logs import configure_logging
     from keynodes_service.settings import Settings
     from keynodes_service.store.database import Database
-    from keynodes_workers.machine import load_kernels_in_background
+    from keynodes_workers.machine import load_kernels
     from keynodes_workers.work import deferring_sigterm, work
 
     settings = Settings()
     configure_logging(settings.log_level)
     database = Database(settings)
-    load_kernels_in_background()
+    load_kernels()
 
     def report() -> None:
         with suppress(OSError):  # Nobody is listening.
@@ -31,7 +31,7 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     while os.getppid() == parent and os.read(wake_ups, 1):
         with deferring_sigterm() as terminated:
             work(database, settings, lambda: terminated() or os.getppid() != parent, report)
-    # A usual exit would tear the interpreter down under threads that still train or compile.
+    # A usual exit would tear the interpreter down under threads that still train.
     os._exit(0)
 
 

@@ -24,7 +24,8 @@ class InlineWorker:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._woken.set()
-        self._thread.join()
+        # Long enough to hand a job back, but not to wait for the compiler.
+        self._thread.join(3)
 
     def wake(self, job_id: str) -> None:
         self._own_jobs.append(job_id)
@@ -38,4 +39,10 @@ class InlineWorker:
         while not self._stopping.is_set():
             self._woken.wait()
             self._woken.clear()
-            work(self._database, self._settings, self._stopping.is_set, among=tuple(self._own_jobs))
+            if not self._stopping.is_set():
+                work(
+                    self._database,
+                    self._settings,
+                    self._stopping.is_set,
+                    among=tuple(self._own_jobs),
+                )

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import keynodes
+from keynodes_service.logs import log_error
 
 _compiling = threading.Lock()
 
@@ -29,12 +30,13 @@ def default_workers(cores: int) -> int:
 
 
 def load_kernels() -> None:
+    """Done before a job is claimed, so that no job waits on a cold worker beside a warm one."""
     with _compiling:
-        _load_kernels_once()
-
-
-def load_kernels_in_background() -> None:
-    threading.Thread(target=load_kernels, name="compile", daemon=True).start()
+        try:
+            _load_kernels_once()
+        except Exception as error:
+            # Jobs then fail the same way, with the reason, instead of waiting for ever.
+            log_error("kernels did not compile", error)
 
 
 @cache

@@ -10,6 +10,7 @@ from keynodes_service.logs import log, request_id
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database, cause_of
 from keynodes_workers.attempt import Attempt
+from keynodes_workers.machine import load_kernels
 
 
 def work(
@@ -20,6 +21,7 @@ def work(
     among: Collection[str] | None = None,
 ) -> None:
     """Run queued jobs, oldest first, until there are none."""
+    load_kernels()
     while not should_stop():
         try:
             lease = claim(database, settings.lease_seconds, among)
