@@ -39,7 +39,6 @@ function bars(name, rows, color, theme) {
     // The rest are many small bars, and one long one would say the opposite.
     x: rows.map((row) => (row.isRest ? 0 : row.contribution)),
     y: rows.map((row) => row.place),
-    width: 0.68,
     marker: { color },
     text: rows.map((row) => percent(row.contribution) + (row.isRest ? " in all" : "")),
     textposition: "outside",
@@ -83,6 +82,8 @@ export function contributionChart(report) {
     ],
     layout: {
       barmode: "overlay",
+      // However few they are, bars stay slim.
+      bargap: Math.max(0.32, 1 - rows.length / 11),
       showlegend: true,
       margin: { r: 20 },
       xaxis: {

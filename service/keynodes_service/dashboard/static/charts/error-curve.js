@@ -31,21 +31,22 @@ function curve(stages, field, name, line) {
   return { name, x, y, mode: "lines", line, ...hover(along(words)) };
 }
 
-/** Events sit on a strip of their own above the curves, which they would otherwise hide. */
+/** Each kind of event has a lane of its own, above the curves that it would otherwise hide. */
 function marks(events, theme) {
-  return MARKS.map(({ kind, name, symbol, colour }) => {
+  const present = MARKS.filter(({ kind }) => events.some((event) => event.kind === kind));
+  return present.map(({ kind, name, symbol, colour }, lane) => {
     const found = events.filter((event) => event.kind === kind);
     return {
       name,
       mode: "markers",
       x: found.map((event) => event.epoch),
-      y: found.map(() => 0),
+      y: found.map(() => lane),
       yaxis: "y2",
       cliponaxis: false,
       marker: { symbol, size: 8, color: theme.series[colour] },
       ...hover(found.map((event) => plain(event.detail))),
     };
-  }).filter((trace) => trace.x.length);
+  });
 }
 
 function stageLabels(stages, epochsPerPixel) {
@@ -62,7 +63,7 @@ function stageLabels(stages, epochsPerPixel) {
 function spansMagnitudes(points) {
   const errors = points.map((point) => point.validation_error);
   const least = errors.reduce((a, b) => Math.min(a, b), Infinity);
-  return errors.some((error) => error > 20 * least);
+  return errors.some((error) => error > 6 * least);
 }
 
 /** It reads `history` again at each `redraw()`. */
@@ -71,12 +72,14 @@ export function errorCurve(history) {
     const { points, events } = history;
     const stages = stagesOf(points);
     const last = Math.max(points.at(-1)?.epoch ?? 1, events.at(-1)?.epoch ?? 0);
+    const lanes = marks(events, theme);
+    const lanesStart = 0.94 - 0.04 * lanes.length;
     const unseen = { text: "The curve starts with the first epoch.", showarrow: false };
     return {
       data: [
         curve(stages, "training_error", "Training", { color: theme.other, width: 1.5 }),
         curve(stages, "validation_error", "Validation", { color: theme.accent, width: 2 }),
-        ...marks(events, theme),
+        ...lanes,
       ],
       layout: {
         showlegend: points.length > 0,
@@ -91,10 +94,10 @@ export function errorCurve(history) {
           type: spansMagnitudes(points) ? "log" : "linear",
           rangemode: "tozero",
           minorloglabels: "complete",
-          domain: [0, 0.88],
+          domain: [0, lanesStart - 0.02],
           visible: points.length > 0,
         },
-        yaxis2: { domain: [0.89, 0.94], range: [-1, 1], visible: false },
+        yaxis2: { domain: [lanesStart, 0.95], range: [-0.5, lanes.length - 0.4], visible: false },
         shapes: stages.slice(1).map(([point]) => verticalLine(point.epoch, theme.other)),
         annotations: points.length
           ? stageLabels(stages, last / (width - 70))

@@ -10,8 +10,9 @@ export function scatterChart({ target, actual, predicted }) {
   const all = [...actual, ...predicted];
   const [low, high] = [Math.min, Math.max].map((pick) => all.reduce((a, b) => pick(a, b)));
   const range = [low - 0.04 * (high - low), high + 0.04 * (high - low)];
+  const written = (value) => number(value, (high - low) / 10);
   const words = actual.map(
-    (value, i) => `Actual ${number(value)}<br>Predicted ${number(predicted[i])}`,
+    (value, i) => `Actual ${written(value)}<br>Predicted ${written(predicted[i])}`,
   );
   return chart(`Predicted against actual ${target}`, 330, (theme) => ({
     data: [
@@ -57,6 +58,7 @@ export function confusionChart({ classes, confusion }) {
     title: { text },
     showgrid: false,
     showticklabels: classes.length <= MOST_LABELLED,
+    tickfont: { size: classes.length > MOST_NUMBERED ? 9 : 12 },
     tickvals: places,
     ticktext: classes.map((label) => short(label, letters)),
   });

@@ -1,6 +1,6 @@
 // A series' history, its forecast, and the band around that.
 
-import { exactPercent, number } from "../core/format.js";
+import { exactPercent, number, range } from "../core/format.js";
 import { chart, hover, plain, short, verticalLine } from "./chart.js";
 
 // A long history would squeeze the forecast into a sliver.
@@ -9,6 +9,7 @@ const FEWEST_SHOWN = 120;
 
 export function forecastChart(target, past, steps, interval) {
   const history = past?.history.slice(-Math.max(FEWEST_SHOWN, HORIZONS_SHOWN * past.horizon)) ?? [];
+  const spread = steps[0]?.upper - steps[0]?.lower;
   const line = (name, some, field, style, more = () => "") => ({
     name,
     x: some.map((step) => step.time),
@@ -16,9 +17,9 @@ export function forecastChart(target, past, steps, interval) {
     mode: some.length > 1 ? "lines" : "markers",
     line: style,
     marker: { color: style.color },
-    ...hover(some.map((s) => `${plain(s.time)}<br>${name} ${number(s[field])}${more(s)}`)),
+    ...hover(some.map((s) => `${plain(s.time)}<br>${name} ${number(s[field], spread)}${more(s)}`)),
   });
-  const within = (step) => `<br>${number(step.lower)} to ${number(step.upper)}`;
+  const within = (step) => `<br>${range(step.lower, step.upper)}`;
   // From the last value seen, so that even one step ahead has a band with some width.
   const last = history.findLast((step) => step.value != null);
   const banded = [...(last ? [{ ...last, lower: last.value, upper: last.value }] : []), ...steps];

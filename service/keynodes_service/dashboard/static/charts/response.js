@@ -9,8 +9,9 @@ const MOST_LABELLED = 12;
 export function responseChart(curve, lines, { range, isProbability }) {
   const isLevels = curve.type === "category";
   const x = isLevels ? curve.values.map((_, place) => place) : curve.values;
-  const shown = (value) => (curve.type === "number" ? number(value) : short(value));
-  const answer = isProbability ? (share) => percent(share) : number;
+  const span = curve.values.at(-1) - curve.values[0];
+  const shown = (value) => (curve.type === "number" ? number(value, span / 10) : short(value));
+  const answer = (value) => (isProbability ? percent(value) : number(value, range[1] - range[0]));
   const trace = ({ index, name }) => ({
     x,
     y: curve.responses[index],
@@ -27,6 +28,8 @@ export function responseChart(curve, lines, { range, isProbability }) {
   const levels = {
     range: [-0.5, x.length - 0.5],
     tickvals: x,
+    tickangle: "auto",
+    ticklabeloverflow: "allow",
     ticktext: curve.values.map((level) => short(level, 11)),
     showticklabels: x.length <= MOST_LABELLED,
   };
@@ -38,7 +41,8 @@ export function responseChart(curve, lines, { range, isProbability }) {
         showgrid: false,
         showline: true,
         linecolor: theme.other,
-        nticks: 5,
+        nticks: 4,
+        tickangle: 0,
         ...(isLevels && levels),
       },
       yaxis: { range, nticks: 5, ...(isProbability && { tickformat: ".0%" }) },

@@ -1,20 +1,35 @@
 // Values as people read them.
 
-const significant = (digits, notation) =>
-  new Intl.NumberFormat("en", { maximumSignificantDigits: digits, notation });
-const [SHORT, SCIENTIFIC] = [significant(4), significant(3, "scientific")];
-const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const formats = new Map();
+const power = (value) => Math.floor(Math.log10(value));
 
-export function number(value) {
+/** Four, and more to keep a whole part or to tell apart values that lie within `spread`. */
+export function digitsFor(value, spread) {
+  const size = Math.abs(value) || 1;
+  const whole = size < 1e15 ? power(size) + 1 : 0;
+  const telling = spread > 0 ? power(size) - power(spread) + 2 : 0;
+  return Math.min(15, Math.max(4, whole, telling));
+}
+
+export function number(value, spread = 0) {
   if (value == null) return "–";
-  const size = Math.abs(value);
-  const isExtreme = size >= 1e15 || (size > 0 && size < 1e-4);
-  const format = isExtreme ? SCIENTIFIC : size >= 1000 ? WHOLE : SHORT;
-  return format
-    .format(value + 0)
+  const size = Math.abs(value) || 1;
+  const notation = size >= 1e15 || size < 1e-4 ? "scientific" : "standard";
+  const maximumSignificantDigits = digitsFor(value, spread);
+  // Making a format takes far longer than using one, and a chart asks thousands of times.
+  const kind = notation + maximumSignificantDigits;
+  if (!formats.has(kind)) {
+    const options = { notation, maximumSignificantDigits, useGrouping: "min2" };
+    formats.set(kind, new Intl.NumberFormat("en", options));
+  }
+  return formats
+    .get(kind)
+    .format(Number(value) + 0)
     .replace("E", "e")
     .replaceAll("-", "−");
 }
+
+export const range = (low, high) => `${number(low, high - low)} to ${number(high, high - low)}`;
 
 export const percent = (share, decimals = 1) => `${(100 * share).toFixed(decimals)}%`;
 

@@ -1,7 +1,7 @@
 // How each column was read, and what the job should do with it.
 
 import { fill, h } from "../core/dom.js";
-import { listed, number } from "../core/format.js";
+import { listed, number, range } from "../core/format.js";
 import { numberInput, select, valueOf } from "../widgets/fields.js";
 import { badge } from "../widgets/layout.js";
 import { table } from "../widgets/table.js";
@@ -31,7 +31,7 @@ function values(column) {
   }
   if (column.min == null) return "";
   if (column.min === column.max) return number(column.min);
-  return `${number(column.min)} to ${number(column.max)}, mean ${number(column.mean)}`;
+  return `${range(column.min, column.max)}, mean ${number(column.mean, column.max - column.min)}`;
 }
 
 /** `choices()` gives the job's fields; they start as in the request `earlier`. */

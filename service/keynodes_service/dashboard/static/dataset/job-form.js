@@ -3,7 +3,7 @@
 import { links } from "../core/addresses.js";
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { action, outcome } from "../widgets/feedback.js";
+import { action, outcome, warnings } from "../widgets/feedback.js";
 import { checklist, field, numberInput, radios, select, valueOf } from "../widgets/fields.js";
 import { disclosure } from "../widgets/layout.js";
 import { isUsable } from "./columns.js";
@@ -25,6 +25,21 @@ const PRESETS = [
   ["improved", "Improved back-propagation"],
   ["self_adjusting", "Self-adjusting network"],
 ];
+
+// What the form and the table of columns have a control for.
+const OFFERED = `dataset_id target effort task model time_limit_seconds ignore categorical forecast
+  validation key_nodes.keep key_nodes.costs key_nodes.tolerance algorithm.preset`.split(/\s+/);
+
+/** A job that came through the API may have set more than the form can show. */
+function notCarriedOver(earlier) {
+  const names = Object.entries(earlier).flatMap(([name, value]) =>
+    name === "key_nodes" || name === "algorithm"
+      ? Object.keys(value).map((part) => `${name}.${part}`)
+      : [name],
+  );
+  const lost = names.filter((name) => !OFFERED.includes(name)).map((name) => `\`${name}\``);
+  return lost.length ? [`That job also set ${lost.join(", ")}, which this form leaves out.`] : [];
+}
 
 const namesOf = (dataset, test) => dataset.columns.filter(test).map(({ name }) => name);
 
@@ -141,6 +156,7 @@ export function jobForm(dataset, choices, earlier, signal) {
   return h(
     "form.stack",
     { onsubmit: action(result, submit, "Starting…") },
+    warnings(notCarriedOver(earlier)),
     field("Column to predict", target),
     effort,
     more,

@@ -11,13 +11,20 @@ import { columnTable } from "./columns.js";
 import { jobForm } from "./job-form.js";
 import { uploadAgain } from "./upload.js";
 
+/** Empty if there is no such job any more. */
+async function requestOf(jobId) {
+  try {
+    return jobId ? (await get(path`v1/jobs/${jobId}`)).request : {};
+  } catch (error) {
+    if (error.status === 404) return {};
+    throw error;
+  }
+}
+
 /** With `?like=JOB`, the form starts with that job's settings. */
 export async function datasetPage({ id, query, signal }) {
   const address = path`v1/datasets/${id}`;
-  const [dataset, { request: earlier }] = await Promise.all([
-    get(address),
-    query.has("like") ? get(path`v1/jobs/${query.get("like")}`) : { request: {} },
-  ]);
+  const [dataset, earlier] = await Promise.all([get(address), requestOf(query.get("like"))]);
   const columns = columnTable(dataset, earlier);
   return [
     heading(dataset.name ?? "Unnamed dataset", [

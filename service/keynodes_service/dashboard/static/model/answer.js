@@ -1,7 +1,7 @@
 // One row's prediction: the answer, how sure it is, and what led to it.
 
 import { h } from "../core/dom.js";
-import { exactPercent, number, percent, shortened } from "../core/format.js";
+import { exactPercent, number, percent, range, shortened } from "../core/format.js";
 import { warnings } from "../widgets/feedback.js";
 
 const MOST_BARS = 6;
@@ -33,8 +33,9 @@ function effectBars(effects, baseline, written) {
   const unit = 10 ** (Math.floor(Math.log10(most)) - 2);
   const signed = (effect) =>
     `${effect < 0 ? "−" : "+"}${written(Math.round(Math.abs(effect) / unit) * unit)}`;
+  const which = shown.length < effects.length ? "Largest effects" : "Effects";
   return bars(
-    `${shown.length < effects.length ? "Largest effects" : "Effects"}, from an average of ${written(baseline)}`,
+    `${which}, from an average of ${written(baseline)}`,
     shown.map(([name, effect]) => [name, effect / most, signed(effect)]),
   );
 }
@@ -57,22 +58,25 @@ function classAnswer(model, reply) {
         "Probabilities",
         chances.map(([label, chance]) => [label, chance, likelihood(chance)]),
       ),
-    reply.effects && effectBars(Object.entries(reply.effects[0]), reply.baseline[0], percent),
+    effectBars(Object.entries(reply.effects[0]), reply.baseline[0], percent),
   ];
 }
 
 function numberAnswers(model, reply, interval) {
   return model.targets.map((target, index) => {
     const of = (values) => (model.targets.length > 1 ? values[index] : values);
-    const range = `${number(of(reply.lower[0]))} to ${number(of(reply.upper[0]))}`;
-    const effects = Object.entries(reply.effects?.[0] ?? {}).map(([name, e]) => [name, of(e)]);
+    const [value, lower, upper, baseline] = ["predictions", "lower", "upper", "baseline"].map(
+      (field) => of(reply[field][0]),
+    );
+    const written = (amount) => number(amount, upper - lower);
+    const effects = Object.entries(reply.effects[0]).map(([name, effect]) => [name, of(effect)]);
     return [
       headline(
         target,
-        number(of(reply.predictions[0])),
-        `${exactPercent(interval)} interval: ${range}`,
+        written(value),
+        `${exactPercent(interval)} interval: ${range(lower, upper)}`,
       ),
-      effects.length > 0 && effectBars(effects, of(reply.baseline[0]), number),
+      effectBars(effects, baseline, written),
     ];
   });
 }

@@ -17,13 +17,15 @@ function command(address, query, body) {
     `curl ${quoted(url.href)}`,
     // The key itself stays out of screenshots and of the shell's history.
     currentKey() && '-H "Authorization: Bearer $KEYNODES_KEY"',
-    ...(body instanceof Map ? [...body].map(attached) : [`-d ${quoted(JSON.stringify(body))}`]),
+    ...(body instanceof FormData
+      ? [...body].map(attached)
+      : [`-d ${quoted(JSON.stringify(body))}`]),
   ]
     .filter(Boolean)
     .join(" \\\n  ");
 }
 
-/** `body` is JSON, or a Map of files by field. */
+/** `body` is JSON, or a form of files. */
 export function curlCall(address, query, body) {
   const code = h("pre", { tabIndex: 0 }, command(address, query, body));
   async function onclick() {

@@ -12,11 +12,12 @@ import { table } from "../widgets/table.js";
 import { curlCall } from "./curl.js";
 
 const INTERVALS = [0.5, 0.8, 0.9, 0.95];
+const stepFigure = (field) => (step) => number(step[field], step.upper - step.lower);
 const STEP_COLUMNS = [
   ["Time", (step) => String(step.time)],
-  ["Forecast", (step) => number(step.value), "figure"],
-  ["Lower", (step) => number(step.lower), "figure"],
-  ["Upper", (step) => number(step.upper), "figure"],
+  ["Forecast", stepFigure("value"), "figure"],
+  ["Lower", stepFigure("lower"), "figure"],
+  ["Upper", stepFigure("upper"), "figure"],
 ];
 
 /** Its `use(variant)` fills it. */
@@ -26,22 +27,18 @@ export function forecastCard(model) {
   const seriesField = Object.assign(field("Series", series, null, "inline"), { hidden: true });
   const interval = select(
     INTERVALS.map((share) => [share, exactPercent(share)]),
-    {
-      value: 0.9,
-      onchange: forecast,
-    },
+    { value: 0.9, onchange: forecast },
   );
   const [result, curl] = [outcome({ announce: false }), h("div")];
-  const files = new Map();
-  let variant, forecasting;
+  let variant, future, forecasting;
 
   // One reply holds every series, so choosing another needs only its history.
   function forecast() {
     const query = { variant: variant.name, interval: interval.value };
-    const body = new FormData();
-    for (const [name, file] of files) body.append(name, file);
-    forecasting = post(address, files.size ? { query, body } : { query, json: {} }).catch((e) => e);
-    fill(curl, curlCall(address, query, files.size ? files : {}));
+    const body = future && new FormData();
+    body?.append("future", future);
+    forecasting = post(address, { query, body }).catch((error) => error);
+    fill(curl, curlCall(address, query, body ?? {}));
     draw();
   }
 
@@ -63,7 +60,7 @@ export function forecastCard(model) {
       const chart = forecastChart(model.targets[0], past, steps, Number(interval.value));
       // Without its covariates' future values a model cannot forecast, but its history still shows.
       if (reply instanceof Error) {
-        if (reply.status === 422) ahead.open = true;
+        if (reply.status === 422) ahead.hidden = false;
         return [failure(reply), past && chart];
       }
       return [
@@ -76,21 +73,21 @@ export function forecastCard(model) {
     });
   }
 
-  const future = dropZone(
+  const ahead = dropZone(
     "Drop a table of future values, or choose a file",
-    "For columns that are known ahead: their values and the time, for each step",
+    "A row for each step ahead, with its time and the columns that are known ahead",
     (file) => {
-      files.set("future", file);
+      future = file;
       forecast();
     },
   );
-  const ahead = disclosure("Give values that are known ahead", future);
+  ahead.hidden = true;
   const element = card(
     "Forecast",
     null,
     h("div.row", seriesField, field("Band", interval, null, "inline")),
-    result,
     ahead,
+    result,
     curl,
   );
   element.use = (chosen) => {

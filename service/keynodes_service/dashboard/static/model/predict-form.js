@@ -3,7 +3,7 @@
 import { modelRoute } from "../core/addresses.js";
 import { post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { isoTime, number } from "../core/format.js";
+import { digitsFor, isoTime, range } from "../core/format.js";
 import { outcome } from "../widgets/feedback.js";
 import { field, select } from "../widgets/fields.js";
 import { card } from "../widgets/layout.js";
@@ -17,8 +17,13 @@ const MOST_UNSCROLLED = 12;
 /** What was typed. Anything but a plain number goes as text, for the service to read or refuse. */
 function typed(text) {
   if (text === "") return null;
-  const isPlain = /^-?\d+(\.\d+)?$/.test(text) && Number.isFinite(Number(text));
+  const isPlain = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/.test(text) && Number.isFinite(Number(text));
   return isPlain ? Number(text) : text;
+}
+
+function startingValue({ typical, minimum, maximum }) {
+  if (typeof typical !== "number") return typical ?? "";
+  return Number(typical.toPrecision(digitsFor(typical, (maximum - minimum) / 100)));
 }
 
 function entry(input) {
@@ -30,13 +35,13 @@ function entry(input) {
     const menu = select(choices, { value: input.levels.indexOf(input.typical) });
     return { element: field(input.name, menu), value: () => input.levels[menu.value] ?? null };
   }
-  const written = input.type === "datetime" ? isoTime : number;
   const box = h("input", {
-    value: input.typical ?? "",
+    value: startingValue(input),
     placeholder: "Missing",
     autocomplete: "off",
   });
-  const seen = `${written(input.minimum)} to ${written(input.maximum)}`;
+  const ends = [input.minimum, input.maximum];
+  const seen = input.type === "datetime" ? ends.map(isoTime).join(" to ") : range(...ends);
   return { element: field(input.name, box, seen), value: () => typed(box.value.trim()) };
 }
 

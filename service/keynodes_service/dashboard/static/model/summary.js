@@ -1,7 +1,7 @@
 // What a model's page opens on: the finding, and the figures behind it.
 
 import { h } from "../core/dom.js";
-import { number } from "../core/format.js";
+import { counted, number } from "../core/format.js";
 import { figures } from "../widgets/layout.js";
 import { errorName, metricName, metricValue } from "./metrics.js";
 
@@ -27,7 +27,7 @@ export function summary(model, report) {
     figures(
       key === full
         ? ["Inputs", number(full.inputs.length)]
-        : ["Key nodes", number(key.inputs.length), `of ${number(full.inputs.length)} inputs`],
+        : ["Key nodes", number(key.inputs.length), `of ${counted(full.inputs.length, "input")}`],
       key.cost != null && ["Cost to measure", number(key.cost), beside(number(full.cost))],
       // A forecast's `error` is in scaled units, which mean little to a reader.
       model.task === "forecasting"
