@@ -192,13 +192,13 @@ def _format(output: Output, suffix: str, otherwise: str) -> str:
 
 
 def _series(history: Data | None, future: Data | None) -> dict[str, Any]:
-    """A forecast's request: a form with a file for each table that is given."""
-    given = {"history": history, "future": future}
-    bodies = {name: encode(data) for name, data in given.items() if data is not None}
+    """A forecast's request: the history, or a form that has the future beside it."""
+    if future is None:
+        return {"body": b"{}" if history is None else encode(history)}
+    tables = {"file": history, "future": future}
+    bodies = {name: encode(data) for name, data in tables.items() if data is not None}
     files = {
         name: body.read_bytes() if isinstance(body, Path) else body for name, body in bodies.items()
     }
-    if not files:
-        return {"body": b"{}"}
     form = httpx.Request("POST", "/", files=files)
     return {"body": form.read(), "headers": {"Content-Type": form.headers["Content-Type"]}}
