@@ -9,8 +9,10 @@ import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import UUID
@@ -31,7 +33,7 @@ class Frame(Protocol):
 
 Data = str | os.PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Frame
 
-_MOST_JSON_CELLS = 500_000
+_MOST_JSON_CELLS = 1_000_000
 
 
 def encode(data: Data, *, to_learn: bool = False) -> Body:
@@ -63,13 +65,22 @@ def declared_categories(data: Data) -> list[str]:
 
 def dumps(document: object) -> bytes:
     """JSON. orjson would write infinity as null, a missing value, so it goes as the word."""
-    try:
-        text = orjson.dumps(document)
-        if b"null" not in text:
+    with suppress(TypeError):
+        text = orjson.dumps(document, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+        if b"null" not in text or not _holds_infinity(document):
             return text
-    except TypeError:
-        pass
     return orjson.dumps(_plain(document))
+
+
+def _holds_infinity(document: object) -> bool:
+    """A level at a time, so that no Python code runs for each cell."""
+    level: list[Any] = [document]
+    while math.inf not in level and -math.inf not in level:
+        if not any(issubclass(kind, dict | list | tuple) for kind in set(map(type, level))):
+            return False
+        nests = (node for node in level if isinstance(node, dict | list | tuple))
+        level = list(chain.from_iterable(n.values() if isinstance(n, dict) else n for n in nests))
+    return True
 
 
 def _is_frame(data: object) -> bool:

@@ -179,15 +179,6 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         validation.check_is_fitted(self)
         return self.support_
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The model travels in its own versioned format."""
-        state = dict(super().__getstate__())
-        return state | ({"model_": self.model_.to_bytes()} if "model_" in state else {})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        stored = {"model_": Model.from_bytes(state["model_"])} if "model_" in state else {}
-        super().__setstate__(state | stored)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
