@@ -70,7 +70,7 @@ class Client(ModelCalls):
             with suppress(ClientError):
                 self.cancel(submit())
             raise
-        except (ApiError, TypeError):
+        except (ApiError, TypeError, ValueError):
             with suppress(ClientError):
                 self.delete_dataset(dataset)
             raise

@@ -7,6 +7,7 @@ reads sooner when there is little of it. Neither pandas nor polars is imported t
 import io
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ class Frame(Protocol):
 Data = str | os.PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Frame
 
 _MOST_JSON_CELLS = 1_000_000
+_SURROGATE = re.compile("[\ud800-\udfff]")  # As from bytes in another encoding.
 
 
 def encode(data: Data, *, to_learn: bool = False) -> Body:
@@ -126,6 +128,8 @@ def _cells(column: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """The same, in what JSON can hold."""
+    if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+        raise ValueError(f"{value[:80]!r} is not valid text.")
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, float | Decimal):
@@ -133,7 +137,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, int):
         return value if abs(value) < 2**63 else str(value)
     if isinstance(value, Mapping):
-        return {str(name): _plain(cell) for name, cell in value.items()}
+        return {_plain(str(name)): _plain(cell) for name, cell in value.items()}
     if isinstance(value, list | tuple | range):
         return list(map(_plain, value))
     kind = type(value).__name__

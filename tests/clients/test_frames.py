@@ -135,6 +135,7 @@ def test_any_floats_arrive_exactly(values):
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), ValueError, "2 columns named 'x'"),
         (np.zeros((3, 2)), TypeError, "not ndarray"),
         (pl.LazyFrame({"x": [1]}), TypeError, "not LazyFrame"),
+        ({"caf\udce9": 1}, ValueError, "not valid text"),
         ([{"x": 1j}], TypeError, "type complex"),
     ],
 )

@@ -75,12 +75,17 @@ def _show(client: "Client", options: argparse.Namespace) -> None:
 
 
 def _wait(client: "Client", options: argparse.Namespace) -> None:
-    if not options.url and client.job(options.id)["status"] == "queued":
-        raise CommandError(
-            "The job is queued for `keynodes serve`. Start it, and give its --url.",
-            Exit.UNAVAILABLE,
-        )
-    with progress_bar("Waiting") as progress:
+    with progress_bar("Waiting") as show:
+
+        def progress(job: "Job") -> None:
+            if job["status"] == "queued" and not options.url:
+                raise CommandError(
+                    "The job is queued for `keynodes serve`. Start it, and give its --url.",
+                    Exit.UNAVAILABLE,
+                )
+            if show:
+                show(job)
+
         model = client.wait(options.id, progress=progress)
     show_model(client, model, as_json=options.json)
 
