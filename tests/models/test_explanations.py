@@ -50,8 +50,7 @@ def test_a_linear_model_gets_coefficient_times_distance(width):
     columns = {f"x{i}": column for i, column in enumerate(x)}
     effects = fit(columns | {"y": slopes @ x}).predict(columns, explain=True).effect_values
     expected = slopes * (x.T - x.mean(axis=1))
-    assert np.abs(effects - expected).max() < (0.2 if width == 4 else 1.3)  # they reach 20
-    assert np.ptp(effects - expected, axis=0).max() < 0.05
+    assert np.abs(effects - expected).max() < 0.06  # they reach 20
 
 
 def test_an_input_with_no_links_has_no_effect():
@@ -77,13 +76,13 @@ def test_effects_are_shapley_values(functions):
     responder, row = Responder(model, "full"), [2.5, -0.5, 2]
     exact = np.zeros(3)
     for order in permutations(range(3)):
-        rows = responder.reference[:, :64].copy()
+        rows = responder.reference.copy()
         for column in order:
             before = responder.plain(rows).mean()
             rows[column] = row[column]
             exact[column] += (responder.plain(rows).mean() - before) / 6
     effects = model.predict([dict(zip("abc", row, strict=True))], explain=True).effect_values
-    assert effects[0] == pytest.approx(exact, abs=0.02)
+    assert effects[0] == pytest.approx(exact, abs=0.12)  # the largest is 2
 
 
 def test_too_many_effects_are_refused(monkeypatch):

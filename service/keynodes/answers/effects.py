@@ -39,6 +39,8 @@ class Explainer:
         self.row_cells = len(network.encoder.features) * self.functions.size
         count = min(max(_MOST_CELLS // self.row_cells, _FEWEST_ROWS), CHUNK // 2)
         self.theirs = self._sent(reference[:, :count].copy())
+        # Centred on all the reference rows, the few that are walked get linear effects right.
+        self.theirs += self._mean_sent(reference) - self.theirs.mean(axis=0)
         count, columns = self.theirs.shape[:2]
         starts = np.repeat(self.theirs.sum(axis=1) + self.links[BIAS], 2, axis=0)
         self.starts = starts.reshape(2 * count, -1, LANES).swapaxes(0, 1).copy()
@@ -78,22 +80,38 @@ class Explainer:
 
     def _sent(self, values: Doubles) -> Floats:
         """`[rows, columns, nodes]`: what each column's links carry to each node."""
-        network, encoder, links = self.network, self.network.encoder, self.links
+        encoder, links = self.network.encoder, self.links
         plain, slots, shares, unclipped = encoder.encode(values)
-        count, numbers, nodes = encoder.plain_count, len(encoder.numbers), network.hidden_nodes
+        count, numbers = encoder.plain_count, len(encoder.numbers)
         parts = np.empty((len(slots), len(encoder.features), links.shape[1]), np.float32)
         np.multiply(plain[:, :, None], links[FIRST_LINK : FIRST_LINK + count], parts[:, :count])
         parts[:, count:] = links[slots]
         if encoder.piecewise:
             rises = links[slots[:, :numbers] + 1] - parts[:, :numbers]
             parts[:, :numbers] += shares[:, :, None] * rises
-        parts[:, :numbers, nodes : nodes + self.targets.size] += (
-            unclipped[:, :, None] * network.trend.T
-        )
-        owners = encoder.feature_owners
-        if np.array_equal(owners, range(len(values))):
+        return self._by_column(parts, unclipped)
+
+    def _mean_sent(self, values: Doubles) -> Floats:
+        """`_sent`, averaged over the rows without being worked out for each."""
+        encoder = self.network.encoder
+        plain, slots, shares, unclipped = encoder.encode(values)
+        lower = slots[:, : shares.shape[1]].ravel()
+        reads = np.bincount(slots.ravel(), minlength=encoder.height).astype(np.float32)
+        moved = np.bincount(lower, shares.ravel(), encoder.height)
+        reads += np.roll(moved, 1) - moved
+        reads[FIRST_LINK : FIRST_LINK + plain.shape[1]] = plain.sum(axis=0)
+        parts = np.add.reduceat(self.links * (reads / len(slots))[:, None], encoder.bounds[:-1])
+        return self._by_column(parts[None], unclipped.mean(axis=0, keepdims=True))
+
+    def _by_column(self, parts: Floats, unclipped: Floats) -> Floats:
+        """Add the trends to `[rows, features, nodes]`, and sum each column's features."""
+        network, encoder = self.network, self.network.encoder
+        direct = slice(network.hidden_nodes, network.hidden_nodes + self.targets.size)
+        parts[:, : len(encoder.numbers), direct] += unclipped[:, :, None] * network.trend.T
+        owners, columns = encoder.feature_owners, len(encoder.columns)
+        if np.array_equal(owners, range(columns)):
             return parts
-        sent = np.zeros((len(slots), len(values), links.shape[1]), np.float32)
+        sent = np.zeros((len(parts), columns, parts.shape[2]), np.float32)
         for feature, owner in enumerate(owners.tolist()):
             sent[:, owner] += parts[:, feature]
         return sent

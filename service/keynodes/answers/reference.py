@@ -7,7 +7,7 @@ from keynodes.network.network import Network
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 256, 32, 320_000
 _DONORS = 4
-_POOL = 1_024  # rows among which neighbours are sought
+_POOL = 768  # rows among which neighbours are sought
 _COMPARED = 32  # columns that decide who is a neighbour
 _GOLDEN_ANGLE = 2.39996
 
@@ -27,7 +27,9 @@ def make_reference_rows(
     columns, rows = sample.shape
     count = max(_FEWEST_ROWS, min(_MOST_ROWS, rows, _MOST_CELLS // columns))
     pool, each = sample[:, : min(rows, _POOL) // _DONORS * _DONORS], np.arange(columns)[:, None]
-    z = np.nan_to_num(standardise(pool, *centres_and_scales(ordered)).clip(-4, 4), copy=False)
+    z = standardise(pool, *centres_and_scales(ordered[:, :: -(-rows // _MOST_ROWS)]))
+    z = z.clip(-4, 4, out=z).astype(np.float32)
+    z[np.isnan(z)] = 0
     donors = _neighbours(pool, z, is_category, importance, count)
 
     cells = pool[each, donors[random.integers(_DONORS - 1, size=(columns, count)), range(count)]]
@@ -79,18 +81,17 @@ def _neighbours(
     return donors
 
 
-def typical_first(network: Network, rows: Doubles) -> Indices:
+def typical_first(network: Network, rows: Doubles, answers: Doubles) -> Indices:
     """An order in which, as the network sees them, the first few rows centre and spread like all."""
     inputs = network.encoder.encode(rows)
     links = np.hstack([network.direct_links.T, network.links[:, :2]])[inputs.slots]
-    sums = network.forward(inputs).T.astype(float)
     groups = (
         (inputs.unclipped, 1),
         (np.abs(inputs.unclipped), 1),
-        (np.abs(sums.T - sums.mean(axis=1)), 1),
+        (np.abs(answers - answers.mean(axis=0)), 1),
         (links.reshape(len(links), -1), 0.3),
         (network.node_values(inputs), 0.3),
-        (sums.T, 1),
+        (answers, 6),
     )
     products = np.zeros((rows.shape[1],) * 2)
     for group, weight in groups:

@@ -71,7 +71,7 @@ class Responder:
     def reference(self) -> Doubles:
         """The reference rows, typical ones first."""
         rows = self._reference_rows[self._places]
-        return rows.take(typical_first(self.network, rows[: self.used]), axis=1)
+        return rows.take(typical_first(self.network, rows[: self.used], self.plain(rows)), axis=1)
 
     @cached_property
     def filler(self) -> Filler:

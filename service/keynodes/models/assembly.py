@@ -39,7 +39,7 @@ def assemble(
     finished = {network: judge.finish(network, held_out) for network, held_out in distinct.items()}
 
     values, random = problem.values[: len(plan.inputs)], np.random.default_rng(0)
-    size = min(max(_MOST_CELLS // len(values), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
+    size = min(max(_MOST_CELLS // 2 // len(values), _FEWEST_SAMPLED_ROWS), _MOST_SAMPLED_ROWS)
     sample = values.take(random.choice(plan.rows, min(size, plan.rows), replace=False), axis=1)
     ordered = np.sort(sample, axis=1)
     reference_rows = make_reference_rows(
