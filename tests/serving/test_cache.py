@@ -9,10 +9,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
+import keynodes
 from keynodes_service.models import cache
-from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.references import References
-from keynodes_service.models.store import Version
 from tests.serving.models import ROW, point, predict, trained, upload
 from tests.support.api import Api, eventually, refusal
 from tests.support.private import PrivatePostgres
@@ -63,7 +62,7 @@ def test_a_model_is_loaded_once_and_then_needs_no_sql(no_refresh, start_api, loa
 
 
 def test_the_least_recently_used_model_makes_room(no_refresh, start_api, loads):
-    size = Loaded.of(Version("", "", 1), trained("line")).nbytes
+    size = keynodes.Model.from_bytes(trained("line").to_bytes()).nbytes
     api = start_api(model_cache_bytes=int(2.5 * size))
     for name in "abc":
         upload(api, "line", name)

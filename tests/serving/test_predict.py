@@ -1,5 +1,6 @@
 import gzip
 import io
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,12 @@ import polars as pl
 import pytest
 
 import keynodes
+from keynodes.limits import DEFAULT_LIMITS
 from keynodes_service import predictions
+from keynodes_service.models import loaded
+from keynodes_service.models.loaded import Loaded
+from keynodes_service.models.schemas import Question
+from keynodes_service.models.store import Version
 from keynodes_service.models.wire import file_headers
 from tests.serving.models import KEY_ROW, ROW, Y, predict, trained, upload
 from tests.support.api import refusal
@@ -176,6 +182,20 @@ def test_small_requests_pass_costly_ones(served, monkeypatch):
         finally:
             release.set()
         assert [request.result().status_code for request in costly] == [200] * 6
+
+
+def test_rows_that_prove_costly_leave_the_event_loop(monkeypatch):
+    model, question = Loaded(Version("id", "line", 1), trained("line")), Question()
+    cells, clock = keynodes.tables.read_cells([ROW] * 100), itertools.count(step=0.1)
+    assert model.is_quick(100, explain=False)
+    monkeypatch.setattr(loaded, "thread_time", clock.__next__)
+    model.predict(cells, question, DEFAULT_LIMITS)
+    assert model.is_heavy(100, explain=False) and not model.is_quick(100, explain=False)
+    assert model.is_quick(1, explain=False)
+    monkeypatch.setattr(loaded, "thread_time", lambda: 0)
+    for _ in range(50):
+        model.predict(cells, question, DEFAULT_LIMITS)
+    assert model.is_quick(100, explain=False)
 
 
 def test_the_described_routes_answer_as_the_fast_path_does(served, start_api, monkeypatch):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from keynodes_service.predictions import score
-from tests.serving.models import trained
+from tests.serving.models import ROW, predict, trained
 from tests.support.api import refusal
 
 PATH = "/v1/models/line/score"
@@ -71,6 +71,12 @@ def test_an_id_is_never_a_formula_and_never_hides_an_answer(served):
     scores = pl.read_csv(served.post(f"{PATH}?id_column=prediction", content=given).content)
     assert scores.columns == ["prediction (given)", "prediction"]
     assert scores[0, 0] == "'=1+1"
+
+
+def test_gaps_are_filled_as_predict_fills_them(served):
+    rows = [ROW | {"a": None}, ROW | {"b": None, "noise1": 0.9}]
+    scores = read(served.post(PATH, json=rows))
+    assert scores["prediction"].to_list() == predict(served, "line", rows)["predictions"]
 
 
 def test_labels_and_probabilities(served):

@@ -41,7 +41,6 @@ class _Parameters(Question):
 class _Inference(NamedTuple):
     id: str | None
     cells: Cells
-    variant: str | None
     parameters: _Parameters
     outputs: dict[str, bool]  # Whether each one asked for is to be binary.
 
@@ -60,16 +59,19 @@ async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive
     body = await read_body(scope, receive, limits.upload_bytes)
     if encoding:
         body = await serving.aside(lambda: _inflate(body, limits), len(body))
+
+    def read() -> _Inference:
+        return _read(loaded, reference, body, json_length, limits)
+
     if len(body) > QUICK_BYTES:
-        return await serving.aside(
-            lambda: _answer(loaded, _read(loaded, reference, body, json_length, limits)), len(body)
-        )
-    inference = _read(loaded, reference, body, json_length, limits)
-    rows, explain = inference.cells.rows, inference.parameters.explain
-    if rows > loaded.quick_rows or explain:
-        is_heavy = loaded.is_heavy(rows, explain)
-        return await serving.aside(lambda: _answer(loaded, inference), is_heavy=is_heavy)
-    return _answer(loaded, inference)
+        return await serving.aside(lambda: _answer(loaded, read(), limits), len(body))
+    inference = read()
+    size = inference.cells.rows, inference.parameters.explain
+    if loaded.is_quick(*size):
+        return _answer(loaded, inference, limits)
+    return await serving.aside(
+        lambda: _answer(loaded, inference, limits), is_heavy=loaded.is_heavy(*size)
+    )
 
 
 def _read(
@@ -91,16 +93,15 @@ def _read(
     parameters = _parameters(request.get("parameters"))
     tensors = read_tensors(request.get("inputs"), memoryview(body)[length:])
     cells, variant = to_cells(tensors, loaded, reference, parameters.variant, limits)
-    loaded.check_size(cells.rows, parameters.explain, limits)
+    if variant != parameters.variant:
+        parameters = parameters.model_copy(update={"variant": variant})
     outputs = _outputs_asked(request.get("outputs"), parameters.binary_data_output)
-    return _Inference(identity, cells, variant, parameters, outputs)
+    return _Inference(identity, cells, parameters, outputs)
 
 
-def _answer(loaded: Loaded, inference: _Inference) -> Response:
-    identity, cells, variant, asked, outputs = inference
-    answer = loaded.model.predict(
-        cells, variant=variant, interval=asked.interval, explain=asked.explain
-    )
+def _answer(loaded: Loaded, inference: _Inference, limits: Limits) -> Response:
+    identity, cells, asked, outputs = inference
+    answer = loaded.predict(cells, asked, limits)
     available: dict[str, Values] = {"prediction": answer.predictions}
     parameters = {"variant": answer.variant}
     if answer.probabilities is not None:

@@ -90,18 +90,18 @@ class ModelCache:
             with self._database.read() as connection:
                 model = load_model(connection, version.id, self._limits)
             warm_up(model)
-            return Loaded.of(version, model)
+            return Loaded(version, model)
 
         loaded = await run_in_threadpool(load)
-        self._make_room(loaded.nbytes)
+        self._make_room(loaded.model.nbytes)
         loaded.last_used = next(self._clock)
         self._loaded[version.id] = loaded
-        log("model loaded", model=loaded.reference, bytes=loaded.nbytes)
+        log("model loaded", model=loaded.reference, bytes=loaded.model.nbytes)
         return loaded
 
     def _make_room(self, wanted: int) -> None:
         """Drop the least recently used. A model larger than the whole cache ends up alone in it."""
-        excess = wanted + sum(one.nbytes for one in self._loaded.values()) - self._most_bytes
+        excess = wanted + sum(one.model.nbytes for one in self._loaded.values()) - self._most_bytes
         if excess <= 0:
             return
         for oldest in sorted(self._loaded.values(), key=lambda one: one.last_used):
@@ -109,4 +109,4 @@ class ModelCache:
                 break
             del self._loaded[oldest.version.id]
             self.references.forget_version(oldest.version.id)
-            excess -= oldest.nbytes
+            excess -= oldest.model.nbytes

@@ -1,54 +1,40 @@
 """A model that is ready to answer, and what asking it costs."""
 
-from dataclasses import dataclass
+from time import thread_time
 
 import keynodes
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
+from keynodes.tables import Cells
 from keynodes.tables.names import fold
+from keynodes_service.models.schemas import Question
 from keynodes_service.models.store import Version
 
-# Work is counted in multiply-adds. Reading or writing one value takes as long as this many.
-_WORK_OF_A_VALUE = 1_000
-_WORK_OF_A_TRANSFER_FUNCTION = 10
-# About a millisecond or two.
-_MOST_WORK_ON_THE_LOOP = 30_000_000
-_PASSES_TO_EXPLAIN = 8  # For each input.
-# A few rows can ask for a vast reply, if there are many classes or effects.
+_QUICK_SECONDS, _HEAVY_SECONDS = 0.002, 0.05
+# A row's least cost, from the network's size.
+_SECONDS_A_WEIGHT, _SECONDS_A_VALUE = 5e-11, 3e-8
+_PASSES_TO_EXPLAIN_AN_INPUT = 16
+# With fewer, the time is mostly that of the call.
+_FEWEST_TIMED_ROWS = 32
+# A few rows can ask for a vast reply, if there are many classes.
 _MOST_REPLY_VALUES = 20_000_000
-# The Python objects around a model's arrays.
-_OVERHEAD_BYTES, _BYTES_OF_AN_INPUT, _BYTES_OF_A_LEVEL = 2**16, 2**12, 2**8
 
 
-@dataclass(slots=True)
 class Loaded:
-    version: Version
-    reference: str
-    model: "keynodes.Model"
-    nbytes: int
-    outputs: int
-    quick_rows: int  # How many it answers without keeping other requests waiting.
-    fractional_levels: set[str]  # The categories with a level like 0.1, by folded name.
-    last_used: int = 0
-
-    @classmethod
-    def of(cls, version: Version, model: "keynodes.Model") -> "Loaded":
+    def __init__(self, version: Version, model: "keynodes.Model") -> None:
         about = model.description
-        outputs = len(about.classes or about.targets)
-        work = max(
-            (len(one.inputs) + outputs) * (one.hidden_nodes + _WORK_OF_A_VALUE)
-            + one.hidden_nodes * _WORK_OF_A_TRANSFER_FUNCTION
-            for one in about.variants
-        )
-        objects = _OVERHEAD_BYTES + sum(
-            _BYTES_OF_AN_INPUT + _BYTES_OF_A_LEVEL * len(one.levels or ()) for one in about.inputs
-        )
-        quick_rows = _MOST_WORK_ON_THE_LOOP // work
-        fractional = {
+        self.version, self.reference, self.model = version, version.reference, model
+        self.outputs = len(about.classes or about.targets)
+        self.last_used = 0
+        # The categories with a level like 0.1, by folded name.
+        self.fractional_levels = {
             fold(one.name) for one in about.inputs if float in map(type, one.levels or ())
         }
-        nbytes = model.nbytes + objects
-        return cls(version, version.reference, model, nbytes, outputs, quick_rows, fractional)
+        self._row_seconds = self._least_row_seconds = max(
+            (len(one.inputs) + self.outputs)
+            * (one.hidden_nodes * _SECONDS_A_WEIGHT + _SECONDS_A_VALUE)
+            for one in about.variants
+        )
 
     def check_takes_rows(self) -> None:
         if self.model.description.task == "forecasting":
@@ -57,29 +43,30 @@ class Loaded:
                 f"Ask it with POST /v1/models/{self.reference}/forecast."
             )
 
-    def check_size(self, rows: int, explain: bool, limits: Limits) -> None:
-        if rows > limits.request_rows:
-            raise LimitError(
-                f"The request has {rows:,} rows; the limit is {limits.request_rows:,}. "
-                f"POST /v1/models/{self.reference}/score takes more."
-            )
-        values = rows * self.reply_width(explain)
-        if values > _MOST_REPLY_VALUES:
-            raise LimitError(
-                f"The reply could hold {values:,} values; the limit is {_MOST_REPLY_VALUES:,}. "
-                f"Send fewer rows, or use POST /v1/models/{self.reference}/score."
-            )
+    def is_quick(self, rows: int, explain: bool) -> bool:
+        """Whether it can answer on the event loop, and keep no other request waiting."""
+        return not explain and rows * self._row_seconds <= _QUICK_SECONDS
 
     def is_heavy(self, rows: int, explain: bool) -> bool:
-        """Whether answering may take more than a few hundredths of a second."""
-        passes = _PASSES_TO_EXPLAIN * len(self.model.description.inputs) if explain else 1
-        return rows * passes > 20 * self.quick_rows
+        passes = _PASSES_TO_EXPLAIN_AN_INPUT * len(self.model.description.inputs) if explain else 1
+        return rows * passes * self._row_seconds > _HEAVY_SECONDS
 
-    def reply_width(self, explain: bool) -> int:
-        if not explain:
-            return self.outputs
-        about = self.model.description
-        return self.outputs + len(about.inputs) * len(about.targets)
+    def predict(self, cells: Cells, asked: Question, limits: Limits) -> "keynodes.Prediction":
+        rows, most = cells.rows, min(limits.request_rows, _MOST_REPLY_VALUES // self.outputs)
+        if rows > most:
+            raise LimitError(
+                f"The request has {rows:,} rows; the limit is {most:,}. "
+                f"POST /v1/models/{self.reference}/score takes more."
+            )
+        began = thread_time() if rows >= _FEWEST_TIMED_ROWS and not asked.explain else None
+        answer = self.model.predict(
+            cells, variant=asked.variant, interval=asked.interval, explain=asked.explain
+        )
+        if began is not None:
+            # Gaps, dates and intervals cost many times more, so the costliest of late is expected.
+            seen = (thread_time() - began) / rows
+            self._row_seconds = max(seen, 0.9 * self._row_seconds, self._least_row_seconds)
+        return answer
 
 
 def warm_up(model: "keynodes.Model") -> None:
@@ -87,8 +74,9 @@ def warm_up(model: "keynodes.Model") -> None:
     about = model.description
     if about.task == "forecasting":
         return
-    interval = None if about.classes else 0.9
+    typical = {one.name: one.typical for one in about.inputs}
     for variant in about.variants:
-        typical = {one.name: one.typical for one in about.inputs}
-        for rows in ([typical], [typical, dict.fromkeys(typical)]):
-            model.predict(rows, variant=variant.name, interval=interval)
+        model.predict([typical], variant=variant.name)
+    smallest = min(about.variants, key=lambda one: len(one.inputs)).name
+    rows = [typical, dict.fromkeys(typical)]
+    model.predict(rows, variant=smallest, interval=None if about.classes else 0.9)

@@ -44,7 +44,7 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
         cells = read_cells(body, query, limits)
     else:
         cells = await serving.aside(lambda: read_cells(body, query, limits))
-    if cells.rows > loaded.quick_rows or query.explain or as_csv:
+    if as_csv or not loaded.is_quick(cells.rows, query.explain):
         return await serving.aside(
             lambda: _answer(loaded, cells, query, as_csv, limits),
             is_heavy=loaded.is_heavy(cells.rows, query.explain),
@@ -55,10 +55,7 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
 def _answer(
     loaded: Loaded, cells: Cells, query: PredictQuery, as_csv: bool, limits: Limits
 ) -> Response:
-    loaded.check_size(cells.rows, query.explain, limits)
-    answer = loaded.model.predict(
-        cells, variant=query.variant, interval=query.interval, explain=query.explain
-    )
+    answer = loaded.predict(cells, query, limits)
     if as_csv:
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
         return Response(write_csv(answer.to_columns()), headers=headers, media_type=CSV)

@@ -12,7 +12,9 @@ from typing import IO
 import polars as pl
 from starlette.responses import StreamingResponse
 
+from keynodes.models.description import ModelDescription
 from keynodes.tables import Cells, write_csv
+from keynodes.tables.names import fold
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.wire import CSV, attachment, file_headers
 from keynodes_service.predictions.schemas import ScoreQuery
@@ -26,9 +28,12 @@ _SENT_BYTES = 2**20
 class _Scoring:
     def __init__(self, loaded: Loaded, cells: Cells, query: ScoreQuery) -> None:
         self._model, self._cells, self._query = loaded.model, cells, query
+        about = loaded.model.description
         self._ids = None if query.id_column is None else cells.raw(query.id_column)
+        if self._ids is not None:
+            _set_aside(cells, self._ids.name, about)
         self.variant = self._model.choose_variant(cells, query.variant)
-        width = len(self._model.description.inputs) + loaded.reply_width(query.explain)
+        width = loaded.outputs + len(about.inputs) * (1 + query.explain * len(about.targets))
         self._step = max(1, _SLICE_VALUES // width)
         self._warned: dict[str, list[int]] = defaultdict(list)
 
@@ -37,7 +42,7 @@ class _Scoring:
         for start in range(0, max(self._cells.rows, 1), self._step):
             part = self._cells.slice(start, start + self._step)
             answer = self._model.predict(
-                part, variant=self.variant, interval=query.interval, explain=query.explain
+                part, variant=query.variant, interval=query.interval, explain=query.explain
             )
             for warning in answer.warnings:
                 self._warned[warning].append(start)
@@ -76,6 +81,13 @@ def score(loaded: Loaded, cells: Cells, query: ScoreQuery) -> StreamingResponse:
     headers["Content-Length"] = str(file.seek(0, 2))
     kind = CSV if query.format == "csv" else PARQUET
     return StreamingResponse(_pieces(file), headers=headers, media_type=kind)
+
+
+def _set_aside(cells: Cells, name: str, about: ModelDescription) -> None:
+    """An id that is no input is taken out, or the model would warn that it never saw the name."""
+    if fold(name) not in (fold(one.name) for one in about.inputs):
+        cells.columns = {other: column for other, column in cells.columns.items() if other != name}
+        cells.names = list(cells.columns)
 
 
 def _write_parquet(scoring: _Scoring, reference: str, file: IO[bytes]) -> None:
