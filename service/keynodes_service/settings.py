@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     broker_queue: str = "keynodes"
     lease_seconds: float = Field(60, ge=1, le=86_400)
     cores: int | None = Field(None, ge=1)
+    model_cache_bytes: int = Field(2**29, gt=0)
     admin_key: SecretStr | None = None
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     webhook_secret: SecretStr | None = None

@@ -198,6 +198,21 @@ def test_events_follow_a_job_to_its_end_and_resume(each_api, script):
     assert ended == each_api.job(job)
 
 
+@pytest.mark.parametrize("told_by", ["wait", "list", "events"])
+def test_a_name_means_the_new_version_as_soon_as_its_job_is_seen_to_end(api, told_by):
+    row = {"a": 0.5, "b": 0.25, "noise1": 0.5, "noise2": 0.5, "site": "north"}
+    for version in (1, 2, 3):
+        job = api.submit(model=told_by)
+        if told_by == "wait":
+            api.finish(job)
+        elif told_by == "list":
+            eventually(lambda: api.ok("GET", "/v1/jobs?limit=1")["items"][0]["model"])
+        else:
+            list(read_events(api, job))
+        answer = api.ok("POST", f"/v1/models/{told_by}/predict", json={"rows": [row]})
+        assert answer["model"] == f"{told_by}@{version}"
+
+
 def test_continuing_is_fixed_at_submission_and_gets_the_earlier_tables(
     each_api, script, monkeypatch
 ):

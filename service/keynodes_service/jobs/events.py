@@ -13,6 +13,7 @@ from keynodes_service.jobs.history import read_history
 from keynodes_service.jobs.queries import get_job
 from keynodes_service.jobs.schemas import ACTIVE, History, Job
 from keynodes_service.jobs.watcher import JobState
+from keynodes_service.models.serving import Serving
 from keynodes_service.store.database import UNAVAILABLE, Database
 
 # Proxies close a connection that stays silent.
@@ -20,7 +21,11 @@ _KEEP_ALIVE_SECONDS = 15
 
 
 async def job_events(
-    context: Context, job_id: str, cursor: str | None, check_key: Callable[[], object]
+    context: Context,
+    serving: Serving,
+    job_id: str,
+    cursor: str | None,
+    check_key: Callable[[], object],
 ) -> AsyncIterator[bytes]:
     """New history and each change of the job, ending with the job as it ended."""
     since = time.monotonic()
@@ -38,7 +43,9 @@ async def job_events(
                     yield format_sse_event(event="history", data_str=data, id=history.cursor)
                 cursor = history.cursor
             if job != shown:
-                yield format_sse_event(event="job", data_str=job.model_dump_json())
+                yield format_sse_event(
+                    event="job", data_str=serving.announce(job).model_dump_json()
+                )
                 shown = job
             if job.status not in ACTIVE:
                 return

@@ -12,6 +12,7 @@ from keynodes_service.jobs.history import CURSOR, read_history
 from keynodes_service.jobs.schemas import ACTIVE, History, Job, JobRequest, Status
 from keynodes_service.jobs.submit import submit
 from keynodes_service.logs import log
+from keynodes_service.models.serving import ServingDep
 from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import Cursor, PageSize, api_router
 
@@ -26,6 +27,7 @@ async def submit_job(
     request: Request,
     response: Response,
     context: ContextDep,
+    serving: ServingDep,
     idempotency_key: Annotated[
         str | None,
         Header(min_length=1, max_length=255, description="A repeat returns the same job."),
@@ -43,12 +45,13 @@ async def submit_job(
         context.waker.wake(job.id)
         log("job queued", job_id=job.id)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return job
+    return serving.announce(job)
 
 
 @router.get("/v1/jobs")
 def list_jobs(
     context: ContextDep,
+    serving: ServingDep,
     status: Status | None = None,
     model: str | None = None,
     dataset_id: str | None = None,
@@ -57,7 +60,7 @@ def list_jobs(
 ) -> Page[Job]:
     """Newest first."""
     with context.database.read() as connection:
-        return queries.list_jobs(
+        page = queries.list_jobs(
             connection,
             status=status,
             model=model,
@@ -65,12 +68,16 @@ def list_jobs(
             limit=limit,
             cursor=cursor,
         )
+    for job in page.items:
+        serving.announce(job)
+    return page
 
 
 @router.get("/v1/jobs/{job_id}")
 async def get_job(
     job_id: str,
     context: ContextDep,
+    serving: ServingDep,
     wait: Annotated[
         float,
         Query(ge=0, description=f"Seconds to wait for the job's end; {_LONGEST_WAIT} at most."),
@@ -79,7 +86,7 @@ async def get_job(
     began = time.monotonic()
     job = await run_in_threadpool(_read_job, context, job_id)
     if not wait or job.status not in ACTIVE:
-        return job
+        return serving.announce(job)
     await context.watcher.wait(
         job_id,
         lambda state: state.status not in ACTIVE,
@@ -87,7 +94,7 @@ async def get_job(
         since=began,
         seen_at=began,
     )
-    return await run_in_threadpool(_read_job, context, job_id)
+    return serving.announce(await run_in_threadpool(_read_job, context, job_id))
 
 
 @router.post("/v1/jobs/{job_id}/cancel")
@@ -131,12 +138,17 @@ async def stream_events(
     job_id: str,
     request: Request,
     context: ContextDep,
+    serving: ServingDep,
     last_event_id: Annotated[str | None, Header(pattern=CURSOR)] = None,
 ) -> StreamingResponse:
     """Server-sent events: `history` with new points, and `job` at each change until it ends."""
     await run_in_threadpool(_read_job, context, job_id)
     events = job_events(
-        context, job_id, last_event_id, lambda: context.keyring.check(request.scope, "train")
+        context,
+        serving,
+        job_id,
+        last_event_id,
+        lambda: context.keyring.check(request.scope, "train"),
     )
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, media_type="text/event-stream", headers=headers)

@@ -1,11 +1,9 @@
 """Request bodies, read within a limit."""
 
 import io
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import ValidationError
 from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, parse_options_header
@@ -15,10 +13,6 @@ from starlette.types import Receive, Scope
 
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
-from keynodes.tables import ReadOptions
-from keynodes_service.web.problems import describe_mistakes
-
-Parsed = TypeVar("Parsed")
 
 _FILE = {"type": "string", "format": "binary"}
 _MOST_FORM_PARTS = 100
@@ -61,24 +55,6 @@ async def read_upload(request: Request, limits: Limits) -> Upload:
     if kind.lower() == b"multipart/form-data" and boundary and b"--" + boundary in body[:4096]:
         return await run_in_threadpool(_file_field, body, boundary)
     return Upload(body)
-
-
-def read_options(query: Mapping[str, str]) -> ReadOptions:
-    """The reader's options out of a query that may hold other parameters too."""
-    given = {name: query[name] for name in ReadOptions.model_fields if name in query}
-    try:
-        return ReadOptions.model_validate(given)
-    except ValidationError as error:
-        raise InputError(describe_mistakes(error.errors())) from None
-
-
-async def read_uploaded(
-    request: Request, limits: Limits, read: Callable[[bytes, ReadOptions, Limits], Parsed]
-) -> Parsed:
-    """The uploaded table, through `read_table` or `read_cells`, off the event loop."""
-    options = read_options(request.query_params)
-    upload = await read_upload(request, limits)
-    return await run_in_threadpool(read, upload.data, options, limits)
 
 
 def table_body(example: object) -> dict[str, Any]:
