@@ -4,7 +4,15 @@ import { links } from "../core/addresses.js";
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { action, outcome, warnings } from "../widgets/feedback.js";
-import { checklist, field, numberInput, radios, select, valueOf } from "../widgets/fields.js";
+import {
+  checklist,
+  field,
+  nameInput,
+  numberInput,
+  radios,
+  select,
+  valueOf,
+} from "../widgets/fields.js";
 import { disclosure } from "../widgets/layout.js";
 import { isUsable } from "./columns.js";
 
@@ -46,12 +54,12 @@ const namesOf = (dataset, test) => dataset.columns.filter(test).map(({ name }) =
 function forecastFields(dataset, earlier = {}) {
   const dates = namesOf(dataset, ({ type }) => type === "datetime");
   const others = namesOf(dataset, ({ type }) => type !== "datetime");
-  const time = select([["", "Choose a column…"], ...dates, ...others], {
+  const time = nameInput([...dates, ...others], "Choose a column…", {
     required: true,
     value: earlier.time ?? dates[0] ?? "",
   });
   const horizon = numberInput({ required: true, min: 1, step: 1, value: earlier.horizon ?? "" });
-  const series = select([["", "It is one series"], ...others], { value: earlier.series ?? "" });
+  const series = nameInput(others, "It is one series", { value: earlier.series ?? "" });
   const candidates = namesOf(dataset, (column) => isUsable(column) && column.type !== "datetime");
   const covariates = checklist("Known ahead of time", candidates, earlier.covariates);
   const group = h(
@@ -73,9 +81,9 @@ function forecastFields(dataset, earlier = {}) {
 function tableFields(dataset, earlier) {
   const numbers = namesOf(dataset, ({ type }) => type === "number");
   const targets = checklist("Also predict", numbers, [earlier.target].flat().slice(1));
-  const columns = [["", "None"], ...namesOf(dataset, ({ type }) => type !== "empty")];
-  const group = select(columns, { value: earlier.validation?.group ?? "" });
-  const time = select(columns, { value: earlier.validation?.time ?? "" });
+  const columns = namesOf(dataset, ({ type }) => type !== "empty");
+  const group = nameInput(columns, "None", { value: earlier.validation?.group ?? "" });
+  const time = nameInput(columns, "None", { value: earlier.validation?.time ?? "" });
   const element = h(
     "fieldset.stack",
     targets,
@@ -89,10 +97,14 @@ function tableFields(dataset, earlier) {
 
 /** `choices()` gives what the table of columns holds. The fields start as in `earlier`. */
 export function jobForm(dataset, choices, earlier, signal) {
-  const target = select([["", "Choose a column…"], ...dataset.columns.map(({ name }) => name)], {
-    required: true,
-    value: [earlier.target].flat()[0] ?? "",
-  });
+  const target = nameInput(
+    namesOf(dataset, () => true),
+    "Choose a column…",
+    {
+      required: true,
+      value: [earlier.target].flat()[0] ?? "",
+    },
+  );
   const effort = radios("Effort", EFFORTS, earlier.effort ?? "balanced");
   const task = select(TASKS, {
     value: earlier.forecast ? "forecasting" : (earlier.task ?? ""),

@@ -54,6 +54,17 @@ function datasetTable(datasets) {
   return table("Recent datasets", columns, datasets, { pageSize: 5 });
 }
 
+/** Redrawing takes away the focus and any search, so a list that is in use is left alone. */
+function liveList(draw, items) {
+  const list = h("div", draw(items));
+  list.update = (latest) => {
+    if (list.matches(":focus-within") || JSON.stringify(latest) === JSON.stringify(items)) return;
+    items = latest;
+    fill(list, draw(items));
+  };
+  return list;
+}
+
 const recent = async (address) => (await getIfAllowed(address, RECENT))?.items;
 
 export async function homePage({ signal }) {
@@ -62,17 +73,15 @@ export async function homePage({ signal }) {
     recent("v1/jobs"),
     recent("v1/datasets"),
   ]);
-  const [modelList, jobList] = [h("div", modelTable(models)), h("div", jobs && jobTable(jobs))];
+  const [modelList, jobList] = [liveList(modelTable, models), jobs && liveList(jobTable, jobs)];
 
-  // A list that is being used is left alone: redrawing it would take the focus away.
-  const redraw = (list, content) => list.matches(":focus-within") || fill(list, content);
   async function refresh(shown) {
     while (shown?.some(isActive)) {
       await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
       if (signal.aborted) return;
       shown = await recent("v1/jobs");
-      redraw(jobList, jobTable(shown));
-      redraw(modelList, modelTable(await getAll("v1/models")));
+      jobList.update(shown);
+      modelList.update(await getAll("v1/models"));
     }
   }
   // The lists stay as they were; opening anything in them gives the cause in words.

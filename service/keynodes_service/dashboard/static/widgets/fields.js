@@ -1,6 +1,9 @@
 // Form controls with their labels.
 
-import { h } from "../core/dom.js";
+import { fill, h } from "../core/dom.js";
+
+const LONGEST_MENU = 1000;
+const MOST_BOXES = 50;
 
 let count = 0;
 
@@ -44,13 +47,44 @@ export function radios(legend, choices, chosen) {
   });
 }
 
-/** Tick boxes. The group's `value` lists the ticked names. */
-export function checklist(legend, names, ticked = []) {
+/** One of `names`, or none, which `blank` describes. Past a menu's useful length, it is typed. */
+export function nameInput(names, blank, properties) {
+  if (names.length > LONGEST_MENU) return h("input", { placeholder: "Type a name", ...properties });
+  return select([["", blank], ...names], properties);
+}
+
+/** Tick boxes, with a search if there are many. The group's `value` lists the ticked names. */
+export function checklist(legend, names, tickedAtFirst = []) {
+  const ticked = new Set(tickedAtFirst);
+  const onchange = ({ target }) => ticked[target.checked ? "add" : "delete"](target.value);
   const box = (value) =>
-    h("label", h("input", { type: "checkbox", value, checked: ticked.includes(value) }), value);
-  const group = h("fieldset.checklist", h("legend", legend), h("div", names.map(box)));
-  const get = () => Array.from(group.querySelectorAll(":checked"), (input) => input.value);
-  return Object.defineProperty(group, "value", { get });
+    h(
+      "label",
+      h("input", { type: "checkbox", value, checked: ticked.has(value), onchange }),
+      value,
+    );
+  const boxes = h("div");
+  const search = searchInput(legend, draw);
+  function draw() {
+    const found = names.filter((name) => !ticked.has(name) && search.finds(name));
+    fill(boxes, [...ticked, ...found.slice(0, MOST_BOXES)].map(box));
+  }
+  draw();
+  const group = h(
+    "fieldset.checklist",
+    h("legend", legend),
+    names.length > MOST_BOXES && search,
+    boxes,
+  );
+  return Object.defineProperty(group, "value", { get: () => [...ticked] });
+}
+
+/** Its `finds(name)` says whether a name holds what has been typed. */
+export function searchInput(within, oninput) {
+  const ariaLabel = `Find in ${within.toLowerCase()}`;
+  const input = h("input", { type: "search", placeholder: "Find by name", ariaLabel, oninput });
+  input.finds = (name) => name.toLowerCase().includes(input.value.trim().toLowerCase());
+  return input;
 }
 
 /** Takes one file, dropped or chosen. */

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { number } from "../core/format.js";
+import { searchInput } from "./fields.js";
 
 /**
  * Each column is `[title, cellOf, classes]`; the first names the row. The classes are `figure`,
@@ -12,12 +13,7 @@ export function table(label, columns, items, { pageSize = 25, nameOf } = {}) {
   const body = h("tbody");
   const more = h("button.link", { type: "button", onclick: () => draw(limit + 4 * pageSize) });
   const none = h("p.muted", "No name matches.");
-  const search = h("input", {
-    type: "search",
-    placeholder: "Find by name",
-    ariaLabel: `Find in ${label.toLowerCase()}`,
-    oninput: () => draw(pageSize),
-  });
+  const search = searchInput(label, () => draw(pageSize));
   let limit;
 
   const row = (item) =>
@@ -30,8 +26,7 @@ export function table(label, columns, items, { pageSize = 25, nameOf } = {}) {
 
   function draw(newLimit) {
     limit = newLimit;
-    const wanted = search.value.trim().toLowerCase();
-    const found = items.filter((item) => !wanted || nameOf(item).toLowerCase().includes(wanted));
+    const found = items.filter((item) => !nameOf || search.finds(nameOf(item)));
     fill(body, found.slice(0, limit).map(row));
     more.hidden = found.length <= limit;
     more.textContent = `Show more (${number(found.length - limit)} left)`;
