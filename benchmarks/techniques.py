@@ -1,6 +1,7 @@
 """Each training technique on and off, on real tables: epochs, CPU time and test error.
 
 python benchmarks/techniques.py tables FOLDER [TABLE...] [--plot FILE]   FOLDER has an index.json
+python benchmarks/techniques.py skipping FOLDER [TABLE...]
 python benchmarks/techniques.py proben1 FOLDER                          FOLDER has the .dt files
 """
 
@@ -19,7 +20,7 @@ from matplotlib.figure import Figure
 from keynodes import Monitor, Table, TrainingOptions, compile_kernels, read_table, train
 from keynodes.monitor import Point
 
-MOST_ROWS = 4_000
+MOST_ROWS = {"tables": 2_000, "skipping": 5_000}
 WELL_FITTED = 0.1  # the share of test rows that `improved` may get wrong
 SEEDS = 5  # for the figures that rest on few tables
 PRESETS = ("classic", "improved", "self_adjusting", "auto")
@@ -111,14 +112,14 @@ def _fit(case: Case, algorithm: str, seed: int) -> Result:
     return result
 
 
-def load(folder: Path, names: list[str]) -> Iterator[Case]:
+def load(folder: Path, names: list[str], most_rows: int) -> Iterator[Case]:
     for entry in json.loads((folder / "index.json").read_text()):
         if isinstance(entry["target"], str) and (entry["name"] in names or not names):
             table = read_table(folder / entry["file"])
             order = np.random.default_rng(0).permutation(table.rows)
             test, training = np.split(order, [table.rows // 5])
             job = {name: entry[name] for name in ("target", "task", "categorical")}
-            yield Case(entry["name"], table.take(training[:MOST_ROWS]), table.take(test), job)
+            yield Case(entry["name"], table.take(training[:most_rows]), table.take(test), job)
 
 
 def ratio(name: str, results: Iterable[Result], others: Iterable[Result]) -> float:
@@ -157,18 +158,19 @@ def compare(cases: list[Case], preset: str) -> None:
 
 
 def skipping(cases: list[Case]) -> None:
-    fitted = [case for case in cases if fit(case, "improved").wrong <= WELL_FITTED]
-    if not fitted:
-        return
+    classes = [case for case in cases if case.job["task"] == "classification"]
+    fitted = [case for case in classes if fit(case, "improved").wrong <= WELL_FITTED]
     head("Skip learning: time, test error", *(f"`{preset}`" for preset in PRESETS))
     for name, some in [*((case.name, [case]) for case in fitted), ("**Median**", fitted)]:
         cells = []
         for preset in PRESETS:
             seeds = range(SEEDS if preset != "classic" else 1)  # whose run never varies in length
-            on, off = (
-                [fit(case, preset, seed, skip_learning=skip) for case in some for seed in seeds]
-                for skip in (True, False)
-            )
+            pairs = [
+                [fit(case, preset, seed, skip_learning=skip) for skip in (True, False)]
+                for case in some
+                for seed in seeds
+            ]
+            on, off = zip(*pairs, strict=True)
             cells.append(f"{ratio('seconds', on, off):.2f}, {ratio('error', on, off):.3f}")
         row(name, *cells)
 
@@ -190,13 +192,11 @@ def plot(cases: list[Case], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def tables(folder: Path, names: list[str], picture: Path | None) -> None:
-    cases = list(load(folder, names))
+def tables(cases: list[Case], picture: Path | None) -> None:
     for preset in PRESETS:
         compare(cases, preset)
-    skipping(cases)
-    start = TrainingOptions.model_validate({"target": "", "algorithm": {"preset": PRESETS[2]}})
-    smaller = sum(fit(c, PRESETS[2]).nodes < sum(start.algorithm.node_batches) for c in cases)
+    results = [fit(case, "self_adjusting") for case in cases]
+    smaller = sum(result.nodes < result.points[0].hidden_nodes for result in results)
     print(f"\n`self_adjusting` ended smaller than it started on {smaller} of {len(cases)} tables.")
     if picture:
         plot(cases, picture)
@@ -227,13 +227,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("part", choices=["tables", "proben1"])
+    parser.add_argument("part", choices=[*MOST_ROWS, "proben1"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     compile_kernels()
-    if arguments.part == "tables":
-        tables(arguments.folder, arguments.names, arguments.plot)
-    else:
+    if arguments.part == "proben1":
         proben1(arguments.folder)
+    else:
+        loaded = list(load(arguments.folder, arguments.names, MOST_ROWS[arguments.part]))
+        tables(loaded, arguments.plot) if arguments.part == "tables" else skipping(loaded)

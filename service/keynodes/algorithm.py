@@ -61,7 +61,7 @@ _PRESETS = {"classic": _CLASSIC, "improved": _IMPROVED, "self_adjusting": _SELF_
 class Algorithm(Schema):
     """A field that is left out takes the preset's value. Where that is null, the table decides."""
 
-    preset: Preset = "auto"
+    preset: Preset = Field("auto", description="Gives every field that is left out its value.")
     hidden_nodes: Count | None = Field(
         None, description="The served network's exact size: no growing or pruning."
     )

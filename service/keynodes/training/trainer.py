@@ -103,7 +103,7 @@ class _Fit:
 
     def run(self) -> Trained:
         before, patience = self._best.errors, self._algorithm.patience or math.inf
-        if not self._is_auto and not self._frozen_nodes:
+        if not self._is_auto:
             self._record()
         is_over = False
         while not is_over:
