@@ -62,6 +62,7 @@ def test_a_moved_alias_and_a_deletion_count_at_once(each_api):
     each_api.ok("DELETE", "/v1/models/moved/aliases/live")
     for reference in ("moved@3", "moved@live"):
         refusal(each_api.post(f"/v1/models/{reference}/predict", json=[ROW]), 404)
+    assert "`name@3`" in refusal(each_api.delete("/v1/models/moved?version=2"), 422)
     each_api.ok("DELETE", "/v1/models/moved")
     refusal(each_api.post("/v1/models/moved@1/predict", json=[ROW]), 404)
     assert upload(each_api, "line", "moved") == "moved@4"

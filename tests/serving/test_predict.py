@@ -140,6 +140,11 @@ def test_a_json_string_is_not_a_path(served, tmp_path):
     refusal(served.post(PATH, json=str(tmp_path / "table.csv")), 422)
 
 
+def test_no_rows_give_no_predictions(served):
+    assert predict(served, "line", [])["predictions"] == []
+    assert "lacks" in refusal(served.post(PATH, json={}), 422)
+
+
 def test_no_body_no_model_and_the_wrong_kind_of_model(served):
     refusal(served.post(PATH), 422)
     assert "newest version, 1" in refusal(served.post("/v1/models/line@2/predict", json=[ROW]), 404)
@@ -151,6 +156,8 @@ def test_the_limit_on_rows_leaves_scoring_open(start_api):
     upload(api, "line")
     assert len(predict(api, "line", [ROW] * 2)["predictions"]) == 2
     assert "line@1/score" in refusal(api.post(PATH, json=[ROW] * 3), 413)
+    unparsed = json.dumps([ROW] * 5000).replace("}]", "}, never reached]")
+    assert "over 2 rows" in refusal(api.post(PATH, content=unparsed), 413)
     tensors = [{"name": k, "datatype": "FP64", "shape": [3], "data": [1] * 3} for k in "ab"]
     assert api.post("/v2/models/line/infer", json={"inputs": tensors}).status_code == 413
     assert (

@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 from keynodes_service.predictions import score
-from tests.serving.models import ROW, predict, trained
+from tests.serving.models import ROW, predict, trained, upload
 from tests.support.api import refusal
 
 PATH = "/v1/models/line/score"
@@ -77,6 +78,23 @@ def test_gaps_are_filled_as_predict_fills_them(served):
     rows = [ROW | {"a": None}, ROW | {"b": None, "noise1": 0.9}]
     scores = read(served.post(PATH, json=rows))
     assert scores["prediction"].to_list() == predict(served, "line", rows)["predictions"]
+
+
+def test_a_full_disk_is_named(served, monkeypatch):
+    monkeypatch.setattr(score.tempfile, "TemporaryFile", lambda: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    assert "No space left" in refusal(served.post(PATH, content=table()), 507)
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_a_file_with_no_rows_gives_one_with_none(served, format):
+    reply = served.post(f"{PATH}?id_column=Sample&format={format}", content=b"Sample,a,b,site\n")
+    assert read(reply).to_dict(as_series=False) == {"Sample": [], "prediction": []}
+
+
+def test_a_column_of_labels_has_one_type_in_every_slice(served):
+    path = f"/v1/models/{upload(served, 'sizes')}/score?format=parquet"
+    scores = read(served.post(path, json={"a": [0.1] * 500 + [0.9]}))
+    assert scores["prediction"].to_list() == [1] * 500 + [2.5]
 
 
 def test_labels_and_probabilities(served):

@@ -1,9 +1,10 @@
 """Large JSON, parsed in pieces: one call over all of it would hold the interpreter throughout."""
 
 import secrets
+from math import inf
 from typing import Any
 
-from keynodes.errors import InputError
+from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, ReadOptions, parse_json, read_cells
 
@@ -12,18 +13,20 @@ _PIECE_BYTES = 2**17
 _MOST_LISTS = 50_000
 
 
-def read_large(body: bytes, options: ReadOptions, limits: Limits) -> Cells:
+def read_large(body: bytes, options: ReadOptions, limits: Limits, most_rows: float = inf) -> Cells:
     """As `read_cells`, but other threads get their turns."""
-    document = None if options.encoding or options.separator else _in_pieces(body, limits)
+    document = (
+        None if options.encoding or options.separator else _in_pieces(body, limits, most_rows)
+    )
     return read_cells(body if document is None else document, options, limits)
 
 
 def parse_large(body: bytes, limits: Limits) -> object:
     """As `parse_json`, but other threads get their turns."""
-    return _in_pieces(body, limits) or parse_json(body, limits)
+    return _in_pieces(body, limits, inf) or parse_json(body, limits)
 
 
-def _in_pieces(body: bytes, limits: Limits) -> list[Any] | dict[str, Any] | None:
+def _in_pieces(body: bytes, limits: Limits, longest: float) -> list[Any] | dict[str, Any] | None:
     """Each long list is parsed apart, and a marker holds its place in the rest.
 
     Where to cut is a guess. A wrong one, inside a string, leaves text that does not parse, and
@@ -40,18 +43,20 @@ def _in_pieces(body: bytes, limits: Limits) -> list[Any] | dict[str, Any] | None
                 break
             start = body.rfind(b"[", after, end)
             if start >= 0 and end - start > 1024:
-                lists[f"{marker}{number}"] = _parse_list(body, start + 1, end - 1, limits)
+                lists[f"{marker}{number}"] = _parse_list(body, start + 1, end - 1, limits, longest)
                 rest += [body[done:start], f'"{marker}{number}"'.encode()]
                 done = end
         if not lists:
             return None
         document = _put_back(parse_json(b"".join([*rest, body[done:]]), limits), lists)
+    except LimitError:
+        raise
     except InputError:
         return None
     return None if lists else document
 
 
-def _parse_list(body: bytes, start: int, end: int, limits: Limits) -> list[Any]:
+def _parse_list(body: bytes, start: int, end: int, limits: Limits, longest: float) -> list[Any]:
     comma = {b"{": b"},", b'"': b'",'}.get(body[start : start + 64].lstrip()[:1], b",")
     values: list[Any] = []
     while start <= end:
@@ -61,6 +66,10 @@ def _parse_list(body: bytes, start: int, end: int, limits: Limits) -> list[Any]:
         if not isinstance(piece, list) or not piece:
             raise InputError("A comma has no value beside it.")
         values += piece
+        if len(values) > longest:
+            raise LimitError(
+                f"The request has over {longest:,} rows, the limit. `/score` takes more."
+            )
         start = cut + 1
     return values
 

@@ -1,9 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
+from keynodes.errors import InputError
 from keynodes.key_nodes.report import InputReport, KeyNodeReport
 from keynodes.tables import write_csv
+from keynodes.tables.names import listed
 from keynodes_service.access.guard import needs
 from keynodes_service.logs import log
 from keynodes_service.models import aliases, files, queries
@@ -22,7 +24,15 @@ from keynodes_service.web.routing import PageSize, api_router
 
 catalog = api_router("Models", role="predict")
 
+
+async def _refuse_query(request: Request) -> None:
+    if names := list(request.query_params):
+        raise InputError(f"There is no parameter {listed(names)}. A version is named as `name@3`.")
+
+
 Name = Annotated[str, Path(pattern=r"^[^@]+$", description="Without a version or an alias.")]
+# Were `?version=3` ignored, a request would read or delete what its sender did not mean.
+NoQuery = Annotated[None, Depends(_refuse_query)]
 
 
 @catalog.get("/v1/models")
@@ -51,7 +61,7 @@ def list_versions(
 
 
 @catalog.get("/v1/models/{ref}")
-def get_model(ref: Reference, serving: ServingDep) -> ModelReply:
+def get_model(ref: Reference, serving: ServingDep, _: NoQuery) -> ModelReply:
     """Its inputs, and its variants with their held-out metrics."""
     with serving.database.read() as connection:
         model = queries.get_model(connection, ref)
@@ -60,7 +70,7 @@ def get_model(ref: Reference, serving: ServingDep) -> ModelReply:
 
 
 @catalog.delete("/v1/models/{ref}", status_code=204, dependencies=[needs("train")])
-def delete_model(ref: Reference, serving: ServingDep) -> None:
+def delete_model(ref: Reference, serving: ServingDep, _: NoQuery) -> None:
     """`name@3` deletes that version, and `name` every version.
 
     It is a 409 while an alias points at one of them, or a job continues from one.

@@ -37,11 +37,15 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
 
     if len(body) > QUICK_BYTES:
         return await serving.aside(
-            lambda: _answer(loaded, read_large(body, query, limits), query, as_csv, limits),
+            lambda: _answer(
+                loaded, read_large(body, query, limits, limits.request_rows), query, as_csv, limits
+            ),
             len(body),
         )
     if body.startswith((b"{", b"[")):
         cells = read_cells(body, query, limits)
+        if not (cells.rows or cells.names) and b"[" in body:  # An empty list of rows lacks nothing.
+            cells = read_cells({one.name: [] for one in loaded.model.description.inputs})
     else:
         cells = await serving.aside(lambda: read_cells(body, query, limits))
     if as_csv or not loaded.is_quick(cells.rows, query.explain):

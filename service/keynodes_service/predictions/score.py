@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+from starlette.exceptions import HTTPException
 from starlette.responses import StreamingResponse
 
 from keynodes.models.description import ModelDescription
@@ -35,6 +36,9 @@ class _Scoring:
         self.variant = self._model.choose_variant(cells, query.variant)
         width = loaded.outputs + len(about.inputs) * (1 + query.explain * len(about.targets))
         self._step = max(1, _SLICE_VALUES // width)
+        # Of the classes 1 and 2.5, one slice may hold only the first.
+        labels = pl.Series(about.classes, strict=False)
+        self._types = {"prediction": labels.dtype} if about.classes else None
         self._warned: dict[str, list[int]] = defaultdict(list)
 
     def slices(self) -> Iterator[pl.DataFrame]:
@@ -46,7 +50,7 @@ class _Scoring:
             )
             for warning in answer.warnings:
                 self._warned[warning].append(start)
-            frame = pl.DataFrame(answer.to_columns(), strict=False)
+            frame = pl.DataFrame(answer.to_columns(), schema_overrides=self._types, strict=False)
             if ids is not None:
                 name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
                 frame.insert_column(0, ids.slice(start, self._step).alias(name))
@@ -57,7 +61,11 @@ class _Scoring:
         ranked, seen = [], Counter[str]()
         for warning, starts in self._warned.items():
             seen[kind := re.sub(r"[\d,]+", "", warning)] += 1
-            if self._cells.rows > self._step and len(starts) == 1 and re.search(r"\d", warning):
+            if (
+                self._cells.rows > self._step
+                and len(starts) == 1
+                and warning not in self._cells.warnings
+            ):
                 # Its counts are those of one slice.
                 last = min(starts[0] + self._step, self._cells.rows)
                 warning = f"{warning} (Of rows {starts[0] + 1:,} to {last:,}.)"
@@ -67,20 +75,31 @@ class _Scoring:
 
 def score(loaded: Loaded, cells: Cells, query: ScoreQuery) -> StreamingResponse:
     scoring = _Scoring(loaded, cells, query)
-    with ExitStack() as on_failure:
-        # It has no name, so it goes when it is closed, and with the process at the latest.
-        file = on_failure.enter_context(tempfile.TemporaryFile())
-        if query.format == "csv":
-            for number, frame in enumerate(scoring.slices()):
-                file.write(write_csv(frame.to_dict(), header=number == 0))
-        else:
-            _write_parquet(scoring, loaded.reference, file)
-        on_failure.pop_all()
+    try:
+        file = _write(scoring, loaded.reference, query.format)
+    except OSError as error:
+        raise HTTPException(
+            507, f"The server's temporary folder cannot hold the reply: {error.strerror or error}."
+        ) from error
     headers = file_headers(loaded.reference, scoring.variant, scoring.warnings())
     headers |= attachment(loaded.reference, f"-scores.{query.format}")
     headers["Content-Length"] = str(file.seek(0, 2))
     kind = CSV if query.format == "csv" else PARQUET
     return StreamingResponse(_pieces(file), headers=headers, media_type=kind)
+
+
+def _write(scoring: _Scoring, reference: str, format: str) -> IO[bytes]:
+    with ExitStack() as on_failure:
+        # It has no name, so it goes when it is closed, and with the process at the latest.
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        if format == "csv":
+            for number, frame in enumerate(scoring.slices()):
+                file.write(write_csv(frame.to_dict(), header=number == 0))
+        else:
+            _write_parquet(scoring, reference, file)
+        file.flush()
+        on_failure.pop_all()
+    return file
 
 
 def _set_aside(cells: Cells, name: str, about: ModelDescription) -> None:
