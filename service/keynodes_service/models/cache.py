@@ -24,7 +24,7 @@ _REFRESH_SECONDS = 0.5
 class ModelCache:
     """Belongs to the event loop. A request keeps its model, whatever becomes of it here."""
 
-    def __init__(self, database: Database, limits: Limits, most_bytes: int = 2**29) -> None:
+    def __init__(self, database: Database, limits: Limits, most_bytes: int) -> None:
         self.references = References(database)
         self._database = database
         self._limits = limits

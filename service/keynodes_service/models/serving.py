@@ -25,7 +25,7 @@ class Serving:
     def __init__(self, context: Context) -> None:
         self.database = context.database
         self.limits = context.settings.limits
-        self.models = ModelCache(context.database, self.limits)
+        self.models = ModelCache(context.database, self.limits, context.settings.model_cache_bytes)
         self._large_uploads = context.large_uploads
         self._light = ThreadPoolExecutor(_LIGHT_THREADS, "light")
         self._heavy = ThreadPoolExecutor(_HEAVY_THREADS, "heavy")
