@@ -110,8 +110,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"X has no column at position {feature}.")
             return features.columns[feature].name
 
-        asked = [] if self.categorical is None else list(self.categorical)
-        categorical = [named(feature) for feature in [*asked, *declared]]
+        categorical = [named(feature) for feature in [*_listed(self.categorical), *declared]]
         # What is in X was put there as a feature, even if it counts 1, 2, 3. Prose still goes.
         wordy = [
             column.name
@@ -127,7 +126,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             "threshold": self.threshold,
             "tolerance": self.tolerance,
             "sizes": [] if self.n_features_to_select is None else [self.n_features_to_select],
-            "keep": [] if self.keep is None else [named(feature) for feature in self.keep],
+            "keep": [named(feature) for feature in _listed(self.keep)],
             "costs": {named(feature): cost for feature, cost in (self.costs or {}).items()},
         }
         return TrainingOptions.model_validate(
@@ -245,6 +244,14 @@ def _declared_categories(X: Any) -> list[int]:
     """Positions of pandas' `category` columns, and of polars' `Categorical` and `Enum`."""
     kinds = X.dtypes if _is_frame(X) else ()
     return [i for i, kind in enumerate(kinds) if str(kind).lower().startswith(("categ", "enum"))]
+
+
+def _listed(features: Sequence[Feature] | None) -> list[Feature]:
+    """Takes one name too, and a mask, whose True must not pass for position 1."""
+    if features is None or isinstance(features, str):
+        return [features] if features else []
+    is_mask = np.asarray(features).dtype == bool
+    return np.flatnonzero(features).tolist() if is_mask else list(features)
 
 
 def _name_of(y: Any) -> str:

@@ -139,9 +139,10 @@ def test_free_text_is_left_out_with_a_warning():
     assert estimator.feature_importances_[-1] == 0
 
 
-def test_columns_are_pinned_by_name_or_position():
+@pytest.mark.parametrize("keep", [["noise1", 2], [True, False, True, False, False, False]])
+def test_columns_are_pinned_by_name_position_or_mask(keep):
     X, y = frame()
-    estimator = regressor(keep=["noise1", 2], costs={"a": 5}).fit(X, y, groups=X.index // 4)
+    estimator = regressor(keep=keep, costs={"a": 5}).fit(X, y, groups=X.index // 4)
     assert list(estimator.get_feature_names_out()) == ["noise1", "a", "noise2", "b", "line"]
 
 
