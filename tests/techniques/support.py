@@ -7,6 +7,7 @@ import numpy as np
 from keynodes import Monitor, TrainingOptions, plan, read_table, train
 from keynodes.training.auto import choose_recipes
 from keynodes.training.initial_weights import new_nodes
+from keynodes.training.learner import Learner
 from keynodes.training.paced_learner import PacedLearner
 from keynodes.training.problem import pose
 from keynodes.training.run import Log, Run
@@ -32,6 +33,22 @@ def columns(kind, rows=500, seed=0):
 def options_for(algorithm, **others):
     job = {"target": "y", "effort": "fast", "algorithm": algorithm}
     return TrainingOptions.model_validate(job | others)
+
+
+def count_rows(monkeypatch):
+    """A list whose last number grows by each row that goes through the network."""
+    counts = [0]
+
+    def counting(method):
+        def counted(learner, rows, *others):
+            counts[-1] += len(rows)
+            return method(learner, rows, *others)
+
+        return counted
+
+    for name in "measure", "differentiate", "take_steps":
+        monkeypatch.setattr(Learner, name, counting(getattr(Learner, name)))
+    return counts
 
 
 class History(Monitor):

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from keynodes.training.learner import Learner
 from keynodes.training.skip_learning import Skipper
 from keynodes.training.step_rules.dynamic import Dynamic
 from keynodes.training.step_rules.planned import Planned
-from tests.techniques.support import Fitted, Parts
+from tests.techniques.support import Fitted, Parts, count_rows
 
 
 @pytest.fixture
@@ -49,20 +48,12 @@ def test_the_gradient_stays_a_mean_over_all_rows(kind):
 
 @pytest.mark.parametrize("preset", ["classic", "improved", "self_adjusting", "auto"])
 def test_skipping_saves_passes_at_the_same_error(preset, monkeypatch):
-    rows = []
-    for name in "measure", "differentiate", "take_steps":
-
-        def counted(self, chosen, *others, real=getattr(Learner, name)):
-            rows[-1] += len(chosen)
-            return real(self, chosen, *others)
-
-        monkeypatch.setattr(Learner, name, counted)
-    fits = []
+    rows, fits = count_rows(monkeypatch), []
     for skip_learning in False, True:
         rows.append(0)
         fits.append(Fitted("sectors", 1_000, preset=preset, skip_learning=skip_learning))
     without, skipping = fits
-    each_epoch = [count / fit.points[-1].epoch for count, fit in zip(rows, fits, strict=True)]
+    each_epoch = [count / fit.points[-1].epoch for count, fit in zip(rows[1:], fits, strict=True)]
     assert each_epoch[1] < 0.8 * each_epoch[0]
     assert skipping.error < without.error + 0.01
     assert skipping.series("skipped").max() > 0.4 and not without.series("skipped").any()

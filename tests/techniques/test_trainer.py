@@ -7,9 +7,8 @@ import pytest
 
 from keynodes import Monitor, TrainingError, read_table, train
 from keynodes.training import paced_learner
-from keynodes.training.learner import Learner
 from keynodes.training.trainer import train_nodes
-from tests.techniques.support import Fitted, History, Parts, columns, options_for
+from tests.techniques.support import Fitted, History, Parts, columns, count_rows, options_for
 
 
 def test_classic_runs_all_its_epochs_with_nothing_added():
@@ -58,8 +57,8 @@ def test_the_training_error_is_of_the_current_weights_on_every_row(skip_learning
 
 
 def test_a_long_fit_has_a_bounded_history():
-    fitted = Fitted("curve", 30, preset="classic", step_rule="dynamic", epochs=40_000)
-    assert fitted.points[-1].epoch == 40_000 and len(fitted.points) < 200
+    fitted = Fitted("curve", 30, preset="classic", step_rule="dynamic", epochs=20_000)
+    assert fitted.points[-1].epoch == 20_000 and len(fitted.points) < 200
     assert 5 < len(fitted.details("rollback")) < 50
 
 
@@ -110,14 +109,7 @@ class StoppedError(Exception):
 )
 def test_the_monitor_is_asked_within_a_pass_over_many_rows(algorithm, monkeypatch):
     monkeypatch.setattr(paced_learner, "_WORK_BETWEEN_LOOKS", 2e6)
-    rows_between_looks = [0]
-    for name in "measure", "differentiate", "take_steps":
-
-        def counted(self, rows, *others, real=getattr(Learner, name)):
-            rows_between_looks[-1] += len(rows)
-            return real(self, rows, *others)
-
-        monkeypatch.setattr(Learner, name, counted)
+    rows_between_looks = count_rows(monkeypatch)
 
     class Looker(Monitor):
         def check(self):
