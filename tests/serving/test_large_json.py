@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from keynodes.errors import InputError
 from keynodes.limits import DEFAULT_LIMITS
 from keynodes_service.models import large_json
+from keynodes_service.models.wire import to_json
 
 WORDS = st.text('[]{},"\\: a', max_size=4)
 CELLS = st.none() | st.integers(-99, 99) | WORDS
@@ -47,6 +49,12 @@ def test_no_single_call_parses_much_of_a_request(document, monkeypatch):
     monkeypatch.setattr(large_json, "parse_json", lambda *a: sizes.append(len(a[0])) or real(*a))
     assert large_json.parse_large(json.dumps(document).encode(), DEFAULT_LIMITS) == document
     assert max(sizes) < 300
+
+
+@pytest.mark.parametrize("rows", [2000, 2001, 4000])
+def test_a_reply_written_in_pieces_is_the_same(rows):
+    reply = {"model": "m@1", "predictions": ["a"] * rows, "probabilities": np.eye(rows, 2), "x": []}
+    assert large_json.write_large(reply, rows) == to_json(reply)
 
 
 @pytest.mark.parametrize("padding", range(195, 205))

@@ -1,14 +1,18 @@
-"""Large JSON, parsed in pieces: one call over all of it would hold the interpreter throughout."""
+"""Large JSON, in pieces: one call over all of it would hold the interpreter throughout."""
 
 import secrets
 from math import inf
 from typing import Any
 
+import numpy as np
+import orjson
+
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, ReadOptions, parse_json, read_cells
+from keynodes_service.models.wire import to_json
 
-_PIECE_BYTES = 2**17
+_PIECE_BYTES, _PIECE_ROWS = 2**17, 2_000
 # Looking at each list costs more than parsing a short one, so many lists are left to the parser.
 _MOST_LISTS = 50_000
 
@@ -24,6 +28,21 @@ def read_large(body: bytes, options: ReadOptions, limits: Limits, most_rows: flo
 def parse_large(body: bytes, limits: Limits) -> object:
     """As `parse_json`, but other threads get their turns."""
     return _in_pieces(body, limits, inf) or parse_json(body, limits)
+
+
+def write_large(reply: dict[str, Any], rows: int) -> bytes:
+    """As `to_json`, for a reply whose long values each have an item for each of `rows`."""
+    if rows <= _PIECE_ROWS:
+        return to_json(reply)
+
+    def written(value: Any) -> Any:
+        if not isinstance(value, list | np.ndarray) or len(value) != rows:
+            return value
+        starts = range(0, rows, _PIECE_ROWS)
+        pieces = [to_json(value[start : start + _PIECE_ROWS])[1:-1] for start in starts]
+        return orjson.Fragment(b"[%b]" % b",".join(pieces))
+
+    return to_json({name: written(value) for name, value in reply.items()})
 
 
 def _in_pieces(body: bytes, limits: Limits, longest: float) -> list[Any] | dict[str, Any] | None:

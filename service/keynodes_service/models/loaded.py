@@ -1,5 +1,7 @@
 """A model that is ready to answer, and what asking it costs."""
 
+import gc
+from functools import cache
 from time import thread_time
 
 import keynodes
@@ -80,3 +82,10 @@ def warm_up(model: "keynodes.Model") -> None:
     smallest = min(about.variants, key=lambda one: len(one.inputs)).name
     rows = [typical, dict.fromkeys(typical)]
     model.predict(rows, variant=smallest, interval=None if about.classes else 0.9)
+    _freeze_once()
+
+
+@cache
+def _freeze_once() -> None:
+    """numba's objects stay for good, and looking through them would pause each full collection."""
+    gc.freeze()

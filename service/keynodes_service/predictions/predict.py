@@ -11,10 +11,10 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, read_cells, write_csv
 from keynodes.tables.names import quote
-from keynodes_service.models.large_json import read_large
+from keynodes_service.models.large_json import read_large, write_large
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.serving import QUICK_BYTES, Serving
-from keynodes_service.models.wire import CSV, file_headers, to_json, validated
+from keynodes_service.models.wire import CSV, file_headers, validated
 from keynodes_service.predictions.schemas import PredictQuery
 from keynodes_service.web.bodies import read_body, read_upload
 
@@ -64,7 +64,7 @@ def _answer(
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
         return Response(write_csv(answer.to_columns()), headers=headers, media_type=CSV)
     reply = {"model": loaded.reference, **answer.to_dict()}
-    return Response(to_json(reply), media_type="application/json")
+    return Response(write_large(reply, cells.rows), media_type="application/json")
 
 
 @lru_cache(256)
