@@ -28,7 +28,7 @@ def splits(table: Table) -> Iterator[tuple[Table, Table]]:
 
 
 def interval_figures(answer: Prediction, actual: np.ndarray, level: float) -> Figures:
-    """Width and interval score are over those of the best band of one width, chosen in hindsight."""
+    """Width and interval score are over those of a band of one width, chosen in hindsight."""
     misses, halves = np.abs(answer.predictions - actual), (answer.upper - answer.lower) / 2
     even = np.quantile(misses, level)
 

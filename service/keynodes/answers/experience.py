@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from keynodes.answers.kernels import are_familiar
 from keynodes.arrays import Doubles, Mask
 from keynodes.encoding.encoder import Encoder
 from keynodes.models.description import InputDescription
@@ -55,6 +56,8 @@ class Doubts:
         self._found: dict[tuple[bool, int], tuple[int, float, int]] = {}
 
     def note(self, cells: Cells, values: Doubles) -> None:
+        if are_familiar(values, self.experience.bounds):
+            return
         had_none = np.array([[not one.had_missing] for one in self.experience.inputs])
         nulls = self.experience.gaps(values) & np.isnan(values) & had_none
         for is_null, marks in (True, nulls), (False, self.experience.excess(values) > 0):

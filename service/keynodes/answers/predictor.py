@@ -109,13 +109,8 @@ class Predictor:
         explainer, doubts = responder.explainer() if explain else None, Doubts(responder.experience)
         said: list[str] = []
         for part, values in self.slices(cells, responder.columns, responder.slice_rows, said):
-            is_familiar = are_familiar(values, responder.experience.bounds)
-            if not is_familiar:
-                doubts.note(part, values)
-            if is_familiar and len(results) == 1:
-                answers = [responder.plain(values)]
-            else:
-                answers = responder.answer(values, level, explainer)
+            doubts.note(part, values)
+            answers = responder.answer(values, level, explainer)
             start = part.start - cells.start
             for result, answer in zip(results, answers, strict=True):
                 result[start : start + part.rows] = answer

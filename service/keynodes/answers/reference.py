@@ -82,7 +82,7 @@ def _neighbours(
 
 
 def typical_first(network: Network, rows: Doubles, answers: Doubles) -> Indices:
-    """An order in which, as the network sees them, the first few rows centre and spread like all."""
+    """An order in which the first few rows, as the network sees them, stand for them all."""
     inputs = network.encoder.encode(rows)
     links = np.hstack([network.direct_links.T, network.links[:, :2]])[inputs.slots]
     groups = (

@@ -11,6 +11,7 @@ from keynodes.answers.effects import Explainer, settle
 from keynodes.answers.experience import Experience
 from keynodes.answers.filling import DRAWS, Filler
 from keynodes.answers.intervals import Signs, normal_reach
+from keynodes.answers.kernels import are_familiar
 from keynodes.answers.reference import centres_and_scales, typical_first
 from keynodes.arrays import Doubles, Indices
 from keynodes.kernels.encode import FARTHEST
@@ -47,6 +48,8 @@ class Responder:
         self, values: Doubles, level: float | None = None, explainer: Explainer | None = None
     ) -> list[Doubles]:
         """The answers; with a level, half-widths; with an explainer, baselines and effects."""
+        if level is None and explainer is None and are_familiar(values, self.experience.bounds):
+            return [self.plain(values)]
         gaps = self.experience.gaps(values)
         has_gaps = gaps.any(axis=0)
         whole, holed = np.flatnonzero(~has_gaps), np.flatnonzero(has_gaps)
