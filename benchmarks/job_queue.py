@@ -128,6 +128,8 @@ def measure_listing(http: httpx.Client) -> None:
         del job["number"]
         copies = [job | {"id": new_id(), "model_name": f"m{n % 500}"} for n in range(STORED_JOBS)]
         connection.execute(insert(jobs), copies)
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql("ANALYZE")  # As autovacuum soon would.
     for path in (
         "/v1/jobs",
         "/v1/jobs?cursor=500",
@@ -185,6 +187,8 @@ def main() -> None:
         measure_jobs(http, processes)
         measure_cancel(http, processes)
         measure_listing(http)
+        print(f"again, with {STORED_JOBS:,} jobs stored:")
+        measure_jobs(http, processes)
     asyncio.run(measure_edge())
 
 
