@@ -1,7 +1,7 @@
 """What all of the client's calls share: its settings, paths, pages and warnings."""
 
-import inspect
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
@@ -64,7 +64,9 @@ def path_of(*parts: str) -> str:
 
 
 def _warn_the_caller(sentence: str) -> None:
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(sentence, KeynodesWarning, stacklevel=level)
+    """`warnings.warn` would remember every sentence for good, and hide one that comes again."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    file, module = frame.f_code.co_filename, frame.f_globals.get("__name__")
+    warnings.warn_explicit(sentence, KeynodesWarning, file, frame.f_lineno, module or file)

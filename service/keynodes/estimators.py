@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import date
 from numbers import Integral
 from typing import Any, Self
 
@@ -81,17 +82,25 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         _warn([*features.warnings, *self.model_.description.warnings], stacklevel=3)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """The selected columns."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # A frame of numbers and dates.
+            return super().transform(X.astype(object))
+
     def _targets(self, y: Any) -> list[_Target]:
         raise NotImplementedError
 
     def _cells(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Cells:
-        """A frame keeps each column's type, and so does an array that holds words."""
+        """A frame keeps each column's type, and so does an array with words or dates."""
         if _is_frame(X):
             validation.validate_data(self, X, y, reset=reset, skip_check_array=True)
             columns = list(read_cells(X).columns.values())
         else:
             array = check_array(_typed(X), dtype=None, ensure_all_finite=False, estimator=self)
-            if array.dtype.kind not in "OU" or not any(isinstance(c, str) for c in array.flat):
+            cells = array.flat if array.dtype.kind in "OU" else ()
+            if not any(isinstance(cell, str | date) for cell in cells):
                 array = check_array(
                     array, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self
                 )
@@ -236,8 +245,13 @@ def _is_frame(X: Any) -> bool:
 
 
 def _typed(X: Any) -> Any:
-    """NumPy would turn the numbers of a list that also holds words into text."""
-    return np.array(X, dtype=object) if isinstance(X, list) else X
+    """Mixed cells as objects, or NumPy would make text of them all. `pandas.NA` becomes None."""
+    if not (isinstance(X, list) or (isinstance(X, np.ndarray) and X.dtype == object)):
+        return X
+    cells = np.array(X, dtype=object)
+    is_missing = [type(cell).__name__ == "NAType" for cell in cells.flat]
+    cells[np.array(is_missing, bool).reshape(cells.shape)] = None
+    return cells
 
 
 def _declared_categories(X: Any) -> list[int]:
@@ -250,8 +264,9 @@ def _listed(features: Sequence[Feature] | None) -> list[Feature]:
     """Takes one name too, and a mask, whose True must not pass for position 1."""
     if features is None or isinstance(features, str):
         return [features] if features else []
-    is_mask = np.asarray(features).dtype == bool
-    return np.flatnonzero(features).tolist() if is_mask else list(features)
+    if np.asarray(features).dtype == bool:
+        return [position for position, is_chosen in enumerate(features) if is_chosen]
+    return list(features)
 
 
 def _name_of(y: Any) -> str:

@@ -251,7 +251,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(api, client, script, tmp_p
 def test_a_reader_that_leaves_early_ends_it_quietly(api, model):
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing) as closed:
+    with os.fdopen(writing, "wb") as closed:
         command = [KEYNODES, "predict", model, *ROW, "--url", api.url]
         done = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (141, b"")

@@ -94,6 +94,16 @@ def test_words_pass_from_a_selector_to_the_next_step():
     assert make_pipeline(regressor(), regressor()).fit(X, y).score(X, y) > 0.98
 
 
+def test_dates_and_nullable_numbers_pass_to_the_next_step_too():
+    X, y = frame()
+    X = X[["a", "b"]].assign(day=pd.date_range("2024-01-01", periods=len(X)))
+    nullable = X.astype({"a": "Float64"})
+    nullable.loc[0, "a"] = pd.NA
+    for same in (X, nullable):
+        pipeline = make_pipeline(regressor(n_features_to_select=3), regressor()).fit(same, y)
+        assert pipeline[-1].model_.description.inputs[2].type == "datetime"
+
+
 @pytest.mark.filterwarnings("ignore:.*(missing|no value)")
 def test_missing_values_and_every_kind_of_pandas_column_are_taken():
     X, y = frame()
