@@ -31,7 +31,7 @@ function words(row) {
   );
 }
 
-function bars(name, rows, color, theme) {
+function bars(name, rows, color, theme, width) {
   return {
     type: "bar",
     orientation: "h",
@@ -39,6 +39,7 @@ function bars(name, rows, color, theme) {
     // The rest are many small bars, and one long one would say the opposite.
     x: rows.map((row) => (row.isRest ? 0 : row.contribution)),
     y: rows.map((row) => row.place),
+    width,
     marker: { color },
     text: rows.map((row) => percent(row.contribution) + (row.isRest ? " in all" : "")),
     textposition: "outside",
@@ -52,7 +53,9 @@ function bars(name, rows, color, theme) {
 /** Two panels, since bars on a scale that reaches 100% would be too short to compare. */
 export function contributionChart(report) {
   const rows = rowsOf(report).map((row, place) => ({ ...row, place }));
-  const height = Math.max(320, ROW_PIXELS * rows.length + 70);
+  const height = Math.max(345, ROW_PIXELS * rows.length + 70);
+  // As a share of a row. However few they are, bars stay slim.
+  const thickness = Math.min(0.68, rows.length / 11);
   const markedName = report.key_nodes.length ? "Key node" : "Within θ";
   return chart("Each input's share of the contribution", height, (theme, width) => ({
     data: [
@@ -61,12 +64,14 @@ export function contributionChart(report) {
         rows.filter((row) => row.isMarked),
         theme.accent,
         theme,
+        thickness,
       ),
       bars(
         "Other",
         rows.filter((row) => !row.isMarked),
         theme.other,
         theme,
+        thickness,
       ),
       {
         xaxis: "x2",
@@ -82,8 +87,6 @@ export function contributionChart(report) {
     ],
     layout: {
       barmode: "overlay",
-      // However few they are, bars stay slim.
-      bargap: Math.max(0.32, 1 - rows.length / 11),
       showlegend: true,
       margin: { r: 20 },
       xaxis: {

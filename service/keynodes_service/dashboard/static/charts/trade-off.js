@@ -100,5 +100,5 @@ export function tradeOffChart(variants, errorName, chosen, onPick) {
       },
     };
   };
-  return chart("Error against the number of inputs", 320, figure, onPick);
+  return chart("Error against the number of inputs", 345, figure, onPick);
 }
