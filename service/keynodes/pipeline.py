@@ -18,7 +18,7 @@ from keynodes.monitor import Monitor
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan, plan_table
 from keynodes.tables import Table, read_table
-from keynodes.training.auto import choose_recipes, committee_size
+from keynodes.training.auto import committee_size, compose_committee
 from keynodes.training.problem import pose
 from keynodes.training.run import Run, Threads
 
@@ -57,7 +57,7 @@ def train(
         members = committee_size(algorithm, options.effort, planned.rows)
         problem = pose(planned, algorithm, members, run.random())
         baseline = score_baseline(problem)
-        recipes = choose_recipes(problem, algorithm, options.effort)
+        recipes = compose_committee(problem, algorithm, options.effort, run)
         extraction = Extraction(problem, recipes, planned.key_nodes, run)
         extraction.run()
         report, variants = write_report(extraction), make_variants(extraction, run)

@@ -34,8 +34,8 @@ def _shrunken_means(entries: Indices, target: Doubles, levels: int) -> Doubles:
     counts = np.bincount(entries, minlength=levels + 1)
     sums = np.bincount(entries, target, levels + 1)
     seen, explained = np.count_nonzero(counts), (sums**2 / np.maximum(counts, 1)).sum()
-    within = max(float(target @ target - explained), 0) / max(len(target) - seen, 1)
-    between = max(float(explained - seen * within) / len(target), 1e-3 * within, 1e-12)
+    within: float = max(float(target @ target - explained), 0) / max(len(target) - seen, 1)
+    between: float = max(float(explained - seen * within) / len(target), 1e-3 * within, 1e-12)
     effects: Doubles = sums / (counts + within / between + 1e-9)
     effects[-1] = 0
     return effects

@@ -19,6 +19,7 @@ class NumberFeature(Schema):
     column: str
     period: float | None = None
     effects: list[float] | None = None  # by level; an unknown or missing one has none
+    is_supplied: bool = False  # computed by the caller of `encode_derived`, as a forecast's are
     median: float  # stands in for a missing value
     mean: float
     deviation: float
@@ -27,7 +28,7 @@ class NumberFeature(Schema):
 
     @property
     def is_derived(self) -> bool:
-        return self.period is not None or self.effects is not None
+        return self.is_supplied or self.period is not None or self.effects is not None
 
     def derive(self, values: Doubles) -> Doubles:
         if self.effects is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from keynodes.arrays import Floats, Indices, Slots
 from keynodes.kernels.compiling import piece
-from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK, Workspace, add_product, forward
+from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK, Workspace, activate, add_outgoing, add_product
 from keynodes.kernels.lanes import LANES, fill, if_equal, if_less, load, store
 from keynodes.kernels.transfer import exp, value_and_slope
 
@@ -30,6 +30,7 @@ class Objective(NamedTuple):
     loss: int
     output_functions: Slots
     minimum_error: float  # a row with less gets no backward pass
+    dropout: Floats  # random factors for the nodes' values, [many, LANES]; empty for none
 
 
 @piece
@@ -46,6 +47,17 @@ def gather(rows: Rows, chosen: Indices, weights: Floats, chunk: Rows, outputs: F
         for o in range(len(outputs)):
             chunk.wanted[o, at] = rows.wanted[row, o]
             outputs[o, at] = rows.given[row, o] + weights[0, biases + o, 0]
+
+
+@piece
+def drop_out(factors: Floats, chosen: Indices, blocks: int, work: Workspace) -> None:
+    """The rows come shuffled, so their numbers serve to pick a random stretch of the factors."""
+    for b in range(blocks):
+        first = (chosen[0] * 7919 + chosen[-1] + b * 613) % (len(factors) - CHUNK)
+        for row in range(len(chosen)):
+            factor, at = load(factors, first + row), b * CHUNK + row
+            store(work.values, at, factor * load(work.values, at))
+            store(work.slopes, at, factor * load(work.slopes, at))
 
 
 @piece
@@ -162,9 +174,11 @@ def propagate(
     """Run one chunk forward and record its errors. Returns how many rows need a backward pass."""
     count = len(chosen)
     gather(rows, chosen, weights, chunk, work.outputs)
-    forward(
-        weights, functions, chunk.plain[:count], chunk.slots[:count], chunk.shares[:count], work
-    )
+    plain, slots, shares = chunk.plain[:count], chunk.slots[:count], chunk.shares[:count]
+    activate(weights, functions, plain, slots, shares, work)
+    if len(objective.dropout):
+        drop_out(objective.dropout, chosen, len(weights), work)
+    add_outgoing(weights, work.values, count, work.outputs)
     compare(objective, chunk, count, scale, work.outputs)
     for at in range(count):
         loss = chunk.losses[at]

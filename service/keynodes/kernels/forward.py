@@ -82,14 +82,13 @@ def add_outgoing(weights: Floats, values: Floats, count: int, outputs: Floats) -
 
 
 @piece
-def forward(
+def activate(
     weights: Floats, functions: Floats, plain: Floats, slots: Slots, shares: Floats, work: Workspace
 ) -> None:
-    """Add the hidden layer's part to `work.outputs`, for at most `CHUNK` rows."""
+    """Set the hidden nodes' values and slopes, for at most `CHUNK` rows."""
     for b in range(len(weights)):
         sum_links(weights[b], plain, slots, shares, work.sums)
         transfer(functions[b], work.sums, len(slots), work.values[b], work.slopes[b])
-    add_outgoing(weights, work.values, len(slots), work.outputs)
 
 
 @kernel
@@ -110,7 +109,8 @@ def add_hidden(
         for o in range(out.shape[1]):
             for row in range(stop - start):
                 work.outputs[o, row] = out[start + row, o]
-        forward(weights, functions, plain[start:stop], slots[start:stop], shares[start:stop], work)
+        activate(weights, functions, plain[start:stop], slots[start:stop], shares[start:stop], work)
+        add_outgoing(weights, work.values, stop - start, work.outputs)
         for o in range(out.shape[1]):
             for row in range(stop - start):
                 out[start + row, o] = work.outputs[o, row]

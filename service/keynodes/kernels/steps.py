@@ -32,6 +32,7 @@ class Motion(NamedTuple):
     velocity: Floats
     size: Floats  # recent squared gradients; empty for steps that are not scaled by them
     average: Floats  # a running average of `learned`; empty if none is kept
+    linked: Floats  # [blocks, input columns + 1, LANES]: 0 where a node is cut off from a column
     rates: Floats  # by weight row: its share of the learning rate
     decays: Floats  # by weight row
     owners: Slots  # by weight row: its input column, or -1
@@ -89,12 +90,13 @@ def move(
 ) -> None:
     learned, gradient, velocity = layer.learned[b], layer.gradient[b], motion.velocity[b]
     momentum, memory = constants.momentum, constants.size_memory
-    scaled = len(motion.size) > 0
+    scaled, columns = len(motion.size) > 0, len(motion.spreads)
     size = motion.size[b] if scaled else velocity
     unbias = math.sqrt(1 - memory**step) / (1 - momentum**step) * (1 - momentum)
     for row in range(len(learned)):
         own_rate, slope = rate * motion.rates[row], load(gradient, row) + _FLOOR
-        kept = max(0.0, 1 - rate * (motion.decays[row] + motion.spreads[motion.owners[row]]))
+        owner = motion.owners[row]
+        kept = max(0.0, 1 - rate * (motion.decays[row] + motion.spreads[owner]))
         if scaled:
             speed = momentum * load(velocity, row) + slope
             square = memory * load(size, row) + (1 - memory) * slope * slope
@@ -103,7 +105,8 @@ def move(
         else:
             change = speed = momentum * load(velocity, row) - own_rate * slope
         store(velocity, row, speed)
-        store(learned, row, kept * load(learned, row) + change)
+        linked = load(motion.linked, (b + 1) * columns - 1 if owner < 0 else b * columns + owner)
+        store(learned, row, kept * load(learned, row) + linked * change)
 
 
 @piece

@@ -16,13 +16,11 @@ from keynodes.training.recipe import Recipe
 def save_round(round_: Round) -> bytes:
     """Folds and recipes are not saved: the same job makes the same ones again."""
     arrays: Arrays = {}
-    for index, (scout, member) in enumerate(zip(round_.scouts, round_.members, strict=True)):
-        for prefix, one in (f"scout {index}", scout), (f"member {index}", member):
-            if one is not scout or prefix.startswith("scout"):
-                arrays |= to_arrays(one.network, prefix)
-                arrays[f"{prefix}/columns"] = np.frombuffer(
-                    "\0".join(one.columns).encode(), np.uint8
-                )
+    seats = {f"scout {index}": scout for index, scout in enumerate(round_.scouts)}
+    seats |= {f"member {i}": one for i, one in enumerate(round_.members) if one not in round_.scouts}
+    for prefix, one in seats.items():
+        arrays |= to_arrays(one.network, prefix)
+        arrays[f"{prefix}/columns"] = np.frombuffer("\0".join(one.columns).encode(), np.uint8)
     return safetensors.numpy.save(arrays)
 
 
@@ -35,8 +33,10 @@ def load_round(saved: bytes, problem: Problem, recipes: Sequence[Recipe]) -> Rou
         return Member.scored(network, recipe, fold, examples)
 
     scouts = [load(f"scout {i}", recipes[i], fold) for i, fold in enumerate(problem.folds)]
-    members = [
-        load(f"member {i}", recipes[i], fold) if f"member {i}/columns" in arrays else scouts[i]
-        for i, fold in enumerate(problem.serving_folds)
-    ]
+    members = []
+    for i, recipe in enumerate(recipes):
+        if f"member {i}/columns" in arrays:
+            members.append(load(f"member {i}", recipe, problem.serving_folds[i % len(scouts)]))
+        elif i < len(scouts):
+            members.append(scouts[i])
     return Round(scouts, members, HeldOut.of(problem, scouts))

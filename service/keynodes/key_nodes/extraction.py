@@ -8,8 +8,9 @@ from keynodes.key_nodes.checkpoint import load_round, save_round
 from keynodes.key_nodes.ranking import Ranker
 from keynodes.key_nodes.report import Verification
 from keynodes.key_nodes.rounds import Round, key_round, next_size
+from keynodes.network.network import Network
 from keynodes.options import KeyNodeOptions
-from keynodes.training.auto import warm
+from keynodes.tables.names import counted
 from keynodes.training.committee import HeldOut, Member
 from keynodes.training.folds import Fold
 from keynodes.training.growth import grow
@@ -20,11 +21,20 @@ from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import retrain
 
 _ROUNDING = 1e-5  # of the target's deviation: float32 cannot tell smaller errors apart
-_FULL_PROGRESS, _LAST_PROGRESS = 0.35, 0.9
-_FULL, _ROUND, _VERIFICATION = range(3)  # what a stream of random numbers is for
+_FULL_PROGRESS, _LAST_PROGRESS = 0.45, 0.85
+_FULL, _ROUND, _REINFORCEMENT, _VERIFICATION = range(4)  # what a stream of random numbers is for
+# The time that a warm start gets, as a share of a fit from nothing.
+_WARM, _HOPELESS_WARM = 0.3, 0.1
+_HOPELESS = 1.05  # times the best error: no round below this one will be the key round
+WIDE = 100
 
 
 class Extraction:
+    """`recipes` has one for each fold, then as many again for each further style of network.
+
+    Only the first style walks the path. The others join the rounds that will be asked most.
+    """
+
     def __init__(
         self, problem: Problem, recipes: Sequence[Recipe], options: KeyNodeOptions, run: Run
     ) -> None:
@@ -38,12 +48,17 @@ class Extraction:
     def key(self) -> Round:
         return key_round(self.rounds, self.options, self.floor)
 
+    @property
+    def best(self) -> Round:
+        return min(self.rounds, key=lambda round_: round_.error)
+
     def run(self) -> None:
         if not self.rounds:
             self._finish(self._full_round())
         while self.options.extract and not self.is_cut_short:
             size = next_size(self.rounds, self.ranker, self.options, self.floor)
             if size is None:
+                self._reinforce()
                 return
             self._finish(self._smaller_round(size))
 
@@ -55,11 +70,11 @@ class Extraction:
         def check(index: int) -> tuple[Member, Member]:
             scout = full.scouts[index]
             dropped = set(scout.columns) - set(key.scouts[index].columns)
+            if not dropped:
+                return scout, scout
             zeroed = replace(examples, inputs=examples.encoder.zero(examples.inputs, dropped))
             at_test = Member.scored(scout.network, scout.recipe, scout.fold, zeroed)
-            if not dropped:
-                return at_test, at_test
-            return at_test, self._fit(scout, zeroed, Log(self._run), _VERIFICATION, index)
+            return at_test, self._refit(scout, zeroed, _WARM, Log(self._run), _VERIFICATION, index)
 
         at_test, in_training = zip(*self._run.map(check, range(len(key.scouts))), strict=True)
         if self._run.is_out_of_time:
@@ -72,68 +87,82 @@ class Extraction:
         )
 
     def _full_round(self) -> Round:
-        problem, run = self.problem, self._run
-        examples, count = problem.examples(problem.encoder.columns), len(self._recipes)
-        is_shared = problem.serving_folds is problem.folds
-        folds = problem.folds if is_shared else [*problem.folds, *problem.serving_folds]
+        problem, run, count = self.problem, self._run, len(self.problem.folds)
+        examples = problem.examples(problem.encoder.columns)
+        seats = [(recipe, problem.serving_folds[i % count]) for i, recipe in enumerate(self._recipes)]
+        own_scouts = 0 if problem.serving_folds is problem.folds else count
+        seats = [*zip(self._recipes, problem.folds[:own_scouts], strict=False), *seats]
         end = _FULL_PROGRESS if self.options.extract else _LAST_PROGRESS
 
         def fit(index: int) -> Member | None:
-            if index % count and run.is_out_of_time:
+            if index not in (0, own_scouts) and run.is_out_of_time:
                 return None
-            part = end * index / len(folds), end * (index + 1) / len(folds)
+            part = end * index / len(seats), end * (index + 1) / len(seats)
             log = Log(run, "full" if index == 0 else None, part)
-            return self._grow(
-                examples, folds[index], self._recipes[index % count], log, _FULL, index
-            )
+            return self._fit(None, *seats[index], examples, log, _FULL, index)
 
-        fitted = run.map(fit, range(len(folds)))
-        scouts, members = (list(filter(None, part)) for part in (fitted[:count], fitted[-count:]))
+        fitted = run.map(fit, range(len(seats)))
+        scouts, members = list(filter(None, fitted[:count])), list(filter(None, fitted[own_scouts:]))
         return Round(scouts, members, HeldOut.of(problem, scouts))
 
     def _smaller_round(self, size: int) -> Round:
-        run, stage = self._run, f"top-{size}"
+        run, ranker, count = self._run, self.ranker, len(self.problem.folds)
         parent = min((round_ for round_ in self.rounds if round_.size > size), key=lambda r: r.size)
-        run.map(
-            self.ranker.influence,
-            [] if self.ranker.by_paper else list(dict.fromkeys(parent.members + parent.scouts)),
-        )
-        voted = frozenset(self.ranker.rank(parent.members)[:size])
-        own = [frozenset(self.ranker.rank([scout])[:size]) for scout in parent.scouts]
-        # A member whose scout chose the same inputs on the same rows needs no fit of its own.
-        fits = {
-            (scout.fold.held_out.ctypes.data, i, columns): scout
-            for i, (scout, columns) in enumerate(zip(parent.scouts, own, strict=True))
-        }
-        scout_keys = list(fits)
-        member_keys = [
-            (member.fold.held_out.ctypes.data, i, voted) for i, member in enumerate(parent.members)
-        ]
-        for key, member in zip(member_keys, parent.members, strict=True):
-            fits.setdefault(key, member)
+        if not ranker.by_paper:
+            run.map(ranker.influence, list(dict.fromkeys(parent.members + parent.scouts)))
+        voted = frozenset(ranker.rank(parent.members)[:size])
+        fits = [(scout, frozenset(ranker.rank([scout])[:size])) for scout in parent.scouts]
+        places = []
+        for index, member in enumerate(parent.members[:count]):
+            # A member whose scout chose the same inputs, on the same rows, needs no fit of its own.
+            is_scout = fits[index][1] == voted and fits[index][0].fold is member.fold
+            places.append(index if is_scout else len(fits))
+            fits += [] if is_scout else [(member, voted)]
+        is_hopeless = parent.error > _HOPELESS * self.best.error and parent.size < self.best.size
+        share = _HOPELESS_WARM if is_hopeless and size not in self.options.sizes else _WARM
 
         def fit(index: int) -> Member:
-            key = list(fits)[index]
-            log = Log(run, stage if index == 0 else None)
-            return self._fit(fits[key], self.problem.examples(key[2]), log, _ROUND, size, index)
+            (source, columns), log = fits[index], Log(run, None if index else f"top-{size}")
+            return self._refit(source, self.problem.examples(columns), share, log, _ROUND, size, index)
 
-        fitted = dict(zip(fits, run.map(fit, range(len(fits))), strict=True))
-        scouts = [fitted[key] for key in scout_keys]
-        return Round(scouts, [fitted[key] for key in member_keys], HeldOut.of(self.problem, scouts))
+        fitted = run.map(fit, range(len(fits)))
+        scouts = fitted[:count]
+        return Round(scouts, [fitted[place] for place in places], HeldOut.of(self.problem, scouts))
 
-    def _fit(self, parent: Member, examples: Examples, log: Log, *purpose: int) -> Member:
+    def _reinforce(self) -> None:
+        """Carry the other styles' members from the full round to the best one, then the key one."""
+        run, count = self._run, len(self.problem.folds)
+        others = self.rounds[0].members[count:]
+        for round_ in dict.fromkeys([self.best, self.key]):
+            if round_ is self.rounds[0] or not others:
+                continue
+            examples = self.problem.examples(round_.columns)
+
+            def fit(seat: tuple[int, Member], examples: Examples = examples) -> Member:
+                purpose = _REINFORCEMENT, len(examples.encoder.columns), seat[0]
+                return self._refit(seat[1], examples, _WARM, Log(run), *purpose)
+
+            if not set(round_.columns) <= set(others[0].columns):
+                others = self.rounds[0].members[count:]
+            others = run.map(fit, list(enumerate(others)))
+            if run.is_out_of_time:
+                return
+            self.rounds[self.rounds.index(round_)] = replace(round_, members=round_.members + others)
+
+    def _refit(self, source: Member, examples: Examples, share: float, log: Log, *purpose: int) -> Member:
         """Train a member's successor: from its weights, or afresh as the papers do."""
-        recipe, fold = parent.recipe, parent.fold
-        if self.ranker.by_paper:
-            return self._grow(examples, fold, recipe, log, *purpose)
-        start = parent.network.take_columns(examples.encoder.columns)
-        network = retrain(start, examples, fold, warm(recipe), self._run.random(*purpose), log)
-        return Member.scored(network, recipe, fold, examples)
+        recipe, fold = source.recipe, source.fold
+        if self.ranker.by_paper or len(source.columns) > WIDE:
+            return self._fit(None, recipe, fold, examples, log, *purpose)
+        start = source.network.take_columns(examples.encoder.columns)
+        brief = replace(recipe, epochs=max(1, round(recipe.epochs * share)))
+        return replace(self._fit(start, brief, fold, examples, log, *purpose), recipe=recipe)
 
-    def _grow(
-        self, examples: Examples, fold: Fold, recipe: Recipe, log: Log, *purpose: int
+    def _fit(
+        self, start: Network | None, recipe: Recipe, fold: Fold, examples: Examples, log: Log, *purpose: int
     ) -> Member:
-        network = grow(examples, fold, recipe, self._run.random(*purpose), log)
+        lesson = examples, fold, recipe, self._run.random(*purpose), log
+        network = retrain(start, *lesson) if start else grow(*lesson)
         return Member.scored(network, recipe, fold, examples)
 
     def _finish(self, round_: Round) -> None:
@@ -142,12 +171,10 @@ class Extraction:
             return  # a round that was stopped half-trained would misjudge its inputs
         self.rounds.append(round_)
         stage = "full" if len(self.rounds) == 1 else f"top-{round_.size}"
-        Log(run, stage).event(
-            "round", f"{round_.size} inputs: validation error {round_.error:.4g}."
-        )
+        detail = f"{counted(round_.size, 'input')}: the validation error is {round_.error:.4g}."
+        Log(run, stage).event("round", detail)
         if self.options.extract and not self.is_cut_short:
             run.monitor.save_round(len(self.rounds) - 1, save_round(round_))
-            left = math.log(min(r.size for r in self.rounds) + 1) / math.log(
-                self.rounds[0].size + 1
-            )
+            smallest = min(one.size for one in self.rounds)
+            left = math.log(smallest) / math.log(self.rounds[0].size + 1)
             run.monitor.progress(_LAST_PROGRESS - (_LAST_PROGRESS - _FULL_PROGRESS) * left)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.arrays import Doubles, Floats, Indices, Mask
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.kernels.forward import BIAS, FIRST_LINK
@@ -22,6 +22,8 @@ _TANGENTS = {
     "bell": (0.83, 0.5, -0.83),
     "sine": (0.0, 0.0, 1.0),
 }
+_HEAVY_TAIL = 8  # deviations: one such value can throw an answer far off
+_HEAVY_TAIL_PRICE = 1.5  # times the squared error
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
 
 
@@ -54,7 +56,7 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
         left = np.nan_to_num(_straightened(examples, rows) - sums)
 
     candidates = []
-    for clipped in [False, True] if encoder.clip and encoder.numbers else [False]:
+    for clipped in _clippings(encoder, examples.inputs):
         fit = ridge(_design(encoder, inputs, clipped), left)
         scale = 1.0
         if targets.loss == "cross_entropy":
@@ -64,7 +66,17 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     errors = [
         targets.row_errors(before + c.direct_sums(checked), wanted).mean() for c in candidates
     ]
+    errors[2:] = [_HEAVY_TAIL_PRICE * error for error in errors[2:]]
     return join([network, candidates[int(np.argmin(errors))]])
+
+
+def _clippings(encoder: Encoder, inputs: Inputs) -> list[Mask]:
+    """Which numbers to clip: those with heavy tails, all, or none."""
+    none = np.zeros(len(encoder.numbers), bool)
+    if not encoder.clip or not encoder.numbers:
+        return [none]
+    heavy = np.abs(inputs.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
+    return [heavy, ~none, none] if heavy.any() else [none, ~none]
 
 
 def _straightened(examples: Examples, rows: Indices) -> Doubles:
@@ -82,27 +94,26 @@ def _logit_scale(examples: Examples, sums: Floats, change: Doubles, rows: Indice
     return float(scales[errors.mean(axis=1).argmin()])
 
 
-def _design(encoder: Encoder, inputs: Inputs, clipped: bool) -> Doubles:
+def _design(encoder: Encoder, inputs: Inputs, clipped: Mask) -> Doubles:
     """The numbers, then an indicator for each level's weight row."""
     numbers, first_level = len(encoder.numbers), encoder.bounds[len(encoder.numbers)]
     z = inputs.unclipped
     design = np.zeros((len(z), numbers + encoder.height - first_level))
-    design[:, :numbers] = z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2) if clipped else z
+    design[:, :numbers] = z / np.sqrt(1 + (z * (clipped / np.float32(SOFT_LIMIT))) ** 2)
     levels = inputs.slots[:, encoder.spans.piecewise :]
     rows, features = np.nonzero(levels >= first_level)
     design[rows, numbers + levels[rows, features] - first_level] = 1
     return design
 
 
-def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped: bool) -> Network:
+def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped: Mask) -> Network:
     numbers, (bounds, _, positions, masses) = len(encoder.numbers), encoder.spans
     first_level, empty = encoder.bounds[numbers], Network.empty(encoder, len(intercepts))
     links = np.zeros((encoder.height, len(intercepts)))
     links[first_level:] = slopes[numbers:]
-    if clipped:
-        spread = np.repeat(slopes[:numbers], np.diff(encoder.bounds[: numbers + 1]), axis=0)
-        scale = positions[FIRST_LINK:first_level, None] if encoder.piecewise else 1
-        links[FIRST_LINK:first_level] = spread * scale
+    bounded = slopes[:numbers] * clipped[:, None]
+    scale = positions[FIRST_LINK:first_level, None] if encoder.piecewise else 1
+    links[FIRST_LINK:first_level] = scale * np.repeat(bounded, np.diff(encoder.bounds[: numbers + 1]), axis=0)
     # Centred like the hidden links, so that an unknown level or a zeroed input adds nothing.
     centres = np.add.reduceat(masses[:, None] * links, bounds[:-1], axis=0)
     links[bounds[0] :] -= np.repeat(centres, np.diff(bounds), axis=0)
@@ -110,5 +121,5 @@ def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped:
     return replace(
         empty,
         direct_links=np.ascontiguousarray(links.T, np.float32),
-        trend=empty.trend if clipped else np.ascontiguousarray(slopes[:numbers].T, np.float32),
+        trend=np.ascontiguousarray((slopes[:numbers] - bounded).T, np.float32),
     )

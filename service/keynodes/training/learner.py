@@ -68,8 +68,9 @@ class Learner:
             aligned_zeros(CHUNK),
             aligned_zeros(CHUNK),
         )
+        self.dropout = aligned_zeros(0, 0)  # factors for the nodes' values, in steps alone
         codes = function_codes(targets.functions, targets.size)
-        self.objective = Objective(get_args(Loss).index(targets.loss), codes, 0.0)
+        self.objective = Objective(get_args(Loss).index(targets.loss), codes, 0.0, self.dropout)
 
     @property
     def hidden_nodes(self) -> int:
@@ -100,7 +101,8 @@ class Learner:
     ) -> None:
         """One step for each of `rates`, on equal batches of `order`."""
         work = workspace(len(self.learned), self.examples.targets.size)
-        batches = (self._rows, order, self.objective, float(scale), self._chunk, work)
+        objective = self.objective._replace(dropout=self.dropout)
+        batches = (self._rows, order, objective, float(scale), self._chunk, work)
         take_steps(self._layer, *batches, motion, constants, rates, steps_before)
 
     def network(self, learned: Floats | None = None) -> Network:

@@ -17,3 +17,7 @@ class Recipe:
     weight_decay: float
     group_shrinkage: float
     direct_links: bool
+    segment_decay: float = 0.0  # beyond the weight decay: it straightens the piecewise links
+    dropout: float = 0.0
+    fan_in: float = 1.0  # the share of the input columns that each node is linked to
+    outgoing_rate: float = 1.0  # as a share of the learning rate

@@ -27,12 +27,17 @@ class Run:
     ) -> None:
         self.monitor, self.seed, self._threads = monitor, seed, threads or usable_cores()
         self.epoch = 0.0  # of the watched fits so far
-        self._deadline = time.monotonic() + (seconds or math.inf)
+        self._start, self._seconds = time.monotonic(), seconds or math.inf
         self._failure: BaseException | None = None
 
     @property
     def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return self.time_used > 1
+
+    @property
+    def time_used(self) -> float:
+        """As a share of the limit."""
+        return (time.monotonic() - self._start) / self._seconds
 
     def check(self) -> None:
         """Raise if the caller wants the run stopped, or if another thread's fit has failed."""

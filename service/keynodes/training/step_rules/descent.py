@@ -1,10 +1,13 @@
 """Steps with momentum at a planned rate, either plain or scaled by recent gradient size (Adam)."""
 
 import math
+from functools import cache
 
 import numpy as np
 
-from keynodes.arrays import Floats, Indices, aligned_zeros
+from keynodes.arrays import Floats, Indices, Mask, Slots, aligned_zeros
+from keynodes.encoding.encoder import Encoder
+from keynodes.kernels.lanes import LANES
 from keynodes.kernels.forward import BIAS, FIRST_LINK
 from keynodes.kernels.steps import Constants, Motion
 from keynodes.training.learner import Learner
@@ -12,6 +15,7 @@ from keynodes.training.recipe import Recipe
 
 _WARMING_STEPS = 50
 _SIZE_MEMORY = 0.98
+_FEWEST_LINKS = 3
 _WIDE = 32  # inputs, above which many small steps add up to too large a one at a node
 
 
@@ -22,37 +26,31 @@ class Descent:
         self._is_scaled = recipe.algorithm.step_rule == "scaled"
         self.learning_rate, self.momentum = recipe.learning_rate, recipe.algorithm.momentum
         encoder, shape = learner.examples.encoder, learner.learned.shape
-        bounds, piecewise = encoder.spans.bounds, encoder.spans.piecewise
+        outputs, rises = learner.examples.targets.size, _rises(encoder, shape[1])
 
-        rates = np.ones(shape[1], np.float32)
-        rates[FIRST_LINK : bounds[piecewise] if piecewise else FIRST_LINK] = recipe.segment_rate
-        rates[bounds[:piecewise]] = 1
-        self._scale = 1.0
+        rates = np.where(rises, recipe.segment_rate, 1).astype(np.float32)
+        self._scale, link_rate = 1.0, 1.0
         if self._is_scaled:
-            rates[FIRST_LINK : encoder.height] *= min(1, math.sqrt(_WIDE / len(encoder.features)))
-            rates[encoder.height :] = unexplained
+            link_rate = min(1, math.sqrt(_WIDE / len(encoder.features)))
+            rates[FIRST_LINK : encoder.height] *= link_rate
+            rates[encoder.height :] = unexplained * recipe.outgoing_rate
             self._scale = 1 / unexplained**2
-        decays = np.full(shape[1], recipe.weight_decay, np.float32)
-        decays[BIAS] = decays[-learner.examples.targets.size :] = 0
-        owners = np.full(shape[1], -1, np.int32)
-        owners[: encoder.height] = encoder.owners
+        decays = (recipe.weight_decay + rises * recipe.segment_decay).astype(np.float32)
+        decays[BIAS] = decays[-outputs:] = 0
+        owners = np.append(encoder.owners, np.full(2 * outputs, -1, np.int32))
+        linked = _cut_links(learner, owners, recipe.fan_in)
+        learner.dropout = _dropout_factors(recipe.dropout)
 
-        size, average = (
-            aligned_zeros(len(learner.learned) * self._is_scaled, *shape[1:]) for _ in "ab"
-        )
+        kept = (len(learner.learned) if self._is_scaled else 0, *shape[1:])
+        velocity, size, average = aligned_zeros(*shape), aligned_zeros(*kept), aligned_zeros(*kept)
         average[:] = learner.learned[: len(average)]
         spreads = np.zeros(len(encoder.columns) + 1, np.float32)
-        self._motion = Motion(aligned_zeros(*shape), size, average, rates, decays, owners, spreads)
+        self._motion = Motion(velocity, size, average, linked, rates, decays, owners, spreads)
         # A useless input still pulls on its weights by chance, this much against the noise.
         chance = math.sqrt(min(1, recipe.batch_size / rows))
-        shrinkage = recipe.group_shrinkage * chance * math.sqrt(learner.hidden_nodes)
+        shrinkage = recipe.group_shrinkage * chance * link_rate * math.sqrt(learner.hidden_nodes)
         steps = recipe.epochs * max(1, round(rows / recipe.batch_size))
-        self._constants = Constants(
-            self.momentum,
-            _SIZE_MEMORY,
-            1 - min(1, 20 / steps),
-            shrinkage * float(rates[FIRST_LINK]),
-        )
+        self._constants = Constants(self.momentum, _SIZE_MEMORY, 1 - min(1, 20 / steps), shrinkage)
 
     @property
     def candidate(self) -> Floats:
@@ -73,3 +71,36 @@ class Descent:
         )
         self._steps += steps
         self.learning_rate = float(rates[-1])
+
+
+def _rises(encoder: Encoder, height: int) -> Mask:
+    """Which weight rows are segments' rises."""
+    bounds, piecewise, _, _ = encoder.spans
+    rises = np.zeros(height, bool)
+    rises[bounds[0] : bounds[piecewise]] = True
+    rises[bounds[:piecewise]] = False
+    return rises
+
+
+def _cut_links(learner: Learner, owners: Slots, fan_in: float) -> Floats:
+    """Leave each new node only its strongest columns, and say which links are left to learn."""
+    encoder, learned = learner.examples.encoder, learner.learned
+    columns = len(encoder.columns)
+    linked = np.ones((len(learned), columns + 1, LANES), np.float32)
+    if fan_in == 1:
+        return linked
+    strengths = np.zeros_like(linked[:, :columns])
+    strengths[:, encoder.feature_owners] = np.abs(learned[:, encoder.bounds[:-1]])
+    ranks = (-strengths).argsort(axis=1).argsort(axis=1)
+    count, is_new = max(_FEWEST_LINKS, fan_in * columns), not learned[:, encoder.height :].any()
+    linked[:, :columns] = (ranks < count) | ((strengths > 0) & (not is_new))
+    learned *= linked[:, owners]
+    learner.rebuild()
+    return linked
+
+
+@cache
+def _dropout_factors(share: float) -> Floats:
+    factors = aligned_zeros(4_999 if share else 0, LANES)
+    factors[:] = (np.random.default_rng(0).random(factors.shape) >= share) / (1 - share)
+    return factors
