@@ -73,6 +73,7 @@ def train(
 def compile_kernels() -> None:
     """Compile every kernel, or load it from the cache, by training and asking a tiny model."""
     x = np.linspace(0, 1, 20)
-    columns = {"x": x, "level": ["a", "b"] * 10, "y": x**2}
+    columns = {"x": x, "level": ["a", "b"] * 10, "y": x > 0.5}
     options = {"target": "y", "effort": "fast", "algorithm": {"epochs": 1}}
-    train(read_table(columns), TrainingOptions.model_validate(options), threads=1).predict(columns)
+    model = train(read_table(columns), TrainingOptions.model_validate(options), threads=1)
+    model.predict(columns, explain=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Slots
 from keynodes.encoding.features import Feature, LevelFeature, NumberFeature
-from keynodes.kernels.encode import encode_levels, encode_numbers
+from keynodes.errors import InputError
+from keynodes.kernels.encode import CHUNK, encode_levels, encode_numbers
 from keynodes.kernels.forward import BLANK, FIRST_LINK
 from keynodes.kernels.knots import Spans
 
@@ -73,6 +74,8 @@ class Encoder:
 
     def encode_derived(self, values: Doubles) -> Inputs:
         """`values` has the columns, then each of `self.derived`."""
+        if len(values) != len(self.columns) + len(self.derived):  # the kernels check no bounds
+            raise InputError("The model's inputs do not fit its network: its file is damaged.")
         rows, piecewise = values.shape[1], self.spans.piecewise
         inputs = Inputs(
             np.empty((rows, self.plain_count), np.float32),
@@ -80,7 +83,7 @@ class Encoder:
             np.empty((rows, piecewise), np.float32),
             np.empty((rows, len(self.numbers)), np.float32),
         )
-        encode_numbers(values, *self._number_arguments, *inputs)
+        encode_numbers(values, *self._number_arguments, np.zeros((3, CHUNK), np.float32), *inputs)
         if self.levels:
             encode_levels(values, *self._level_arguments, inputs.slots)
         return inputs

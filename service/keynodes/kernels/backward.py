@@ -7,7 +7,15 @@ import numpy as np
 
 from keynodes.arrays import Floats, Indices, Slots
 from keynodes.kernels.compiling import piece
-from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK, Workspace, activate, add_outgoing, add_product
+from keynodes.kernels.forward import (
+    BIAS,
+    CHUNK,
+    FIRST_LINK,
+    Workspace,
+    activate,
+    add_outgoing,
+    add_product,
+)
 from keynodes.kernels.lanes import LANES, fill, if_equal, if_less, load, store
 from keynodes.kernels.transfer import exp, value_and_slope
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Slots
 from keynodes.kernels.compiling import kernel
+from keynodes.kernels.lanes import LANES, fill, if_less, load, store
 
 SOFT_LIMIT = 4.0
 FARTHEST = 1e15  # in deviations: whatever is sent, float32 sums stay finite
-_CHUNK = 256
+CHUNK = 256
 
 
 @kernel
@@ -20,40 +21,46 @@ def encode_numbers(
     clip: bool,
     bounds: Slots,
     positions: Floats,
+    scratch: Floats,
     plain: Floats,
     slots: Slots,
     shares: Floats,
     unclipped: Floats,
 ) -> None:
-    """Standardise each number, clip it softly, and find the two knots that it lies between."""
-    for start in range(0, values.shape[1], _CHUNK):
-        first_row, stop = np.uintp(start), np.uintp(min(start + _CHUNK, values.shape[1]))
+    """Standardise each number, clip it softly, and find the two knots that it lies between.
+
+    `scratch` is `[3, CHUNK]`: a column's figures lie together there, so the loops vectorise.
+    """
+    raw, bent, passed = scratch[0], scratch[1], scratch[2]
+    softness = np.float32(SOFT_LIMIT**-2 if clip else 0)
+    for start in range(0, values.shape[1], CHUNK):
+        count = min(CHUNK, values.shape[1] - start)
         for i in range(len(sources)):
-            column, median, mean, deviation = (
-                values[sources[i]],
-                scalings[i, 0],
-                scalings[i, 1],
-                scalings[i, 2],
-            )
-            clipped = shares if shares.shape[1] else plain
-            for row in range(first_row, stop):
+            column = values[sources[i], start:]
+            median, mean, deviation = scalings[i, 0], scalings[i, 1], scalings[i, 2]
+            for row in range(count):
                 value = median if math.isnan(column[row]) else column[row]
                 z = np.float32(min(max((value - mean) / deviation, -FARTHEST), FARTHEST))
-                unclipped[row, i] = z
-                if clip:
-                    z /= np.sqrt(np.float32(1) + z * z * np.float32(SOFT_LIMIT**-2))
-                clipped[row, i] = z
+                raw[row], bent[row] = z, z / np.sqrt(np.float32(1) + z * z * softness)
             if not shares.shape[1]:
+                for row in range(count):
+                    at = np.uintp(start + row)
+                    unclipped[at, i], plain[at, i] = raw[row], bent[row]
                 continue
-            first, segments = np.uintp(bounds[i]), np.uintp(bounds[i + 1] - bounds[i] - 1)
-            for row in range(first_row, stop):
-                z, slot, left = shares[row, i], first, segments
-                while left > 1:  # a binary search with no branch to mispredict
-                    half = left >> np.uintp(1)
-                    slot += half * np.uintp(positions[slot + half] <= z)
-                    left -= half
-                share = (z - positions[slot]) / (positions[slot + np.uintp(1)] - positions[slot])
-                slots[row, i], shares[row, i] = slot, min(max(share, np.float32(0)), np.float32(1))
+            knots = positions[bounds[i] : bounds[i + 1]]
+            for run in range(-(-count // LANES)):
+                zs, index, low, high = load(bent, run), fill(0.0), fill(knots[0]), fill(knots[1])
+                for k in range(1, len(knots) - 1):
+                    knot = fill(knots[k])
+                    index = if_less(zs, knot, index, k)
+                    low, high = if_less(zs, knot, low, knot), if_less(zs, knot, high, knots[k + 1])
+                share = (zs - low) / (high - low)
+                store(bent, run, if_less(share, 0.0, 0.0, if_less(1.0, share, 1.0, share)))
+                store(passed, run, index)
+            for row in range(count):
+                at = np.uintp(start + row)
+                unclipped[at, i], shares[at, i] = raw[row], bent[row]
+                slots[at, i] = bounds[i] + np.int32(passed[row])
 
 
 @kernel

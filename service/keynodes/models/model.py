@@ -25,7 +25,7 @@ from keynodes.models.description import ModelDescription
 from keynodes.models.record import Record
 from keynodes.network.network import Network
 from keynodes.tables import Cells, ReadOptions, Rule, Source, read_cells
-from keynodes.tables.sources import _read_file
+from keynodes.tables.sources import read_file
 
 if TYPE_CHECKING:
     from keynodes.forecasting.results import Forecast
@@ -122,7 +122,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> "Model":
-        return cls.from_bytes(_read_file(Path(path), limits), limits)
+        return cls.from_bytes(read_file(Path(path), limits), limits)
 
     @cached_property
     def nbytes(self) -> int:

@@ -48,7 +48,7 @@ def read_cells(
     if isinstance(source, bytes | bytearray | memoryview):
         return read_bytes(bytes(source), options, limits, keep_text=keep_text)
     if isinstance(source, str | os.PathLike):
-        return read_bytes(_read_file(Path(source), limits), options, limits, keep_text=keep_text)
+        return read_bytes(read_file(Path(source), limits), options, limits, keep_text=keep_text)
     if isinstance(source, Table):
         return from_columns({one.name: one.to_series() for one in source.columns}, options, limits)
     if isinstance(source, pl.DataFrame):
@@ -68,7 +68,7 @@ def read_cells(
     )
 
 
-def _read_file(path: Path, limits: Limits) -> bytes:
+def read_file(path: Path, limits: Limits) -> bytes:
     try:
         check_size(path.stat().st_size, limits)
         return path.read_bytes()
@@ -78,6 +78,8 @@ def _read_file(path: Path, limits: Limits) -> bytes:
 
 def _from_pandas(column: Any) -> Given:
     """polars' own conversion needs pyarrow for text, so columns go through NumPy."""
+    if hasattr(getattr(column.dtype, "categories", None), "closed"):  # The bands of `pandas.cut`.
+        column = column.cat.rename_categories(str)
     if zone := getattr(column.dtype, "tz", None):
         times = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
         if name := getattr(zone, "key", None):

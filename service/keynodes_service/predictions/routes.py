@@ -29,7 +29,7 @@ from keynodes_service.predictions.schemas import (
     StoredDataset,
 )
 from keynodes_service.predictions.score import PARQUET, score
-from keynodes_service.web.bodies import read_upload, table_body
+from keynodes_service.web.bodies import read_upload, read_uploads, table_body
 from keynodes_service.web.routing import api_router
 
 v1 = api_router("Predictions", role="predict")
@@ -138,11 +138,18 @@ async def get_fit(
 async def forecast_series(
     ref: Reference, query: Annotated[ForecastQuery, Query()], request: Request, serving: ServingDep
 ) -> Response:
-    """With `{}`, continues the training series. With `history` rows, or a file of them, those."""
+    """With `{}`, continues the training series. With `history` rows, or a file of them, those.
+
+    A form may have the covariates' coming values as a file, in the field `future`.
+    """
     loaded, limits = await serving.models.get(ref), serving.limits
-    body = (await read_upload(request, limits)).data
+    files = await read_uploads(request, limits, ["future"])
+    body, future = (files[name].data if name in files else None for name in ("file", "future"))
+    size = sum(len(upload.data) for upload in files.values())
     as_csv = query.wants_csv(request.headers.get("accept", ""))
-    return await serving.aside(lambda: forecast(loaded, body, query, as_csv, limits), len(body))
+    return await serving.aside(
+        lambda: forecast(loaded, body or b"", future, query, as_csv, limits), size
+    )
 
 
 @v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])

@@ -1,6 +1,7 @@
 """Request bodies, read within a limit."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,12 +50,19 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
 
 async def read_upload(request: Request, limits: Limits) -> Upload:
     """A file: the multipart field `file`, or else the body, whatever its Content-Type says."""
+    return (await read_uploads(request, limits))["file"]
+
+
+async def read_uploads(
+    request: Request, limits: Limits, others: Sequence[str] = ()
+) -> dict[str, Upload]:
+    """As `read_upload`, by field. A form may have `others` beside `file`, or instead of it."""
     body = await read_body(request.scope, request.receive, limits.upload_bytes)
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     boundary = parameters.get(b"boundary")
     if kind.lower() == b"multipart/form-data" and boundary and b"--" + boundary in body[:4096]:
-        return await run_in_threadpool(_file_field, body, boundary)
-    return Upload(body)
+        return await run_in_threadpool(_file_fields, body, boundary, others)
+    return {"file": Upload(body)}
 
 
 def table_body(example: object) -> dict[str, Any]:
@@ -72,7 +80,7 @@ def _too_large(limit: int) -> LimitError:
     return LimitError(f"The request's body is larger than the limit of {limit:,} bytes.")
 
 
-def _file_field(body: bytes, boundary: bytes) -> Upload:
+def _file_fields(body: bytes, boundary: bytes, others: Sequence[str]) -> dict[str, Upload]:
     parts: list[tuple[bytes | None, Upload]] = []
     ended = []
 
@@ -107,9 +115,10 @@ def _file_field(body: bytes, boundary: bytes) -> Upload:
     if not ended:
         raise InputError("The multipart form is cut short: its last boundary is missing.")
     names = [(name or b"").decode(errors="replace") for name, _ in parts]
-    if names != ["file"]:
+    if not names or len({"file", *others}.intersection(names)) < len(names):
+        more = "".join(f" or {name!r}" for name in others)
+        wanted = f"fields named 'file'{more}" if others else "one field, named 'file'"
         raise InputError(
-            f"The form must have just one field, named 'file', and it has {names}. "
-            "Options go in the query string."
+            f"The form must have just {wanted}, and it has {names}. Options go in the query string."
         )
-    return parts[0][1]
+    return {name: upload for name, (_, upload) in zip(names, parts, strict=True)}
