@@ -17,7 +17,9 @@ def save_round(round_: Round) -> bytes:
     """Folds and recipes are not saved: the same job makes the same ones again."""
     arrays: Arrays = {}
     seats = {f"scout {index}": scout for index, scout in enumerate(round_.scouts)}
-    seats |= {f"member {i}": one for i, one in enumerate(round_.members) if one not in round_.scouts}
+    seats |= {
+        f"member {i}": one for i, one in enumerate(round_.members) if one not in round_.scouts
+    }
     for prefix, one in seats.items():
         arrays |= to_arrays(one.network, prefix)
         arrays[f"{prefix}/columns"] = np.frombuffer("\0".join(one.columns).encode(), np.uint8)

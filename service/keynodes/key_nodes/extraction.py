@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from keynodes.encoding.encoder import MOST_PIECEWISE
 from keynodes.key_nodes.checkpoint import load_round, save_round
 from keynodes.key_nodes.ranking import Ranker
 from keynodes.key_nodes.report import Verification
@@ -26,7 +27,7 @@ _FULL, _ROUND, _REINFORCEMENT, _VERIFICATION = range(4)  # what a stream of rand
 # The time that a warm start gets, as a share of a fit from nothing.
 _WARM, _HOPELESS_WARM = 0.3, 0.1
 _HOPELESS = 1.05  # times the best error: no round below this one will be the key round
-WIDE = 100
+_FEW_HELD_OUT = 250
 
 
 class Extraction:
@@ -89,7 +90,9 @@ class Extraction:
     def _full_round(self) -> Round:
         problem, run, count = self.problem, self._run, len(self.problem.folds)
         examples = problem.examples(problem.encoder.columns)
-        seats = [(recipe, problem.serving_folds[i % count]) for i, recipe in enumerate(self._recipes)]
+        seats = [
+            (recipe, problem.serving_folds[i % count]) for i, recipe in enumerate(self._recipes)
+        ]
         own_scouts = 0 if problem.serving_folds is problem.folds else count
         seats = [*zip(self._recipes, problem.folds[:own_scouts], strict=False), *seats]
         end = _FULL_PROGRESS if self.options.extract else _LAST_PROGRESS
@@ -102,7 +105,10 @@ class Extraction:
             return self._fit(None, *seats[index], examples, log, _FULL, index)
 
         fitted = run.map(fit, range(len(seats)))
-        scouts, members = list(filter(None, fitted[:count])), list(filter(None, fitted[own_scouts:]))
+        scouts, members = (
+            list(filter(None, fitted[:count])),
+            list(filter(None, fitted[own_scouts:])),
+        )
         return Round(scouts, members, HeldOut.of(problem, scouts))
 
     def _smaller_round(self, size: int) -> Round:
@@ -123,7 +129,9 @@ class Extraction:
 
         def fit(index: int) -> Member:
             (source, columns), log = fits[index], Log(run, None if index else f"top-{size}")
-            return self._refit(source, self.problem.examples(columns), share, log, _ROUND, size, index)
+            return self._refit(
+                source, self.problem.examples(columns), share, log, _ROUND, size, index
+            )
 
         fitted = run.map(fit, range(len(fits)))
         scouts = fitted[:count]
@@ -147,19 +155,42 @@ class Extraction:
             others = run.map(fit, list(enumerate(others)))
             if run.is_out_of_time:
                 return
-            self.rounds[self.rounds.index(round_)] = replace(round_, members=round_.members + others)
+            self.rounds[self.rounds.index(round_)] = replace(
+                round_, members=round_.members + others
+            )
 
-    def _refit(self, source: Member, examples: Examples, share: float, log: Log, *purpose: int) -> Member:
-        """Train a member's successor: from its weights, or afresh as the papers do."""
-        recipe, fold = source.recipe, source.fold
-        if self.ranker.by_paper or len(source.columns) > WIDE:
+    def _refit(
+        self, source: Member, examples: Examples, share: float, log: Log, *purpose: int
+    ) -> Member:
+        """Train a member's successor: from its weights, or afresh as the papers do.
+
+        Afresh too where weights fitted to a great many useless inputs are a bad start, and where
+        stopping again and again by the same few held-out rows would fit those rows.
+        """
+        recipe, fold, columns = source.recipe, source.fold, examples.encoder.columns
+        if self.ranker.by_paper:
             return self._fit(None, recipe, fold, examples, log, *purpose)
-        start = source.network.take_columns(examples.encoder.columns)
-        brief = replace(recipe, epochs=max(1, round(recipe.epochs * share)))
-        return replace(self._fit(start, brief, fold, examples, log, *purpose), recipe=recipe)
+        left = len(columns) / len(self.problem.encoder.columns)  # and as much less to weed out
+        eased = replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(left))
+        if len(source.columns) > MOST_PIECEWISE or (
+            len(fold.held_out) < _FEW_HELD_OUT and share == _WARM
+        ):
+            member = self._fit(None, eased, fold, examples, log, *purpose)
+        else:
+            brief = replace(eased, epochs=max(1, round(recipe.epochs * share)))
+            member = self._fit(
+                source.network.take_columns(columns), brief, fold, examples, log, *purpose
+            )
+        return replace(member, recipe=recipe)
 
     def _fit(
-        self, start: Network | None, recipe: Recipe, fold: Fold, examples: Examples, log: Log, *purpose: int
+        self,
+        start: Network | None,
+        recipe: Recipe,
+        fold: Fold,
+        examples: Examples,
+        log: Log,
+        *purpose: int,
     ) -> Member:
         lesson = examples, fold, recipe, self._run.random(*purpose), log
         network = retrain(start, *lesson) if start else grow(*lesson)

@@ -10,6 +10,9 @@ from keynodes.training.committee import HeldOut
 from keynodes.training.node_selection import select_nodes
 from keynodes.training.run import Run
 
+# What dropping hidden nodes may add to the squared error, as a share of it.
+_MAIN_LOSS, _OTHER_LOSS = 0.004, 0.02
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -24,6 +27,8 @@ def make_variants(extraction: Extraction, run: Run) -> list[Variant]:
     options, problem = extraction.options, extraction.problem
     rounds = sorted(extraction.rounds, key=lambda round_: -round_.size)
 
+    main = rounds[0], extraction.key, extraction.best
+
     def serve(round_: Round) -> Variant:
         run.check()
         network = average([member.network for member in round_.members])
@@ -31,9 +36,9 @@ def make_variants(extraction: Extraction, run: Run) -> list[Variant]:
         if algorithm.select_nodes and not algorithm.hidden_nodes:
             held_out = round_.held_out
             error = problem.targets.row_errors(held_out.sums, problem.wanted[held_out.rows]).mean()
-            network = select_nodes(
-                network, problem.examples(round_.columns), float(error), run.random()
-            )
+            is_main = round_ in main or round_.size in options.sizes
+            allowed = float(error) * (_MAIN_LOSS if is_main else _OTHER_LOSS)
+            network = select_nodes(network, problem.examples(round_.columns), allowed, run.random())
         cost = cost_of(round_.columns, options)
         return Variant(variant_name(round_, extraction), network, round_.held_out, cost)
 

@@ -1,5 +1,6 @@
 """Settles what an algorithm leaves open, by rules that hold for any table."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,9 +8,15 @@ from keynodes.algorithm import Algorithm, Effort
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Run
-from keynodes.training.trials import pick_styles
+from keynodes.training.trials import Trials
 
 _PLACES = {"balanced": 2, "best": 5}  # for styles, on the committee
+_NODE_BATCHES = {  # for a table that gains nothing from a wider first batch, and for one that does
+    "balanced": ((64, 32), (128, 64)),
+    "best": ((128, 64, 64), (256, 128, 128)),
+}
+_FEWEST_INPUTS = {"sparse": 6, "selective": 20}
+_PATIENCE = 0.35  # of the epochs, without a gain
 _BATCH_SIZE = 256
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
 _HUGE_TABLE = 200_000  # rows, above which one member learns what more could add under `fast`
@@ -30,6 +37,12 @@ _STYLES: dict[str, dict[str, Any]] = {
     "dropout": {"dropout": 0.15, "direct_links": False},
     "sparse": {"fan_in": 0.3},
     "cautious": {"segment_rate": 0.03, "group_shrinkage": 0.4, "direct_links": True},
+    "selective": {
+        "hidden_functions": ("bell",) * 32 + ("piecewise_linear",) * 32,
+        "segment_rate": 0.05,
+        "group_shrinkage": 1.0,
+        "batch_size": 64,
+    },
 }
 
 
@@ -48,10 +61,21 @@ def compose_committee(
     """Recipes for the members: one for each fold, in each of the styles that win their trials."""
     if effort == "fast" or algorithm.preset != "auto":
         return choose_recipes(problem, algorithm, effort)
-    styles = [choose_recipes(problem, algorithm, effort, style) for style in _STYLES]
+    width = len(problem.encoder.columns)
+    names = [name for name in _STYLES if width >= _FEWEST_INPUTS.get(name, 0)]
+    styles = [choose_recipes(problem, algorithm, effort, name) for name in names]
     places = 1 if algorithm.committee or algorithm.hidden_nodes else _PLACES[effort]
-    picks = pick_styles([recipes[0] for recipes in styles], places, problem, run)
-    return [recipe for pick in picks for recipe in styles[pick]]
+    trials = Trials(problem, run)
+    picks = trials.pick_styles([recipes[0] for recipes in styles], places)
+    if algorithm.hidden_nodes or algorithm.node_batches:
+        return [recipe for pick in picks for recipe in styles[pick]]
+    narrow, wide = _NODE_BATCHES[effort]
+    batches = wide if trials.gains_from_width(styles[picks[0]][0]) else narrow
+    return [
+        replace(recipe, node_batches=batches[:1] if place and effort == "balanced" else batches)
+        for place, pick in enumerate(picks)
+        for recipe in styles[pick]
+    ]
 
 
 def choose_recipes(
@@ -60,12 +84,11 @@ def choose_recipes(
     """One for each fold. A setting that the algorithm gives overrides the style's."""
     rows, members = len(problem.serving_folds[0].training), len(problem.folds)
     usual_batch = _BATCH_SIZE // 2 if rows < _SMALL_TABLE else _BATCH_SIZE
-    batch_size = rows if algorithm.batch_size == "full" else algorithm.batch_size or usual_batch
     recipe = Recipe(
         algorithm,
         hidden_functions=("piecewise_linear",),
-        node_batches={"fast": (64,), "balanced": (128, 64), "best": (128, 128, 128)}[effort],
-        batch_size=min(rows, batch_size),
+        node_batches=(64,),
+        batch_size=usual_batch,
         epochs=_epochs(rows, effort),
         learning_rate=algorithm.learning_rate,
         segment_rate=0.3,
@@ -75,7 +98,7 @@ def choose_recipes(
         direct_links=algorithm.preset != "auto" or not problem.targets.classes,
         outgoing_rate=0.5 if algorithm.preset == "auto" else 1.0,
     )
-    names = ("hidden_functions", "node_batches", "epochs", "segment_rate")
+    names = ("hidden_functions", "node_batches", "epochs", "batch_size", "segment_rate")
     given = {name: getattr(algorithm, name) for name in (*names, "weight_decay", "group_shrinkage")}
     settings = {
         name: tuple(value) if isinstance(value, list) else value
@@ -83,7 +106,15 @@ def choose_recipes(
         if value is not None
     }
     recipe = replace(recipe, **(_STYLES[style] | settings))
-    recipe = replace(recipe, direct_links=recipe.direct_links and algorithm.direct_links)
+    if algorithm.preset == "auto" and not algorithm.epochs and not algorithm.patience:
+        patience = math.ceil(_PATIENCE * recipe.epochs)
+        algorithm = algorithm.model_copy(update={"patience": patience})
+    recipe = replace(
+        recipe,
+        algorithm=algorithm,
+        batch_size=rows if algorithm.batch_size == "full" else min(rows, recipe.batch_size),
+        direct_links=recipe.direct_links and algorithm.direct_links,
+    )
     if nodes := algorithm.hidden_nodes:
         return [replace(recipe, node_batches=((nodes + i) // members,)) for i in range(members)]
     return [recipe] * members

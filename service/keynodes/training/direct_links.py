@@ -113,7 +113,9 @@ def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped:
     links[first_level:] = slopes[numbers:]
     bounded = slopes[:numbers] * clipped[:, None]
     scale = positions[FIRST_LINK:first_level, None] if encoder.piecewise else 1
-    links[FIRST_LINK:first_level] = scale * np.repeat(bounded, np.diff(encoder.bounds[: numbers + 1]), axis=0)
+    links[FIRST_LINK:first_level] = scale * np.repeat(
+        bounded, np.diff(encoder.bounds[: numbers + 1]), axis=0
+    )
     # Centred like the hidden links, so that an unknown level or a zeroed input adds nothing.
     centres = np.add.reduceat(masses[:, None] * links, bounds[:-1], axis=0)
     links[bounds[0] :] -= np.repeat(centres, np.diff(bounds), axis=0)

@@ -8,21 +8,20 @@ from keynodes.encoding.encoder import Inputs
 from keynodes.network.network import Network
 from keynodes.training.learner import Examples
 
-_ALLOWED = 0.004  # of the squared validation error: how far the answers may move
-_MOST_ROWS, _JUDGING_ROWS = 4_000, 1_000
+_MOST_ROWS, _JUDGING_ROWS = 4_000, 600
 _BATCH = 32  # nodes chosen at a time
 _MIXED = 0.15  # the share of a made-up row's columns that come from a second row
 
 
 def select_nodes(
-    network: Network, examples: Examples, error: float, random: np.random.Generator
+    network: Network, examples: Examples, allowed: float, random: np.random.Generator
 ) -> Network:
-    """The fewest nodes that give nearly the same answers. `error` is the mean squared one."""
+    """The fewest nodes that give nearly the same answers. `allowed` is their mean squared change."""
     network = network.take_nodes(np.flatnonzero(network.outgoing.any(axis=0)))
     count, targets = network.hidden_nodes, examples.targets
     if count == 0:
         return network
-    inputs = _probes(examples, min(_MOST_ROWS, 6 * count) + _JUDGING_ROWS, random)
+    inputs = _probes(examples, min(_MOST_ROWS, 4 * count) + _JUDGING_ROWS, random)
     values, sums = network.node_values(inputs), network.forward(inputs)
     answers, judged, fitted = (
         targets.respond(sums),
@@ -44,7 +43,7 @@ def select_nodes(
     chosen: list[int] = []
     while len(chosen) < 0.8 * count:
         gains = np.where(left > 1e-4 * sizes, (pulls**2).sum(axis=1) / np.maximum(left, 1e-30), 0)
-        candidates = np.argsort(-gains)[: min(2 * _BATCH, np.count_nonzero(gains))]
+        candidates = np.argsort(-gains)[: min(3 * _BATCH // 2, np.count_nonzero(gains))]
         start = len(chosen)
         products = design[:, candidates].T @ design - factor[:start, candidates].T @ factor[:start]
         for k in range(start, min(start + _BATCH, start + len(candidates))):
@@ -67,7 +66,7 @@ def select_nodes(
             np.float32
         )
         trial = sums[judged] + (probes[:, kept] @ outgoing - hidden)
-        if targets.row_errors(trial, answers[judged]).mean() <= _ALLOWED * error:
+        if targets.row_errors(trial, answers[judged]).mean() <= allowed:
             smaller = replace(network.take_nodes(kept), outgoing=outgoing.T.copy())
             return smaller.with_biases_added(network.outgoing @ means - means[kept] @ outgoing)
     return network

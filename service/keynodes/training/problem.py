@@ -10,7 +10,7 @@ from keynodes.algorithm import Algorithm
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.encoding import features
 from keynodes.encoding.effects import level_effects
-from keynodes.encoding.encoder import Encoder
+from keynodes.encoding.encoder import MOST_PIECEWISE, Encoder
 from keynodes.encoding.targets import Targets
 from keynodes.planning import Plan
 from keynodes.tables import Column
@@ -19,6 +19,7 @@ from keynodes.training.folds import Fold
 from keynodes.training.learner import Examples
 
 PARTS = 5
+_FEWEST_SEGMENTS = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,10 @@ def pose(plan: Plan, algorithm: Algorithm, members: int, random: np.random.Gener
     serving = folds.rotating_folds(parts, members, random)
     scoring = serving if plan.times is None else folds.forward_folds(plan.times, members, random)
 
-    found = [pair for column in plan.inputs for pair in _features(column, algorithm, wanted, parts)]
+    # Few rows cannot place many knots on each of many inputs, and each knot costs time.
+    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
+    shape = min(algorithm.segments, supported), algorithm.soft_clip
+    found = [pair for column in plan.inputs for pair in _features(column, shape, wanted, parts)]
     encoder = Encoder(
         [column.name for column in plan.inputs],
         [feature for feature, _ in found],
@@ -77,10 +81,10 @@ def pose(plan: Plan, algorithm: Algorithm, members: int, random: np.random.Gener
 
 
 def _features(
-    column: Column, algorithm: Algorithm, wanted: Floats, parts: Indices
+    column: Column, shape: tuple[int, bool], wanted: Floats, parts: Indices
 ) -> Iterator[tuple[features.Feature, Doubles | None]]:
     """Each of a column's features, with the values that training reads if they are derived."""
-    name, values, shape = column.name, column.values, (algorithm.segments, algorithm.soft_clip)
+    name, values = column.name, column.values
     if column.rule.kind == "category":
         levels = len(column.rule.levels)
         yield features.level_feature(name, values, levels), None

@@ -1,4 +1,4 @@
-"""Ridge regression that picks its own penalty, by leaving each row out."""
+"""Ridge regression that picks its own penalty: the one under which the rows are most likely."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Doubles
 
-_PENALTIES = np.geomspace(1e-10, 1e3, 27)  # a row's worth
+_PENALTIES = np.geomspace(1e-12, 1e3, 46)  # a row's worth
 _JUDGED_ROWS = 1_000
 
 
@@ -17,7 +17,10 @@ class Ridge(NamedTuple):
 
 
 def ridge(design: Doubles, wanted: Doubles) -> Ridge:
-    """`design` is `[rows, columns]`, in shuffled order, and `wanted` is `[rows, outputs]`."""
+    """`design` is `[rows, columns]`, in shuffled order, and `wanted` is `[rows, outputs]`.
+
+    Leaving rows out would not notice a huge slope along a direction that only one row takes.
+    """
     (rows, columns), centre, mean = design.shape, design.mean(axis=0), wanted.mean(axis=0)
     x, y = design - centre, wanted - mean
     sizes, axes = np.linalg.eigh(x.T @ x if columns < rows else x @ x.T)
@@ -25,12 +28,13 @@ def ridge(design: Doubles, wanted: Doubles) -> Ridge:
     sizes, axes = sizes[real], axes[:, real]
     if columns >= rows:
         axes = x.T @ axes / np.sqrt(sizes)
-    along, judged = axes.T @ (x.T @ y), x[:_JUDGED_ROWS] @ axes
+    along, penalties = axes.T @ (x.T @ y), rows * _PENALTIES[:, None]
 
-    shrinks = 1 / (sizes + rows * _PENALTIES[:, None])  # [penalties, axes]
-    leverages = 1 / rows + shrinks @ (judged**2).T
-    misses = y[:_JUDGED_ROWS] - judged @ (shrinks[:, :, None] * along)
-    misses /= np.maximum(1 - leverages, 1e-14)[:, :, None]
-    best = np.einsum("pro,pro->p", misses, misses).argmin()
-    slopes = axes @ (shrinks[best, :, None] * along)
-    return Ridge(slopes, mean - centre @ slopes, wanted[:_JUDGED_ROWS] - misses[best])
+    shrinks, whole = 1 / (sizes + penalties), (y**2).sum(axis=0)  # [penalties, axes]
+    left = np.maximum(whole - shrinks @ along**2, 1e-14 * whole + 1e-300)
+    surprise = (rows - 1) * np.log(left).mean(axis=1) + np.log1p(sizes / penalties).sum(axis=1)
+    shrink = shrinks[surprise.argmin()]
+    slopes, judged = axes @ (shrink[:, None] * along), x[:_JUDGED_ROWS]
+    leverages = 1 / rows + (judged @ axes) ** 2 @ shrink
+    misses = (y[:_JUDGED_ROWS] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
+    return Ridge(slopes, mean - centre @ slopes, wanted[:_JUDGED_ROWS] - misses)
