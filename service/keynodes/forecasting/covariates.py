@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from keynodes.arrays import Doubles, Mask
 from keynodes.schema import Schema
@@ -15,7 +16,7 @@ _SHRINKINGS = 3
 
 class Covariate(Schema):
     rule: Rule
-    common_levels: list[int] = []  # of a category, less the commonest
+    common_levels: list[int] = Field([], max_length=_MOST_LEVELS)  # less the commonest
     bend: tuple[float, float] | None = None  # a number's mean and deviation, if it has many values
 
     @classmethod
@@ -49,7 +50,12 @@ class Effects(NamedTuple):
 
 
 def regress(
-    covariates: list[Covariate], past: Doubles, ahead: Doubles, values: Doubles, seen: Mask, lag: int
+    covariates: list[Covariate],
+    past: Doubles,
+    ahead: Doubles,
+    values: Doubles,
+    seen: Mask,
+    lag: int,
 ) -> Effects:
     """Changes over `lag` steps are regressed on one another, which sets trend and season aside."""
     if not covariates:

@@ -6,7 +6,8 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Indices, Mask
 
-P = dict(decay=0.7, harm=0.5, shrink=1.0, mult=1.2)
+_MEMORY = 0.7  # a cycle's weight beside the next one's
+_LEANING = 1.2  # a positive series' season grows with its level, unless that fits this much worse
 
 
 class Season(NamedTuple):
@@ -28,13 +29,13 @@ def decompose(values: Doubles, seen: Mask, period: int) -> Season:
     trend = _centred_average(values, seen, period)
     is_positive = (values.min(axis=1) > 0) & (trend.min(axis=1) > 0)
     swings, cycles = values - trend, width // period
-    weights = seen * np.repeat(P["decay"] ** np.arange(cycles)[::-1], period)
+    weights = seen * np.repeat(_MEMORY ** np.arange(cycles)[::-1], period)
     added, added_misfit = _profile(swings, np.ones((1, 1)), weights, period)
     shares, shares_misfit = _profile(
         swings, np.where(is_positive[:, None], trend, 1), weights, period
     )
     is_relative = (
-        is_positive & (shares_misfit < P["mult"] * added_misfit) & (shares.min(axis=1) > -0.95)
+        is_positive & (shares_misfit < _LEANING * added_misfit) & (shares.min(axis=1) > -0.95)
     )
     profile = np.where(is_relative[:, None], shares, added)
     profile[seen.sum(axis=1) < 1.5 * period + 1] = 0
@@ -66,7 +67,7 @@ def _centred_average(values: Doubles, seen: Mask, period: int) -> Doubles:
 def _profile(
     swings: Doubles, sizes: Doubles, weights: Doubles, period: int
 ) -> tuple[Doubles, Doubles]:
-    """Each step's average swing, with every harmonic shrunk by its share of noise; and the misfit."""
+    """Each step's average swing, each harmonic shrunk by its share of noise; and the misfit."""
     shape = len(swings), -1, period
     relative, weights = (swings / sizes).reshape(shape), weights.reshape(shape)
     totals = weights.sum(axis=1, keepdims=True).clip(1e-12)
@@ -83,8 +84,8 @@ def _profile(
     noise = (noise + noise.mean(axis=1, keepdims=True)) / 2
     harmonics = np.fft.rfft(profile)
     power = np.abs(harmonics[:, 1:]) ** 2 + 1e-300
-    each = (1 - P["shrink"] * noise / power).clip(0)
-    whole = (1 - P["shrink"] * noise.sum(axis=1) / power.sum(axis=1)).clip(0)[:, None]
+    each = (1 - noise / power).clip(0)
+    whole = (1 - noise.sum(axis=1) / power.sum(axis=1)).clip(0)[:, None]
     harmonics[:, 0] = 0
-    harmonics[:, 1:] *= P["harm"] * each + (1 - P["harm"]) * whole
+    harmonics[:, 1:] *= (each + whole) / 2
     return np.fft.irfft(harmonics, period), misfit

@@ -6,11 +6,14 @@ import numpy as np
 
 from keynodes.arrays import Indices
 from keynodes.errors import InputError
+from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
-from keynodes.forecasting.windows import FEWEST_VALUES, Layout
+from keynodes.forecasting.windows import FEWEST_VALUES
 from keynodes.training.folds import Fold, group_parts, rotating_folds
 
-P = dict(early=0.25, ramp=1.0, scored=0.3, parts=6, per=5)
+_STEPS_A_WINDOW = 5  # where rows must be sampled: more windows teach more than more steps of each
+_SCORED = 0.3  # the share of each series, before its last horizon, whose origins are scored
+_MOST_CUTS, _PARTS = 5, 6
 _MOST_VALUES = 12_000_000  # windows × their width
 _MOST_HELD_OUT = 6_000  # rows, for one member
 
@@ -34,16 +37,15 @@ def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -
     cells = np.flatnonzero(~np.isnan(panel.target))
     owners = panel.owners[cells]
     history, lengths = cells - panel.starts[owners] + 1, (panel.lasts - panel.starts + 1)[owners]
-    least = np.minimum(P["early"] * lengths, layout.width / 2).clip(FEWEST_VALUES)
+    least = np.minimum(lengths / 4, layout.width / 2).clip(FEWEST_VALUES)
     usable = (history >= least) & (history < lengths)
     cells, history, lengths = cells[usable], history[usable], lengths[usable]
 
     terms = 1 + sum(one.size for one in layout.covariates) // 4
-    count = min(
-        rows // min(layout.horizon, P["per"]), max(500, _MOST_VALUES // (layout.width * terms))
-    )
+    affordable = max(500, _MOST_VALUES // (layout.width * terms))
+    count = min(rows // min(layout.horizon, _STEPS_A_WINDOW), affordable)
     if len(cells) > count:
-        waits = random.exponential(size=len(cells)) * lengths / (history / lengths) ** P["ramp"]
+        waits = random.exponential(size=len(cells)) * (lengths / history) * lengths
         chosen = np.sort(np.argpartition(waits, count)[:count])
         cells, history, lengths = cells[chosen], history[chosen], lengths[chosen]
 
@@ -63,8 +65,8 @@ def rolling_folds(
     order = random.permutation(len(sample.kept))
     origins = sample.row_origins[order]
     outcomes, owners = origins + sample.row_steps[order], panel.owners[origins]
-    lengths, count = panel.lasts - panel.starts + 1, min(members, 5)
-    strides = np.maximum(1, np.round(P["scored"] * lengths / count)).astype(np.intp)
+    lengths, count = panel.lasts - panel.starts + 1, min(members, _MOST_CUTS)
+    strides = np.maximum(1, np.round(_SCORED * lengths / count)).astype(np.intp)
     earliest = panel.starts + np.maximum(lengths // 2, FEWEST_VALUES + 1)
     folds = []
     for member in range(count):
@@ -73,10 +75,10 @@ def rolling_folds(
         if (outcomes <= cuts).sum() >= 2 and is_held.any():
             folds.append(Fold(order[outcomes <= cuts], order[is_held][:_MOST_HELD_OUT]))
     if not folds:
-        longest = int(panel.known.argmax())
+        best = int(panel.known.argmax())
         raise InputError(
             f"Too little data between the gaps to forecast {horizon:,} steps and check the result. "
-            f"The most values are {panel.known[longest]}, up to {panel.where(panel.lasts[longest])}."
+            f"The most values are {panel.known[best]}, up to {panel.where(panel.lasts[best])}."
         )
     return [folds[member % len(folds)] for member in range(members)]
 
@@ -87,10 +89,10 @@ def serving_folds(
     """Served members learn up to the end. Each stops by whole stretches that it never saw."""
     outcomes = sample.row_origins + sample.row_steps
     distinct = np.unique(outcomes)
-    stretch = max(1, min(2 * horizon, len(distinct) // (2 * P["parts"])))
+    stretch = max(1, min(2 * horizon, len(distinct) // (2 * _PARTS)))
     groups = np.searchsorted(distinct, outcomes) // stretch
-    if len(np.unique(panel.owners[distinct])) >= 5 * P["parts"]:
+    if len(np.unique(panel.owners[distinct])) >= 5 * _PARTS:
         groups = panel.owners[outcomes]
-    parts = group_parts(groups.astype(float), P["parts"], random)
+    parts = group_parts(groups.astype(float), _PARTS, random)
     folds = rotating_folds(parts, members, random)
     return [Fold(fold.training, fold.held_out[:_MOST_HELD_OUT]) for fold in folds]

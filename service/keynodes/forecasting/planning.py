@@ -1,22 +1,26 @@
 """Checks a forecasting job against its table, and settles what the network will read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from keynodes.errors import InputError
+from keynodes.errors import InputError, LimitError
+from keynodes.forecasting.arranging import arrange
 from keynodes.forecasting.covariates import Covariate
 from keynodes.forecasting.frequency import find_clock
+from keynodes.forecasting.layout import Layout, lay_out
 from keynodes.forecasting.origins import draw, rolling_folds
-from keynodes.forecasting.panel import Panel, Rows, arrange
-from keynodes.forecasting.seasons import find_seasons
-from keynodes.forecasting.windows import Layout, lay_out, read
+from keynodes.forecasting.panel import Panel, Rows
+from keynodes.forecasting.windows import read
 from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
 from keynodes.planning import FEWEST_ROWS, Plan, settle_key_nodes
-from keynodes.tables import Column, Rule, Table
-from keynodes.tables.names import counted, fold, listed, quote
+from keynodes.tables import Column, Label, Rule, Table
+from keynodes.tables.names import counted, listed, quote
 
 _FEWEST_STEPS = 8  # of the longest series
+_PLENTY = 1_000  # neighbouring values. With fewer, gaps may leave nothing to check a forecast on
+_MOST_COVARIATES = 100
 
 
 @dataclass(frozen=True)
@@ -27,50 +31,56 @@ class ForecastPlan(Plan):
     layout: Layout
     series_rule: Rule | None
 
+    @property
+    def is_never_negative(self) -> bool:
+        return bool(self.targets[0].values.min() >= 0)
+
 
 def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
     asked = _check_options(options)
     target, time, series, covariates = _columns(table, options, asked)
-    if series is None:
-        labels, codes = [None], np.zeros(table.rows, np.intp)
-    else:
-        labels, codes = series.rule.levels, np.nan_to_num(series.values, nan=-1).astype(np.intp)  # type: ignore[assignment]
+    labels: Sequence[Label | None] = series.rule.levels if series else [None]
+    codes = np.nan_to_num(series.values if series else np.zeros(table.rows), nan=-1).astype(np.intp)
     given = np.array([column.values for column in covariates]).reshape(-1, table.rows)
     warnings: list[str] = []
     rows = Rows(labels, codes, time, target.values, given)
     panel = arrange(rows, find_clock(time, codes), asked.horizon, warnings)
     _check_enough(panel, asked.horizon)
 
-    seasons = find_seasons(panel)
-    layout = lay_out(panel, seasons, asked.horizon, [Covariate.of(one) for one in covariates])
+    layout = lay_out(panel, asked.horizon, [Covariate.of(column) for column in covariates])
     warnings += short_series(panel, layout)
-    random = np.random.default_rng(0)
-    if table.rows < 1_000:  # only then can gaps leave nothing to check a forecast against
-        rolling_folds(panel, draw(panel, layout, 10**6, random), asked.horizon, 1, random)
+    if np.count_nonzero(np.diff(panel.target) * 0 == 0) < _PLENTY:
+        random = np.random.default_rng(0)
+        rolling_folds(panel, draw(panel, layout, 10_000, random), asked.horizon, 1, random)
 
     used = {column.name for column in (target, time, series, *covariates) if column}
-    left_out = dict.fromkeys(
-        (name for name in table.names if name not in used), "It is not among `forecast.covariates`."
-    )
-    names = read(layout, panel, panel.lasts[:1], np.ones((1, 1), np.intp)).names
-    known = target.take(np.flatnonzero(~np.isnan(target.values)))
+    unused = [name for name in table.names if name not in used]
+    names = next(read(layout, panel, panel.lasts[:1], np.ones((1, 1), np.intp))).names
     return ForecastPlan(
-        *("forecasting", [known], covariates, left_out, None, None),
-        *(_key_nodes(names, options), warnings, panel, layout, series and series.rule),
+        task="forecasting",
+        targets=[target.take(np.flatnonzero(~np.isnan(target.values)))],
+        inputs=covariates,
+        left_out=dict.fromkeys(unused, "It is not among `forecast.covariates`."),
+        groups=None,
+        times=None,
+        key_nodes=_key_nodes(names, options),
+        warnings=warnings,
+        panel=panel,
+        layout=layout,
+        series_rule=series.rule if series else None,
     )
 
 
 def short_series(panel: Panel, layout: Layout) -> list[str]:
     needed = max(_FEWEST_STEPS, 2 * layout.seasons.naive)
-    short = np.flatnonzero(panel.known < needed).tolist()
+    short = [panel.labels[i] for i in np.flatnonzero(panel.known < needed).tolist()]
     if not short:
         return []
-    which = (
-        "The series has"
-        if panel.labels[0] is None
-        else f"The series {listed([panel.labels[i] for i in short])} {'has' if len(short) == 1 else 'have'}"
-    )
-    return [f"{which} fewer than {needed} values: too short for more than a rough forecast."]
+    which = "" if short == [None] else f" {listed(short)}"
+    return [
+        f"The series{which} {'has' if len(short) == 1 else 'have'} fewer than {needed} values: "
+        "too short for more than a rough forecast."
+    ]
 
 
 def _check_options(options: TrainingOptions) -> ForecastOptions:
@@ -98,6 +108,8 @@ def _columns(
     categorical = {table[name].name for name in options.categorical}
     if target.rule.kind != "number" or target.name in categorical:
         raise InputError(f"Forecasting needs numbers, but the target {quote(target.name)} is not.")
+    if len(asked.covariates) > _MOST_COVARIATES:
+        raise LimitError(f"A forecast may have at most {_MOST_COVARIATES} covariates.")
     covariates = [table[name] for name in asked.covariates]
     roles = [one.name for one in (target, time, series, *covariates) if one]
     ignored = [table[name].name for name in options.ignore]
@@ -111,12 +123,8 @@ def _columns(
             held = "is empty" if column.type == "empty" else "is free text"
             raise InputError(f"The covariate {quote(column.name)} {held}.")
     covariates.sort(key=lambda column: table.names.index(column.name))
-    return (
-        target,
-        time,
-        series,
-        [c.as_category() if c.name in categorical else c for c in covariates],
-    )
+    covariates = [one.as_category() if one.name in categorical else one for one in covariates]
+    return target, time, series, covariates
 
 
 def _check_enough(panel: Panel, horizon: int) -> None:
@@ -134,9 +142,6 @@ def _check_enough(panel: Panel, horizon: int) -> None:
 
 def _key_nodes(names: list[str], options: TrainingOptions) -> KeyNodeOptions:
     """`keep` and `costs` name the network's inputs, as the key-node report does."""
-    folded = [fold(name) for name in names]
-    if twice := [name for name, key in zip(names, folded, strict=True) if folded.count(key) > 1]:
-        raise InputError(f"Rename the covariate {quote(twice[-1])}: another input has that name.")
     columns = (
         Column(name, "number", Rule(name=name, kind="number"), np.empty(0)) for name in names
     )

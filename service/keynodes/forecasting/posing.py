@@ -1,6 +1,7 @@
 """Poses forecasting as an ordinary problem for the trainer: rows, one output and a recipe."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,93 +10,98 @@ from keynodes.arrays import Doubles
 from keynodes.encoding import features
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.targets import Targets
-from keynodes.forecasting.windows import CALENDAR, Reading
+from keynodes.errors import InputError
+from keynodes.forecasting.layout import CALENDAR
+from keynodes.forecasting.windows import Reading
 from keynodes.training.auto import choose_recipes
 from keynodes.training.folds import Fold
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 
-P = dict(
-    seg=8,
-    nodes=32,
-    steps=600,
-    lr=0.02,
-    wd=0.02,
-    gs=0.2,
-    sr=0.3,
-    rows=40000,
-    members=5,
-    leash=3,
-    batch=128,
-)
-TARGETS = Targets(loss="absolute", classes=0, functions=["identity"], offsets=[0], scales=[1])
+_SEGMENTS = 8  # on a link from a lag; the calendar's have as many as a table's
+_BATCH, _MOST_EPOCHS = 128, 60
 
 
-def sample_size(effort: Effort) -> int:
-    return {"fast": 20_000, "balanced": P["rows"], "best": 150_000}[effort]
+class Budget(NamedTuple):
+    rows: int
+    members: int
+    nodes: int
+    steps: int
 
 
-def committee_size(algorithm: Algorithm, effort: Effort) -> int:
-    if algorithm.committee or algorithm.hidden_nodes:
-        return algorithm.committee or 1
-    return {"fast": 2, "balanced": P["members"], "best": 6}[effort]
+_BUDGETS = {
+    "fast": Budget(20_000, 2, 32, 400),
+    "balanced": Budget(40_000, 5, 32, 600),
+    "best": Budget(150_000, 10, 64, 2_000),
+}
+
+
+def choose_budget(algorithm: Algorithm, effort: Effort) -> Budget:
+    budget = _BUDGETS[effort]
+    is_fixed = algorithm.committee or algorithm.hidden_nodes
+    return budget._replace(members=algorithm.committee or 1) if is_fixed else budget
 
 
 def pose(
     reading: Reading, wanted: Doubles, algorithm: Algorithm, folds: list[Fold], serving: list[Fold]
 ) -> Problem:
     found: list[features.Feature] = []
-    values = list(reading.numbers[np.searchsorted(reading.owners, range(len(reading.names)))])
     for place, (owner, numbers) in enumerate(zip(reading.owners, reading.numbers, strict=True)):
         name, is_first = reading.names[owner], place == reading.owners.index(owner)
         if is_first and reading.levels[owner]:
             found.append(features.level_feature(name, numbers, reading.levels[owner]))
-            continue
-        segments = min(algorithm.segments, 4 * P["seg"] if name in CALENDAR else P["seg"])
-        segments = algorithm.segments if "segments" in algorithm.model_fields_set else segments
-        # Every number keeps its place, even one that never varied and so can learn nothing.
-        feature = next(features.number_features(name, numbers, segments, algorithm.soft_clip), None)
-        feature = feature or _idle(name, numbers)
-        found.append(feature if is_first else feature.model_copy(update={"period": 1.0}))
-    encoder = Encoder(
-        reading.names, found, segmented=algorithm.segments > 0, clip=algorithm.soft_clip
-    )
+        else:
+            feature = _number_feature(name, numbers, algorithm)
+            found.append(feature.model_copy(update={"period": None if is_first else 1.0}))
+    shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
+    encoder = Encoder(reading.names, found, **shape)
+    targets = Targets.for_numbers(wanted[:, None], ["identity"])
+    targets = targets.model_copy(update={"loss": "absolute"})
     values = network_values(reading, encoder)
-    return Problem(encoder, values, TARGETS, TARGETS.encode(wanted[:, None]), folds, serving)
+    return Problem(encoder, values, targets, targets.encode(wanted[:, None]), folds, serving)
 
 
 def network_values(reading: Reading, encoder: Encoder) -> Doubles:
     """As `Encoder.encode_derived` takes them: each input's first number, then all the others."""
-    places = [
-        at for at, owner in enumerate(reading.owners) if reading.names[owner] in encoder.columns
-    ]
-    places.sort(key=lambda at: at != reading.owners.index(reading.owners[at]))
+    owners = reading.owners
+    places = [at for at, owner in enumerate(owners) if reading.names[owner] in encoder.columns]
+    places.sort(key=lambda at: at > 0 and owners[at] == owners[at - 1])
+    expected = [*encoder.columns, *(feature.column for _, feature in encoder.derived)]
+    if [reading.names[owners[at]] for at in places] != expected:  # the kernels check no bounds
+        raise InputError("The model is damaged: its network has other inputs than its windows.")
     return reading.numbers[places]
 
 
-def _idle(name: str, numbers: Doubles) -> features.NumberFeature:
-    value = float(np.nan_to_num(np.fmax.reduce(numbers)))
+def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> features.NumberFeature:
+    is_own = name in CALENDAR or "segments" in algorithm.model_fields_set
+    segments = algorithm.segments if is_own else _SEGMENTS
+    # Rounding would otherwise be standardised into a signal.
+    if np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > 1e-9 * np.fmax.reduce(np.abs(numbers)):
+        return next(features.number_features(name, numbers, segments, algorithm.soft_clip))
+    # A number that never varied keeps its place, and reads as zero whatever it later is.
     return features.NumberFeature(
-        column=name, median=value, mean=value, deviation=1e200, knots=[-1, 1], masses=[0.5, 0.5]
+        column=name, median=0, mean=0, deviation=1e200, knots=[-1, 1], masses=[0.5, 0.5]
     )
 
 
 def forecast_recipes(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[Recipe]:
-    """Series are mostly noise, so `auto` means fewer nodes and gentler steps than for a table."""
+    """Series are mostly noise, so `auto` means fewer nodes and steps than it does for a table."""
     recipes = choose_recipes(problem, algorithm, effort)
     if algorithm.preset != "auto":
         return recipes
-    rows = len(problem.serving_folds[0].training)
-    batch = min(rows, P["batch"])
-    steps = P["steps"] * {"fast": 0.7, "balanced": 1, "best": 3}[effort]
-    ours = {
-        "node_batches": (P["nodes"],),
-        "epochs": max(1, min(60, round(steps * batch / rows))),
-        "learning_rate": P["lr"],
-        "weight_decay": P["wd"],
-        "group_shrinkage": P["gs"],
-        "segment_rate": P["sr"],
-        "batch_size": batch,
+    budget, rows = _BUDGETS[effort], len(problem.serving_folds[0].training)
+    ours: dict[str, Any] = {
+        "hidden_functions": ("piecewise_linear",),
+        "node_batches": (budget.nodes,),
+        "batch_size": min(rows, _BATCH),
+        "epochs": int(np.clip(round(budget.steps * _BATCH / rows), 1, _MOST_EPOCHS)),
+        "learning_rate": 0.02,
+        "segment_rate": 0.3,
+        "weight_decay": 0.02,
+        "group_shrinkage": 0.2,
     }
-    given = algorithm.model_fields_set | ({"node_batches"} if algorithm.hidden_nodes else set())
-    return [replace(one, **{k: v for k, v in ours.items() if k not in given}) for one in recipes]
+    asked = algorithm.model_dump(exclude_unset=True, exclude_none=True)
+    settings = {name: value for name, value in ours.items() if name not in asked}
+    if algorithm.hidden_nodes:
+        settings.pop("node_batches", None)
+    return [replace(recipe, **settings) for recipe in recipes]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from keynodes.arrays import Indices
-from keynodes.errors import InputError
-from keynodes.forecasting.panel import Panel, Rows, arrange
+from keynodes.errors import InputError, LimitError
+from keynodes.forecasting.arranging import arrange
+from keynodes.forecasting.panel import MOST_FORECASTS, Panel, Rows
 from keynodes.forecasting.setup import ForecastSetup
 from keynodes.tables import Cells, Label, Reader, Rule, Source, read_cells
 from keynodes.tables.cells import as_text
@@ -15,50 +16,34 @@ from keynodes.tables.names import fold, listed
 
 
 class RequestReader:
-    """Built once for a model."""
-
     def __init__(self, setup: ForecastSetup, target: Rule) -> None:
         self._setup, self._target = setup, target.name
         self._covariates = [one.rule.name for one in setup.layout.covariates]
         rules = [target, setup.clock.rule, *(one.rule for one in setup.layout.covariates)]
         self._reader = Reader([*rules, setup.series_rule] if setup.series_rule else rules)
+        self.absent: list[str] = []  # the covariates that `history` has no column for
 
-    def panel(
-        self,
-        history: Source | None,
-        future: Source | None,
-        inputs: Sequence[str],
-        warnings: list[str],
-    ) -> Panel:
-        """The series to continue, with the covariates among `inputs` known for every step ahead."""
-        setup, panel = self._setup, self._setup.panel
-        needed = [name for name in self._covariates if name in inputs]
+    def panel(self, history: Source | None, future: Source | None, warnings: list[str]) -> Panel:
+        """The series to continue, with what is known of their covariates in the steps ahead."""
+        setup, panel, time = self._setup, self._setup.panel, self._setup.clock.rule.name
         if history is not None:
-            cells = _cells(
-                history, "history", [self._target, setup.clock.rule.name, *needed], self._reader
-            )
+            cells = _cells(history, "history", [self._target, time], self._reader)
+            present = self._reader.match(cells).present
+            self.absent = [name for name in self._covariates if name not in present]
             rows = self._rows(cells, [], warnings)
             target, doubts = self._reader.read(cells, [self._target])
             warnings += doubts
             panel = arrange(replace(rows, target=target[0]), setup.clock, setup.horizon, warnings)
-        if future is not None and not self._covariates:
+        if future is None or (isinstance(future, list) and not future):
+            return panel
+        if not self._covariates:
             warnings.append("The model has no covariates, so `future` was not used.")
-        elif future is not None:
-            cells = _cells(future, "future", [setup.clock.rule.name], self._reader)
-            rows = self._rows(cells, panel.labels, warnings)
-            if len(panel.labels) > 1 and not self._has_series(cells):
-                rows = _for_every_series(rows, panel.labels)
-            panel = panel.with_future(rows, warnings)
-        ahead = (panel.lasts[:, None] + np.arange(1, setup.horizon + 1)).ravel()
-        for name in needed:
-            if len(
-                lacking := ahead[np.isnan(panel.covariates[self._covariates.index(name), ahead])]
-            ):
-                raise InputError(
-                    f"The covariate {listed([name])} is missing for {panel.where(lacking[0])}. Send "
-                    f"it in `future` rows, for each of the {setup.horizon:,} steps ahead."
-                )
-        return panel
+            return panel
+        cells = _cells(future, "future", [time], self._reader)
+        rows = self._rows(cells, panel.labels, warnings)
+        if not self._has_series(cells):
+            rows = _for_every_series(rows, panel.labels)
+        return panel.with_future(rows, warnings)
 
     def _has_series(self, cells: Cells) -> bool:
         rule = self._setup.series_rule
@@ -87,12 +72,12 @@ class RequestReader:
         assert rule
         codes = self._reader.read(cells, [rule.name])[0][0]
         labels: list[Label | None] = list(known)
-        place_of = {_key(label): place for place, label in enumerate(labels)}
+        place_of = {label_key(label): place for place, label in enumerate(labels)}
 
         def place(label: Label) -> int:
-            if place_of.setdefault(_key(label), len(labels)) == len(labels):
+            if place_of.setdefault(label_key(label), len(labels)) == len(labels):
                 labels.append(label)
-            return place_of[_key(label)]
+            return place_of[label_key(label)]
 
         series = np.full(cells.rows, -1)
         distinct, which = np.unique(codes[codes >= 0].astype(np.intp), return_inverse=True)
@@ -112,7 +97,7 @@ def _label(cell: object) -> Label:
     return cell if isinstance(cell, int | float) else str(cell).strip()
 
 
-def _key(label: Label | None) -> str:
+def label_key(label: Label | None) -> str:
     return fold(as_text(label) or "")
 
 
@@ -129,5 +114,7 @@ def _cells(source: Source, field: str, needed: Sequence[str], reader: Reader) ->
 
 def _for_every_series(rows: Rows, labels: Sequence[Label | None]) -> Rows:
     """Rows that name no series, such as holidays, hold for all."""
+    if len(labels) * len(rows.series) > 10 * MOST_FORECASTS:
+        raise LimitError("`future` has too many rows to hold for every series: name the series.")
     series, each = np.divmod(np.arange(len(labels) * len(rows.series)), len(rows.series))
     return Rows(labels, series, rows.time.take(each), rows.target[each], rows.covariates[:, each])

@@ -1,5 +1,7 @@
 """Finds the season: the calendar proposes, and the data may know better."""
 
+from typing import Annotated
+
 import numpy as np
 from pydantic import Field
 
@@ -17,11 +19,13 @@ class Seasons(Schema):
 
     period: int = Field(ge=1, description="Of the profile that is averaged over past cycles.")
     naive: int = Field(ge=1, description="Of the seasonal naive forecast, and so of the MASE.")
-    others: list[int] = Field(description="Further cycles, read as lags.")
+    others: list[Annotated[int, Field(ge=2, lt=2**40)]] = Field(
+        max_length=3, description="Further cycles, read as lags."
+    )
 
 
 def find_seasons(panel: Panel) -> Seasons:
-    longest = int((panel.lasts - panel.starts).max()) + 1
+    longest = panel.longest
     cycles = [steps for steps in panel.clock.cycles if steps + 2 < longest]
     period = naive = cycles[0] if cycles and cycles[0] <= _LONGEST else 1
     scores = _scores(panel, min(longest // 3, _LONGEST))
@@ -34,11 +38,15 @@ def find_seasons(panel: Panel) -> Seasons:
         is_faint = period >= len(scores) or scores[period] > max(_FAINT, 1.5 * scores[found])
         if period == 1 or (is_faint and not is_calendar):
             period = naive = found
-    return Seasons(period=period, naive=naive, others=[one for one in cycles if one != period and 1.5 * one < longest])
+    return Seasons(
+        period=period,
+        naive=naive,
+        others=[one for one in cycles if one != period and 1.5 * one < longest],
+    )
 
 
 def _scores(panel: Panel, most: int) -> Doubles:
-    """For each lag, the squared change over it and its multiples, against that over shorter ones."""
+    """The squared change over each lag and its multiples, against that over shorter ones."""
     totals, counts = np.zeros((2, 3 * most + 1))
     for series in np.argsort(panel.starts - panel.lasts, kind="stable")[:_MOST_SERIES]:
         values = panel.target[panel.starts[series] : panel.lasts[series] + 1][-_MOST_STEPS:]

@@ -8,12 +8,16 @@ from pydantic import ConfigDict, model_validator
 
 from keynodes.forecasting.calibration import Calibration
 from keynodes.forecasting.clock import Clock
-from keynodes.forecasting.panel import Panel
-from keynodes.forecasting.windows import Layout
+from keynodes.forecasting.layout import Layout
+from keynodes.forecasting.panel import MOST_FORECASTS, Panel
 from keynodes.schema import Schema
 from keynodes.tables import Label, Rule
+from keynodes.tables.numbers import LARGEST
 
-FITTED_STEPS = 2_000  # of each series, that are kept to be shown
+
+def shown_steps(layout: Layout) -> int:
+    """How much of each series is kept for its fitted values. Each takes a window to compute."""
+    return int(np.clip(2_000_000 // layout.width, 500, 5_000))
 
 
 class History(Schema):
@@ -23,19 +27,18 @@ class History(Schema):
 
     labels: list[Label | None]
     lengths: list[int]
-    cells: bytes  # little-endian doubles: the target, times, offsets, then each covariate
+    cells: bytes  # a panel's grid, as little-endian doubles
 
     @classmethod
     def of(cls, panel: Panel, layout: Layout) -> "History":
         known = np.flatnonzero(~np.isnan(panel.target))
-        oldest = np.maximum(panel.starts, panel.lasts - layout.reach - FITTED_STEPS)
+        oldest = np.maximum(panel.starts, panel.lasts - layout.reach - shown_steps(layout))
         starts = known[np.searchsorted(known, oldest, "right") - 1]
         kept = np.arange(len(panel.target)) >= starts[panel.owners]
-        arrays = panel.target, panel.times, panel.offsets, *panel.covariates
         return cls(
             labels=panel.labels,
             lengths=(panel.lasts - starts + 1).tolist(),
-            cells=np.array([array[kept] for array in arrays], "<f8").tobytes(),
+            cells=panel.grid[:, kept].astype("<f8").tobytes(),
         )
 
 
@@ -60,25 +63,21 @@ class ForecastSetup(Schema):
         lengths = np.array(self.history.lengths, np.intp)
         sizes = lengths + self.horizon
         shape = 3 + len(self.layout.covariates), sizes.sum()
-        cells, starts = (
-            np.frombuffer(self.history.cells, "<f8").reshape(shape),
-            np.cumsum(sizes) - sizes,
-        )
-        return Panel(
-            self.clock, self.history.labels, starts, starts + lengths - 1, *cells[:3], cells[3:]
-        )
+        cells = np.frombuffer(self.history.cells, "<f8").reshape(shape)
+        starts = np.cumsum(sizes) - sizes
+        return Panel(self.clock, self.history.labels, starts, starts + lengths - 1, cells)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        history, seasons, width = self.history, self.layout.seasons, self.layout.width
+        history = self.history
         if not 0 < len(history.labels) == len(history.lengths) or min(history.lengths) < 1:
             raise ValueError("the history's series do not match their lengths")
-        if sum(history.lengths) > len(history.cells):
-            raise ValueError("the history is too short")
+        if sum(history.lengths) > len(history.cells) or len(history.labels) > MOST_FORECASTS:
+            raise ValueError("the history is not as long as it says")
         panel = self.panel
-        ends = panel.target[[panel.starts, panel.lasts]]
-        if not all(np.isfinite(array).all() for array in (ends, panel.times, panel.offsets)):
+        needed = panel.target[[panel.starts, panel.lasts]], panel.grid[1:3]
+        if any(np.isnan(one).any() for one in needed) or (np.abs(panel.grid) > LARGEST).any():
             raise ValueError("the history has impossible values")
-        if width % seasons.period or width <= max(seasons.period, seasons.naive):
-            raise ValueError("the window does not fit the season")
+        ends = [panel.times.argmin(), panel.times.argmax(), np.abs(panel.offsets).argmax()]
+        self.clock.write(panel.times[ends], panel.offsets[ends])
         return self

@@ -1,0 +1,157 @@
+"""The frequency and the season come from the rows, and forecasts carry on their calendar."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from keynodes import InputError
+from tests.forecasting.support import column, days, noise, plan, train, weekly
+
+
+def next_times(times, horizon=3):
+    panel = plan({"t": times, "y": noise(len(times))}, horizon).panel
+    return panel.clock.write(panel.times[-horizon:], panel.offsets[-horizon:])
+
+
+def iso(index):
+    return [moment.isoformat() for moment in index]
+
+
+@pytest.mark.parametrize(
+    "frequency",
+    ["YS", "YE", "YS-JUL", "2YS", "QS", "QE", "6MS", "MS", "ME", "BME", "BMS"]
+    + ["W-FRI", "2W", "4W", "30D", "D", "3D", "B", "6h", "h", "bh", "30min", "min", "10s", "250ms"],
+)
+@pytest.mark.parametrize("start", ["1950-01-01", "2023-11-06 09:00"])
+def test_every_frequency_continues_as_pandas_does(frequency, start):
+    count = 150 if frequency == "bh" else 30
+    index = pd.date_range(start, periods=count + 14, freq=frequency)
+    assert list(map(pd.Timestamp, next_times(iso(index[:count]), 14))) == list(index[count:])
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        (list(range(1990, 2010)), [2010, 2011, 2012]),
+        (list(range(1900, 2000, 5)), [2000, 2005, 2010]),
+        (list(range(1, 21)), [21, 22, 23]),
+        ([i / 10 for i in range(20)], [2, 2.1, 2.2]),
+        ([2020 + i / 4 for i in range(12)], [2023, 2023.25, 2023.5]),
+        ([y * 100 + m for y in (2022, 2023) for m in range(1, 13)], [202401, 202402, 202403]),
+        ([int(day.replace("-", "")) for day in days(59)], [20240229, 20240301, 20240302]),
+        (
+            list(pd.date_range("2022-01", periods=14, freq="MS").strftime("%B %Y")),
+            ["2023-03-01", "2023-04-01", "2023-05-01"],
+        ),
+        (
+            [f"{year} Q{quarter}" for year in (2020, 2021, 2022) for quarter in (1, 2, 3, 4)],
+            ["2023-01-01", "2023-04-01", "2023-07-01"],
+        ),
+        (
+            [f"2023-{month:02}-15" for month in range(1, 13)],
+            ["2024-01-15", "2024-02-15", "2024-03-15"],
+        ),
+        (
+            [f"2023-{month:02}-{28 if month == 2 else 30}" for month in range(1, 13)],
+            ["2024-01-30", "2024-02-29", "2024-03-30"],
+        ),
+        (
+            [f"{year}-02-28" for year in range(2005, 2023)],
+            ["2023-02-28", "2024-02-28", "2025-02-28"],
+        ),
+    ],
+)
+def test_times_as_people_write_them(times, expected):
+    assert repr(next_times(times)) == repr(expected)
+
+
+def test_rounded_decimal_years_do_not_drift():
+    times = np.round(1949 + np.arange(144) / 12, 3)
+    assert next_times(times, 13)[-1] == pytest.approx(1962, abs=0.002)
+
+
+@pytest.mark.parametrize("frequency", ["h", "D", "MS"])
+@pytest.mark.parametrize("end", ["2024-03-30", "2024-04-02", "2024-10-26", "2024-10-29"])
+def test_a_named_zone_keeps_its_daylight_saving(frequency, end):
+    last = pd.date_range(end=end, periods=120, freq=frequency, tz="Europe/Berlin")
+    index = pd.date_range(last[0], periods=120 + 48, freq=frequency)
+    panel = plan(pd.DataFrame({"t": index[:120], "y": noise(120)}), 48).panel
+    assert panel.clock.write(panel.times[-48:], panel.offsets[-48:]) == iso(index[120:])
+    assert not np.isnan(panel.target[:120]).any()
+
+
+@pytest.mark.parametrize("frequency", ["30min", "D"])
+def test_offsets_across_a_change_of_the_clocks_are_neither_gaps_nor_repeats(frequency):
+    start = "2024-10-26" if frequency == "30min" else "2024-08-01"
+    index = pd.date_range(start, periods=123, freq=frequency, tz="Europe/Berlin")
+    assert plan({"t": iso(index[:120]), "y": noise(120)}).warnings == []
+    assert next_times(iso(index[:120])) == iso(index[120:])
+
+
+def test_a_repeated_local_hour_asks_for_offsets():
+    index = pd.date_range("2024-10-25", periods=100, freq="h", tz="Europe/Berlin")
+    with pytest.raises(InputError, match="2024-10-27T02:00:00.*UTC offsets"):
+        next_times(iso(index.tz_localize(None)))
+
+
+def test_rows_that_come_a_little_late_are_taken_at_their_step():
+    index = pd.date_range("2024-01-01", periods=63, freq="min")
+    late = index[:60] + pd.to_timedelta(np.random.default_rng(0).uniform(0, 4, 60).round(3), "s")
+    made = pd.to_datetime(next_times(iso(late)), format="ISO8601")
+    assert (abs(made - index[60:]) < pd.Timedelta(seconds=5)).all()
+
+
+def test_a_week_that_a_holiday_moved_does_not_move_the_forecasts():
+    fridays = pd.date_range("2024-01-05", periods=23, freq="W-FRI").strftime("%Y-%m-%d").tolist()
+    assert next_times([*fridays[:19], "2024-05-16"]) == fridays[20:]
+
+
+def test_working_days_with_holidays_skip_weekends():
+    index = pd.bdate_range("2024-01-01", periods=63).delete([10, 31])
+    assert next_times(iso(index[:-3])) == index[-3:].strftime("%Y-%m-%d").tolist()
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    st.sampled_from(["YS", "QE", "MS", "ME", "W", "D", "h", "15min"]),
+    st.sets(st.integers(1, 58), max_size=15),
+    st.randoms(use_true_random=False),
+)
+def test_order_and_gaps_do_not_change_the_calendar(frequency, gaps, random):
+    index = pd.date_range("1960-03-01", periods=63, freq=frequency)
+    times = iso(index[:60].delete(sorted(gaps)))
+    random.shuffle(times)
+    assert list(map(pd.Timestamp, next_times(times))) == list(index[60:])
+
+
+@pytest.mark.parametrize(
+    ("frequency", "count", "period", "naive"),
+    [("MS", 60, 12, 12), ("QS", 30, 4, 4), ("D", 90, 7, 7), ("B", 90, 5, 5), ("W", 150, 52, 52)]
+    + [("h", 200, 24, 24), ("h", 1000, 168, 24), ("YS", 60, 1, 1), ("MS", 12, 1, 1)],
+)
+def test_the_calendar_gives_the_season(frequency, count, period, naive):
+    times = iso(pd.date_range("1950-01-01", periods=count, freq=frequency))
+    seasons = plan({"t": times, "y": noise(count).cumsum()}).layout.seasons
+    assert (seasons.period, seasons.naive) == (period, naive)
+
+
+@pytest.mark.parametrize("period", [2, 4, 7, 12, 24, 50])
+@pytest.mark.parametrize("dated", [False, True])
+def test_the_data_gives_a_season_that_the_calendar_does_not(period, dated):
+    steps = np.arange(400)
+    y = 0.05 * steps + 5 * np.cos(2 * np.pi * steps / period) + noise(400)
+    assert plan({"t": days(400) if dated else steps, "y": y}).layout.seasons.period == period
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_and_random_walks_have_no_season(seed):
+    for y in noise(30, seed), noise(300, seed), noise(300, seed).cumsum():
+        assert plan({"t": np.arange(len(y)), "y": y}).layout.seasons.period == 1
+
+
+def test_a_forecast_carries_the_times():
+    assert column(train({"t": days(58), "y": weekly(58)}).forecast(), "time") == [
+        *("2024-02-28", "2024-02-29", "2024-03-01")
+    ]
