@@ -49,7 +49,7 @@ class _Sorted:
         """How many steps each row lies after the one before it."""
         counts, frequency = self.clock.count(self.times, self.offsets), self.clock.frequency
         spacings = np.where(self.follows, np.diff(counts, prepend=0), 1)
-        whole = np.round(spacings)
+        whole: Doubles = spacings.round()
         misses = np.abs(spacings - whole)
         is_stray = np.isnan(counts) | (misses > MOST_OFF_STEP) | (whole < 1)
         if is_stray.any():
@@ -63,7 +63,7 @@ class _Sorted:
                 f"These rows come every {least:g} steps or more, but the model learned from a "
                 f"row every {frequency}."
             )
-        if moved := np.count_nonzero(misses > 0.02):
+        if moved := int((misses > 0.02).sum()):
             warnings.append(
                 f"{counted(moved, 'row')} came a little early or late for steps of {frequency}, "
                 f"such as that for {self.where(int(misses.argmax()))}. Each was taken at the "

@@ -34,7 +34,7 @@ class Blend(Schema):
         smoothed = reading.smoothed_with(columns)
         is_read = (reading.history >= FEWEST_VALUES) & (reading.spread > 0)
         change = np.where(is_read, outputs - smoothed, 0).clip(-self.leash, self.leash)
-        return reading.level + reading.scale * (smoothed + self.network_share * change)
+        return np.asarray(reading.level + reading.scale * (smoothed + self.network_share * change))
 
 
 class Bands(Schema):

@@ -72,7 +72,7 @@ def regress(
     sizes[sizes <= 1e-12 * np.abs(usual)] = np.inf
     x /= sizes
 
-    is_paired = seen[:, None, :-lag]
+    is_paired = seen[:, None, :-lag].astype(float)
     design = np.concatenate([(x[:, :, lag:] - x[:, :, :-lag]) * is_paired, is_paired], axis=1)
     changes = (values[:, lag:] - values[:, :-lag]) * seen[:, :-lag]
     slopes = _shrunken_slopes(design, changes, is_paired.sum(axis=2))[:, :-1, None]
@@ -88,7 +88,8 @@ def _shrunken_slopes(design: Doubles, wanted: Doubles, counts: Doubles) -> Doubl
     pulls = design @ wanted[:, :, None]
 
     def solve(penalties: Doubles) -> Doubles:
-        return np.linalg.solve(products + penalties[:, :, None] * np.eye(terms), pulls)[:, :, 0]
+        penalised = products + penalties[:, :, None] * np.eye(terms)
+        return np.asarray(np.linalg.solve(penalised, pulls)[:, :, 0], float)
 
     slopes = solve(np.full((1, 1), 1e-6))
     left = wanted - (slopes[:, None] @ design)[:, 0]

@@ -29,7 +29,7 @@ def decompose(values: Doubles, seen: Mask, period: int) -> Season:
     trend = _centred_average(values, seen, period)
     is_positive = (values.min(axis=1) > 0) & (trend.min(axis=1) > 0)
     swings, cycles = values - trend, width // period
-    weights = seen * np.repeat(_MEMORY ** np.arange(cycles)[::-1], period)
+    weights = np.where(seen, np.repeat(_MEMORY ** np.arange(cycles)[::-1], period), 0)
     added, added_misfit = _profile(swings, np.ones((1, 1)), weights, period)
     shares, shares_misfit = _profile(
         swings, np.where(is_positive[:, None], trend, 1), weights, period

@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 
     @property
     def row_origins(self) -> Indices:
-        return self.origins[self.kept // self.steps.shape[1]]
+        return self.origins.repeat(self.steps.shape[1])[self.kept]
 
     @property
     def row_steps(self) -> Indices:

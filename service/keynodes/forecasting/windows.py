@@ -6,6 +6,7 @@ comes from before its origin, so that a row knows nothing of its future.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Reading:
 
     @staticmethod
     def join(parts: Sequence["Reading"]) -> "Reading":
-        arrays = {
+        arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in parts[0]._arrays
         }
@@ -121,13 +122,19 @@ def _read(
         return table.reshape(len(arrays), steps.size)
 
     return Reading(
-        names + [one.name for one in given],
-        [one.levels for one in found],
-        [index for index, one in enumerate(found) for _ in one.numbers],
-        by_row(*(numbers for one in found for numbers in one.numbers)),
-        *by_row(steps, level, scale, smoothed.trend + swing),
-        by_row(*effects.ahead / scale),
-        *by_row(spread, history, np.take_along_axis(window, repeated, axis=1), naive_error),
+        names=names + [one.name for one in given],
+        levels=[one.levels for one in found],
+        owners=[index for index, one in enumerate(found) for _ in one.numbers],
+        numbers=by_row(*(numbers for one in found for numbers in one.numbers)),
+        steps=by_row(steps)[0],
+        level=by_row(level)[0],
+        scale=by_row(scale)[0],
+        smoothed=by_row(smoothed.trend + swing)[0],
+        effects=by_row(*effects.ahead / scale),
+        spread=by_row(spread)[0],
+        history=by_row(history)[0],
+        naive=by_row(np.take_along_axis(window, repeated, axis=1))[0],
+        naive_error=by_row(naive_error)[0],
     )
 
 
@@ -160,7 +167,7 @@ def _bridged(panel: Panel, period: int) -> Doubles:
     share = (gaps - before) / (after - before)
 
     def line(back: Indices | int) -> Doubles:
-        return values[before - back] * (1 - share) + values[after - back] * share
+        return np.asarray(values[before - back] * (1 - share) + values[after - back] * share)
 
     values[gaps] = line(0)
     if period > 1:
