@@ -42,8 +42,8 @@ def encode(data: Data, *, to_learn: bool = False) -> Body:
     """`to_learn` also keeps the names of time zones, which only training makes use of."""
     if isinstance(data, str | os.PathLike):
         return Path(data).expanduser()
-    if isinstance(data, bytes):
-        return data
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
     if _is_pandas(data) and not _is_frame(data):  # A row, as from `frame.iloc[0]`.
         data = _columns(data)
     if isinstance(data, Mapping) and not any(map(_is_column, data.values())):

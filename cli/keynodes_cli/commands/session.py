@@ -92,7 +92,9 @@ def _run(action: Action, stores: bool, options: argparse.Namespace) -> int:
             action(client, options)
             sys.stdout.flush()
     except errors.ClientError as error:
-        raise CommandError(printable(str(error)), codes.get(type(error), Exit.OTHER)) from None
+        code = codes.get(type(error), Exit.OTHER)
+        hint = " Set KEYNODES_KEY, or give --key." if code == Exit.DENIED else ""
+        raise CommandError(printable(f"{error}{hint}"), code) from None
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python must not flush to it again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
