@@ -76,7 +76,7 @@ def compare(folder: Path, about: dict) -> float:
         errors[name], inside, seconds = score(forecast, values, season, horizon)
         print(
             f"{about['name']:28}{name:17}MASE {errors[name]:6.3f}  over AutoETS "
-            f"{errors[name] / errors['AutoETS']:.3f}  90% band holds {inside:4.0%}  {seconds:.2f} s",
+            f"{errors[name] / errors['AutoETS']:.3f}  90% band {inside:4.0%}  {seconds:.2f} s",
             flush=True,
         )
     return errors["Keynodes"] / errors["AutoETS"]

@@ -52,12 +52,12 @@ def test_mistakes_are_named(source, more, message):
 
 def test_a_repeat_in_any_series_names_it():
     source = changed("t", 35, "2024-01-05", stacked(north=weekly(30), south=weekly(30)))
-    with pytest.raises(InputError, match="Rows 35 and 36 .* series 'south' at 2024-01-05"):
+    with pytest.raises(InputError, match=r"Rows 35 and 36 .* series 'south' at 2024-01-05"):
         plan(source, series="shop")
 
 
 def test_too_little_data_names_the_longest_series():
-    with pytest.raises(InputError, match="Too little data.*series 'south' at 2024-01-05"):
+    with pytest.raises(InputError, match=r"Too little data.*series 'south' at 2024-01-05"):
         plan(stacked(north=weekly(4), south=weekly(5), west=weekly(3)), series="shop")
 
 

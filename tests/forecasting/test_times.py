@@ -21,8 +21,33 @@ def iso(index):
 
 @pytest.mark.parametrize(
     "frequency",
-    ["YS", "YE", "YS-JUL", "2YS", "QS", "QE", "6MS", "MS", "ME", "BME", "BMS"]
-    + ["W-FRI", "2W", "4W", "30D", "D", "3D", "B", "6h", "h", "bh", "30min", "min", "10s", "250ms"],
+    [
+        "YS",
+        "YE",
+        "YS-JUL",
+        "2YS",
+        "QS",
+        "QE",
+        "6MS",
+        "MS",
+        "ME",
+        "BME",
+        "BMS",
+        "W-FRI",
+        "2W",
+        "4W",
+        "30D",
+        "D",
+        "3D",
+        "B",
+        "6h",
+        "h",
+        "bh",
+        "30min",
+        "min",
+        "10s",
+        "250ms",
+    ],
 )
 @pytest.mark.parametrize("start", ["1950-01-01", "2023-11-06 09:00"])
 def test_every_frequency_continues_as_pandas_does(frequency, start):
@@ -92,7 +117,7 @@ def test_offsets_across_a_change_of_the_clocks_are_neither_gaps_nor_repeats(freq
 
 def test_a_repeated_local_hour_asks_for_offsets():
     index = pd.date_range("2024-10-25", periods=100, freq="h", tz="Europe/Berlin")
-    with pytest.raises(InputError, match="2024-10-27T02:00:00.*UTC offsets"):
+    with pytest.raises(InputError, match=r"2024-10-27T02:00:00.*UTC offsets"):
         next_times(iso(index.tz_localize(None)))
 
 
@@ -128,8 +153,17 @@ def test_order_and_gaps_do_not_change_the_calendar(frequency, gaps, random):
 
 @pytest.mark.parametrize(
     ("frequency", "count", "period", "naive"),
-    [("MS", 60, 12, 12), ("QS", 30, 4, 4), ("D", 90, 7, 7), ("B", 90, 5, 5), ("W", 150, 52, 52)]
-    + [("h", 200, 24, 24), ("h", 1000, 168, 24), ("YS", 60, 1, 1), ("MS", 12, 1, 1)],
+    [
+        ("MS", 60, 12, 12),
+        ("QS", 30, 4, 4),
+        ("D", 90, 7, 7),
+        ("B", 90, 5, 5),
+        ("W", 150, 52, 52),
+        ("h", 200, 24, 24),
+        ("h", 1000, 168, 24),
+        ("YS", 60, 1, 1),
+        ("MS", 12, 1, 1),
+    ],
 )
 def test_the_calendar_gives_the_season(frequency, count, period, naive):
     times = iso(pd.date_range("1950-01-01", periods=count, freq=frequency))

@@ -125,7 +125,7 @@ def _fill_times(panel: Panel) -> None:
     into = _into_month(panel, filled, firsts)[owners] if clock.unit == "month" else counts[:0]
     places = np.median(counts[latest], axis=0) + blank
     week = len(clock.slots)
-    if places.max() * (WEEK / week if week else clock.seconds or 0) > _LAST_SECOND:
+    if places.max(initial=0) * (WEEK / week if week else clock.seconds or 0) > _LAST_SECOND:
         raise InputError("The forecasts would reach beyond the year 9999.")
     offsets = panel.offsets[filled[before]]
     panel.times[blank], panel.offsets[blank] = clock.place(places, offsets, into)

@@ -16,6 +16,7 @@ from keynodes.forecasting.covariates import regress
 from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
+from keynodes.forecasting.repairs import bridged, spikes
 from keynodes.forecasting.smoothing import Smoothed, smooth
 from keynodes.tables.names import fold
 
@@ -64,7 +65,7 @@ class Reading:
 
 def read(layout: Layout, panel: Panel, origins: Indices, steps: Indices) -> Iterator[Reading]:
     """Some windows at a time. `origins` are their last cells, `steps` is `[windows, steps]`."""
-    values = _bridged(panel, layout.seasons.period)
+    values = bridged(panel, layout.seasons.period)
     long_lags = inputs.LongLags(panel, values, layout.seasons)
     size = max(32, _VALUES_AT_ONCE // layout.width)
     for at in range(0, len(origins), size):
@@ -85,13 +86,16 @@ def _read(
     seen, cells = cells >= starts, np.maximum(cells, starts)
     window, history = values[cells], seen.sum(axis=1, keepdims=True)
 
-    naive_error, change = _mean_change(window, seen, naive), _mean_change(window, seen, 1)
-    scale = np.where(history > naive, naive_error, change) + 0.05 * change
-    size = np.abs(window[:, -1:])
-    scale = np.where(scale > 1e-12 * size, scale, np.where(size > 0, size, 1))
+    naive_error = _naive_error(window, seen, naive)
+    repeated = np.where(history >= naive, inputs.cycle_back(steps, naive), -1)
+    naive_forecast = np.take_along_axis(window, repeated, axis=1)
 
     past, ahead = panel.covariates[:, cells], panel.covariates[:, origins + steps]
     effects = regress(layout.covariates, past, ahead, window, seen, period)
+    window -= spikes(window - effects.past, seen, period)
+    scale = _naive_error(window, seen, naive) + 0.05 * _naive_error(window, seen, 1)
+    size = np.abs(window[:, -1:])
+    scale = np.where(scale > 1e-12 * size, scale, np.where(size > 0, size, 1))
     season = decompose(window - effects.past, seen, period)
     first, last = np.take_along_axis(season.adjusted, -history, axis=1), season.adjusted[:, -1:]
     adjusted = (np.where(seen, season.adjusted, first) - last) / scale
@@ -113,7 +117,6 @@ def _read(
     doubt = (1 - history / 6).clip(0) * layout.usual_change * size / scale
     forecast = level + scale * (smoothed.trend + swing)
     spread = _spread(smoothed, doubt, steps, history) * _outgrowth(forecast, window, seen)
-    repeated = np.where(history >= naive, inputs.cycle_back(steps, naive), -1)
 
     def by_row(*arrays: Doubles | Indices) -> Doubles:
         table = np.empty((len(arrays), *steps.shape))
@@ -133,7 +136,7 @@ def _read(
         effects=by_row(*effects.ahead / scale),
         spread=by_row(spread)[0],
         history=by_row(history)[0],
-        naive=by_row(np.take_along_axis(window, repeated, axis=1))[0],
+        naive=by_row(naive_forecast)[0],
         naive_error=by_row(naive_error)[0],
     )
 
@@ -152,26 +155,10 @@ def _outgrowth(forecast: Doubles, window: Doubles, seen: Mask) -> Doubles:
     return np.where(is_positive, ratios.clip(0.2, 20) ** 0.7, 1)
 
 
-def _mean_change(window: Doubles, seen: Mask, lag: int) -> Doubles:
-    changes = np.abs(window[:, lag:] - window[:, :-lag]) * seen[:, :-lag]
-    return np.asarray(changes.sum(axis=1) / seen[:, :-lag].sum(axis=1).clip(1))[:, None]
-
-
-def _bridged(panel: Panel, period: int) -> Doubles:
-    """The target with a line across each gap, bent as the series was whole seasons before."""
-    is_blank = np.isnan(panel.target)
-    values, cells = np.where(is_blank, 0, panel.target), np.flatnonzero(is_blank)
-    gaps, known = cells[cells < panel.lasts[panel.owners[cells]]], np.flatnonzero(~is_blank)
-    places = np.searchsorted(known, gaps)
-    before, after = known[places - 1], known[places]
-    share = (gaps - before) / (after - before)
-
-    def line(back: Indices | int) -> Doubles:
-        return np.asarray(values[before - back] * (1 - share) + values[after - back] * share)
-
-    values[gaps] = line(0)
-    if period > 1:
-        back = -((before - after) // period) * period
-        back *= before - back >= panel.starts[panel.owners[gaps]]
-        values[gaps] += values[gaps - back] - line(back)
-    return values
+def _naive_error(window: Doubles, seen: Mask, lag: int) -> Doubles:
+    """The mean change over `lag` steps, or over one where a series is too short for that."""
+    changes, counts = np.abs(window[:, lag:] - window[:, :-lag]), seen[:, :-lag].sum(axis=1)
+    means: Doubles = (np.einsum("ws,ws->w", changes, seen[:, :-lag]) / counts.clip(1))[:, None]
+    if lag > 1 and not counts.all():
+        means[counts == 0] = _naive_error(window[counts == 0], seen[counts == 0], 1)
+    return means
