@@ -86,7 +86,9 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """The selected columns."""
         try:
             return super().transform(X)
-        except np.exceptions.DTypePromotionError:  # A frame of numbers and dates.
+        except TypeError:  # scikit-learn finds no type for a pandas frame of numbers and dates.
+            if not hasattr(X, "iloc"):
+                raise
             return super().transform(X.astype(object))
 
     def _targets(self, y: Any) -> list[_Target]:
