@@ -50,6 +50,16 @@ def _recipes():
             [{"date": row["month"], "sales": row["sales"]} for row in monthly()],
             {"target": "sales", "forecast": {"time": "date", "horizon": 3}},
         ),
+        "sales-by-price": (
+            [
+                row | {"price": price, "sales": row["sales"] - 40 * price}
+                for row, price in zip(monthly(), a.tolist(), strict=False)
+            ],
+            {
+                "target": "sales",
+                "forecast": {"time": "month", "horizon": 1, "covariates": ["price"]},
+            },
+        ),
         "sales": (
             monthly() + monthly(shop="west", level=50),
             {"target": "sales", "forecast": {"time": "month", "horizon": 3, "series": "shop"}},

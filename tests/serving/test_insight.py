@@ -73,6 +73,15 @@ def test_history_in_any_form(served):
         assert served.ok("POST", f"{FORECAST}?interval=0.5", **sent) == answer
 
 
+def test_the_future_as_rows_or_as_a_file(served):
+    path = f"/v1/models/{upload(served, 'sales-by-price')}/forecast"
+    assert "'price'" in refusal(served.post(path), 422)
+    cheap = served.ok("POST", path, json={"future": [{"month": "2026-01-01", "price": 0.1}]})
+    assert cheap == served.ok("POST", path, files={"future": b"month,price\n2026-01-01,0.1\n"})
+    dear = served.ok("POST", path, files={"future": b"month,price\n2026-01-01,0.9\n"})
+    assert dear["forecasts"][0]["value"] < cheap["forecasts"][0]["value"] - 15
+
+
 def test_mistakes_with_forecasts(served, tmp_path):
     pl.DataFrame(monthly()).write_csv(tmp_path / "history.csv")
     for body, cause in [

@@ -79,6 +79,7 @@ def test_a_moved_alias_and_a_deletion_count_at_once(each_api):
         ("fewer-inputs", "site-as-number", "'site' changes from category to number"),
         ("line", "sales", "from regression to forecasting"),
         ("sales", "sales-by-date", "needs 'date' in `history`"),
+        ("sales", "sales-by-price", "needs 'price' in `history`"),
         ("all-inputs", "line", None),
         ("line", "fewer-inputs", None),
     ],

@@ -1,5 +1,5 @@
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -36,11 +36,17 @@ v1 = api_router("Predictions", role="predict")
 
 _ROWS = {"rows": [{"age": 28, "cement": 540}]}
 _SCORES = {"text/csv": {"example": "id,prediction\nA-1,61.9\n"}, PARQUET: {}}
-_FORECAST_BODY = table_body({"history": [{"month": "2026-12-01", "sales": 112}], "interval": 0.8})
-_FORECAST_BODY["requestBody"]["required"] = False
-_FORECAST_BODY["requestBody"]["content"]["application/json"]["schema"] = (
-    ForecastRequest.model_json_schema()
-)
+
+
+def _forecast_body() -> dict[str, Any]:
+    extra = table_body({"history": [{"month": "2026-12-01", "sales": 112}], "interval": 0.8})
+    extra["requestBody"]["required"] = False
+    content = extra["requestBody"]["content"]
+    content["application/json"]["schema"] = ForecastRequest.model_json_schema()
+    form = content["multipart/form-data"]["schema"]
+    form["properties"]["future"] = form["properties"]["file"]
+    del form["required"]
+    return extra
 
 
 @v1.post(
@@ -133,7 +139,7 @@ async def get_fit(
     name="forecast",
     response_model=ForecastReply,
     responses=or_csv("time,value,lower,upper\n2027-01-01,118.2,109.5,126.9\n"),
-    openapi_extra=_FORECAST_BODY,
+    openapi_extra=_forecast_body(),
 )
 async def forecast_series(
     ref: Reference, query: Annotated[ForecastQuery, Query()], request: Request, serving: ServingDep
