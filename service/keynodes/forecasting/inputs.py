@@ -15,7 +15,7 @@ from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.seasons import Seasons
 from keynodes.forecasting.smoothing import Smoothed
 
-_SINGLE_LAGS = 3
+_SINGLE_LAGS = 6
 
 
 class Input(NamedTuple):

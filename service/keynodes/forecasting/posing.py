@@ -52,7 +52,7 @@ def pose(
             found.append(features.level_feature(name, numbers, reading.levels[owner]))
         else:
             feature = _number_feature(name, numbers, algorithm)
-            found.append(feature.model_copy(update={"period": None if is_first else 1.0}))
+            found.append(feature.model_copy(update={"is_supplied": not is_first}))
     shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
     encoder = Encoder(reading.names, found, **shape)
     targets = Targets.for_numbers(wanted[:, None], ["identity"])

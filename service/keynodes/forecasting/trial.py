@@ -31,7 +31,8 @@ class Trial:
         # Cutting wild outcomes short moves no median, and keeps them from ruling squared errors.
         smoothed = reading.smoothed_with(reading.names)
         misses = ((self._actual - reading.level) / reading.scale - smoothed) * (reading.spread > 0)
-        usual, rare = np.quantile(np.abs(misses), [0.75, 0.97])
+        # What a rare covariate does is not wild, so with covariates fewer are cut.
+        usual, rare = np.quantile(np.abs(misses), [0.75, 0.97 if plan.inputs else 0.9])
         self._leash = float(max(3 * usual, rare))
         self.wanted = smoothed + misses.clip(-self._leash, self._leash)
 
