@@ -54,8 +54,8 @@ def train(
         if options.is_forecast:
             return train_forecast(table, options, limits, run)
         planned, algorithm = plan(table, options, limits=limits), options.algorithm
-        members = committee_size(algorithm, options.effort, planned.rows)
-        problem = pose(planned, algorithm, members, run.random())
+        members, reserves = committee_size(algorithm, options.effort, planned.rows)
+        problem = pose(planned, algorithm, members, run.random(), reserves)
         baseline = score_baseline(problem)
         recipes = compose_committee(problem, algorithm, options.effort, run)
         extraction = Extraction(problem, recipes, planned.key_nodes, run)

@@ -33,7 +33,7 @@ def _shrunken_means(entries: Indices, target: Doubles, levels: int) -> Doubles:
     target = target - target.mean()
     counts = np.bincount(entries, minlength=levels + 1)
     sums = np.bincount(entries, target, levels + 1)
-    seen, explained = np.count_nonzero(counts), (sums**2 / np.maximum(counts, 1)).sum()
+    seen, explained = int(np.count_nonzero(counts)), (sums**2 / np.maximum(counts, 1)).sum()
     within: float = max(float(target @ target - explained), 0) / max(len(target) - seen, 1)
     between: float = max(float(explained - seen * within) / len(target), 1e-3 * within, 1e-12)
     effects: Doubles = sums / (counts + within / between + 1e-9)

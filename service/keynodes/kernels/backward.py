@@ -34,11 +34,19 @@ class Rows(NamedTuple):
     errors: Floats  # written: its summed squared error
 
 
+class Noise(NamedTuple):
+    """Random numbers drawn once, of which each chunk takes a stretch. Empty arrays mean none."""
+
+    dropout: Floats  # [many, LANES]: factors for the nodes' values
+    swaps: Slots  # [many, 3]: the place of a row in the chunk, that of another, and a feature
+    swaps_a_row: float
+
+
 class Objective(NamedTuple):
     loss: int
     output_functions: Slots
     minimum_error: float  # a row with less gets no backward pass
-    dropout: Floats  # random factors for the nodes' values, [many, LANES]; empty for none
+    noise: Noise
 
 
 @piece
@@ -66,6 +74,20 @@ def drop_out(factors: Floats, chosen: Indices, blocks: int, work: Workspace) -> 
             factor, at = load(factors, first + row), b * CHUNK + row
             store(work.values, at, factor * load(work.values, at))
             store(work.slopes, at, factor * load(work.slopes, at))
+
+
+@piece
+def swap_values(noise: Noise, chosen: Indices, chunk: Rows) -> None:
+    count, plain = len(chosen), chunk.plain.shape[1]
+    for turn in range(int(noise.swaps_a_row * count)):
+        swap = noise.swaps[(chosen[0] * 7919 + turn) % len(noise.swaps)]
+        row, other, i = swap[0] % count, swap[1] % count, swap[2]
+        if i < plain:
+            chunk.plain[row, i] = chunk.plain[other, i]
+            continue
+        chunk.slots[row, i - plain] = chunk.slots[other, i - plain]
+        if i < chunk.shares.shape[1]:
+            chunk.shares[row, i] = chunk.shares[other, i]
 
 
 @piece
@@ -182,10 +204,11 @@ def propagate(
     """Run one chunk forward and record its errors. Returns how many rows need a backward pass."""
     count = len(chosen)
     gather(rows, chosen, weights, chunk, work.outputs)
+    swap_values(objective.noise, chosen, chunk)
     plain, slots, shares = chunk.plain[:count], chunk.slots[:count], chunk.shares[:count]
     activate(weights, functions, plain, slots, shares, work)
-    if len(objective.dropout):
-        drop_out(objective.dropout, chosen, len(weights), work)
+    if len(objective.noise.dropout):
+        drop_out(objective.noise.dropout, chosen, len(weights), work)
     add_outgoing(weights, work.values, count, work.outputs)
     compare(objective, chunk, count, scale, work.outputs)
     for at in range(count):

@@ -1,44 +1,38 @@
 """A finished round as bytes, so that a retried job goes on from it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import safetensors.numpy
 
 from keynodes.key_nodes.rounds import Round
 from keynodes.network.storage import Arrays, from_arrays, to_arrays
-from keynodes.training.committee import HeldOut, Member
-from keynodes.training.folds import Fold
+from keynodes.training.committee import HeldOut, Member, Seat, Seats
 from keynodes.training.problem import Problem
-from keynodes.training.recipe import Recipe
 
 
 def save_round(round_: Round) -> bytes:
-    """Folds and recipes are not saved: the same job makes the same ones again."""
-    arrays: Arrays = {}
-    seats = {f"scout {index}": scout for index, scout in enumerate(round_.scouts)}
-    seats |= {
-        f"member {i}": one for i, one in enumerate(round_.members) if one not in round_.scouts
-    }
-    for prefix, one in seats.items():
+    """Seats are saved by number: the same job makes the same ones again."""
+    arrays: Arrays = {"members": np.array([member.seat.number for member in round_.members])}
+    for one in {*round_.scouts, *round_.members}:
+        prefix = f"{'scout' if one in round_.scouts else 'member'} {one.seat.number}"
         arrays |= to_arrays(one.network, prefix)
         arrays[f"{prefix}/columns"] = np.frombuffer("\0".join(one.columns).encode(), np.uint8)
     return safetensors.numpy.save(arrays)
 
 
-def load_round(saved: bytes, problem: Problem, recipes: Sequence[Recipe]) -> Round:
+def load_round(saved: bytes, problem: Problem, seats: Seats) -> Round:
     arrays = safetensors.numpy.load(saved)
 
-    def load(prefix: str, recipe: Recipe, fold: Fold) -> Member:
+    def load(role: str, seat: Seat) -> Member:
+        prefix = f"{role} {seat.number}"
         examples = problem.examples(arrays[f"{prefix}/columns"].tobytes().decode().split("\0"))
         network = from_arrays(arrays, prefix, examples.encoder, problem.targets.size)
-        return Member.scored(network, recipe, fold, examples)
+        return Member.scored(network, seat, examples)
 
-    scouts = [load(f"scout {i}", recipes[i], fold) for i, fold in enumerate(problem.folds)]
-    members = []
-    for i, recipe in enumerate(recipes):
-        if f"member {i}/columns" in arrays:
-            members.append(load(f"member {i}", recipe, problem.serving_folds[i % len(scouts)]))
-        elif i < len(scouts):
-            members.append(scouts[i])
+    scouts = [load("scout", seat) for seat in seats.scouts]
+    members = [
+        load("member", seats.all[number])
+        if f"member {number}/columns" in arrays
+        else scouts[number]
+        for number in arrays["members"].tolist()
+    ]
     return Round(scouts, members, HeldOut.of(problem, scouts))

@@ -1,47 +1,38 @@
 """Repeated extraction: train, rank the inputs, drop the weakest, and train again."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
-from keynodes.encoding.encoder import MOST_PIECEWISE
 from keynodes.key_nodes.checkpoint import load_round, save_round
 from keynodes.key_nodes.ranking import Ranker
 from keynodes.key_nodes.report import Verification
-from keynodes.key_nodes.rounds import Round, key_round, next_size
-from keynodes.network.network import Network
+from keynodes.key_nodes.rounds import Round, is_hopeless, key_round, next_size
 from keynodes.options import KeyNodeOptions
 from keynodes.tables.names import counted
-from keynodes.training.committee import HeldOut, Member
-from keynodes.training.folds import Fold
+from keynodes.training.committee import HeldOut, Member, Seat, Seats
 from keynodes.training.growth import grow
-from keynodes.training.learner import Examples
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
-from keynodes.training.warm_start import retrain
+from keynodes.training.warm_start import successor
 
 _ROUNDING = 1e-5  # of the target's deviation: float32 cannot tell smaller errors apart
 _FULL_PROGRESS, _LAST_PROGRESS = 0.45, 0.85
 _FULL, _ROUND, _REINFORCEMENT, _VERIFICATION = range(4)  # what a stream of random numbers is for
-# The time that a warm start gets, as a share of a fit from nothing.
-_WARM, _HOPELESS_WARM = 0.3, 0.1
-_HOPELESS = 1.05  # times the best error: no round below this one will be the key round
-_FEW_HELD_OUT = 250
+_FEWEST_MEMBERS = 2  # of a round along the path
 
 
 class Extraction:
-    """`recipes` has one for each fold, then as many again for each further style of network.
-
-    Only the first style walks the path. The others join the rounds that will be asked most.
-    """
-
     def __init__(
         self, problem: Problem, recipes: Sequence[Recipe], options: KeyNodeOptions, run: Run
     ) -> None:
-        self.problem, self.options, self._recipes, self._run = problem, options, recipes, run
+        self.problem, self.options, self._run = problem, options, run
+        self._seats = Seats.of(problem, recipes)
         self.ranker = Ranker(problem, options, by_paper=recipes[0].algorithm.preset != "auto")
-        self.rounds = [load_round(saved, problem, recipes) for saved in run.monitor.saved_rounds()]
+        saved = run.monitor.saved_rounds()
+        self.rounds = [load_round(one, problem, self._seats) for one in saved]
         self.is_cut_short = False
         self.floor = _ROUNDING * problem.targets.error(1.0)
 
@@ -50,8 +41,11 @@ class Extraction:
         return key_round(self.rounds, self.options, self.floor)
 
     @property
-    def best(self) -> Round:
-        return min(self.rounds, key=lambda round_: round_.error)
+    def main_rounds(self) -> list[Round]:
+        """Those that will be asked most, largest first: full, the best, key and named sizes."""
+        best = min(self.rounds, key=lambda round_: round_.error)
+        sizes = {self.rounds[0].size, best.size, self.key.size, *self.options.sizes}
+        return sorted((one for one in self.rounds if one.size in sizes), key=lambda one: -one.size)
 
     def run(self) -> None:
         if not self.rounds:
@@ -65,7 +59,7 @@ class Extraction:
 
     def verify(self) -> Verification | None:
         """The paper's two checks. Each scout zeroes what its own path had dropped."""
-        full, key, problem = self.rounds[0], self.key, self.problem
+        full, key, problem, run = self.rounds[0], self.key, self.problem, self._run
         examples = problem.examples(full.columns)
 
         def check(index: int) -> tuple[Member, Member]:
@@ -74,11 +68,12 @@ class Extraction:
             if not dropped:
                 return scout, scout
             zeroed = replace(examples, inputs=examples.encoder.zero(examples.inputs, dropped))
-            at_test = Member.scored(scout.network, scout.recipe, scout.fold, zeroed)
-            return at_test, self._refit(scout, zeroed, _WARM, Log(self._run), _VERIFICATION, index)
+            random, width = run.random(_VERIFICATION, index), key.size / full.size
+            retrained = successor(scout, zeroed, width, random, Log(run), is_brief=True)
+            return Member.scored(scout.network, scout.seat, zeroed), retrained
 
-        at_test, in_training = zip(*self._run.map(check, range(len(key.scouts))), strict=True)
-        if self._run.is_out_of_time:
+        at_test, in_training = zip(*run.map(check, range(len(key.scouts))), strict=True)
+        if run.is_out_of_time:
             return None
         return Verification(
             original=full.error,
@@ -88,113 +83,76 @@ class Extraction:
         )
 
     def _full_round(self) -> Round:
-        problem, run, count = self.problem, self._run, len(self.problem.folds)
-        examples = problem.examples(problem.encoder.columns)
-        seats = [
-            (recipe, problem.serving_folds[i % count]) for i, recipe in enumerate(self._recipes)
-        ]
-        own_scouts = 0 if problem.serving_folds is problem.folds else count
-        seats = [*zip(self._recipes, problem.folds[:own_scouts], strict=False), *seats]
+        run, seats, count = self._run, self._seats, len(self._seats.all)
+        examples = self.problem.examples(self.problem.encoder.columns)
         end = _FULL_PROGRESS if self.options.extract else _LAST_PROGRESS
 
-        def fit(index: int) -> Member | None:
-            if index not in (0, own_scouts) and run.is_out_of_time:
+        def fit(seat: Seat) -> Member | None:
+            if run.is_out_of_time and seat not in (seats.scouts[0], seats.regulars[0]):
                 return None
-            part = end * index / len(seats), end * (index + 1) / len(seats)
-            log = Log(run, "full" if index == 0 else None, part)
-            return self._fit(None, *seats[index], examples, log, _FULL, index)
+            part = end * seat.number / count, end * (seat.number + 1) / count
+            log = Log(run, None if seat.number else "full", part)
+            network = grow(examples, seat.fold, seat.recipe, run.random(_FULL, seat.number), log)
+            return Member.scored(network, seat, examples)
 
-        fitted = run.map(fit, range(len(seats)))
-        scouts, members = (
-            list(filter(None, fitted[:count])),
-            list(filter(None, fitted[own_scouts:])),
-        )
-        return Round(scouts, members, HeldOut.of(problem, scouts))
+        fitted = list(filter(None, run.map(fit, seats.all)))
+        scouts = [member for member in fitted if member.seat in seats.scouts]
+        members = [member for member in fitted if member.seat in seats.served]
+        return Round(scouts, members, HeldOut.of(self.problem, scouts))
 
     def _smaller_round(self, size: int) -> Round:
-        run, ranker, count = self._run, self.ranker, len(self.problem.folds)
+        run, ranker = self._run, self.ranker
         parent = min((round_ for round_ in self.rounds if round_.size > size), key=lambda r: r.size)
-        if not ranker.by_paper:
-            run.map(ranker.influence, list(dict.fromkeys(parent.members + parent.scouts)))
         voted = frozenset(ranker.rank(parent.members)[:size])
-        fits = [(scout, frozenset(ranker.rank([scout])[:size])) for scout in parent.scouts]
-        places = []
-        for index, member in enumerate(parent.members[:count]):
-            # A member whose scout chose the same inputs, on the same rows, needs no fit of its own.
-            is_scout = fits[index][1] == voted and fits[index][0].fold is member.fold
-            places.append(index if is_scout else len(fits))
-            fits += [] if is_scout else [(member, voted)]
-        is_hopeless = parent.error > _HOPELESS * self.best.error and parent.size < self.best.size
-        share = _HOPELESS_WARM if is_hopeless and size not in self.options.sizes else _WARM
+        own = run.map(lambda scout: frozenset(ranker.rank([scout])[:size]), parent.scouts)
+        fits = list(zip(parent.scouts, own, strict=True))
+        # A scout that chose what was voted for is served as it is.
+        agreeing = [
+            s.seat for s, chosen in fits if chosen == voted and s.seat in self._seats.served
+        ]
+        others = [member for member in parent.members if member.seat not in agreeing]
+        fits += [(member, voted) for member in others[: max(0, _FEWEST_MEMBERS - len(agreeing))]]
+        is_brief = is_hopeless(parent, self.rounds) and size not in self.options.sizes
 
         def fit(index: int) -> Member:
-            (source, columns), log = fits[index], Log(run, None if index else f"top-{size}")
-            return self._refit(
-                source, self.problem.examples(columns), share, log, _ROUND, size, index
-            )
+            log = Log(run, None if index else f"top-{size}")
+            return self._refit(*fits[index], (_ROUND, index), log, is_brief=is_brief)
 
         fitted = run.map(fit, range(len(fits)))
-        scouts = fitted[:count]
-        return Round(scouts, [fitted[place] for place in places], HeldOut.of(self.problem, scouts))
+        scouts = fitted[: len(own)]
+        members = [scout for scout in scouts if scout.seat in agreeing] + fitted[len(own) :]
+        return Round(scouts, members, HeldOut.of(self.problem, scouts))
 
     def _reinforce(self) -> None:
-        """Carry the other styles' members from the full round to the best one, then the key one."""
-        run, count = self._run, len(self.problem.folds)
-        others = self.rounds[0].members[count:]
-        for round_ in dict.fromkeys([self.best, self.key]):
-            if round_ is self.rounds[0] or not others:
-                continue
-            examples = self.problem.examples(round_.columns)
-
-            def fit(seat: tuple[int, Member], examples: Examples = examples) -> Member:
-                purpose = _REINFORCEMENT, len(examples.encoder.columns), seat[0]
-                return self._refit(seat[1], examples, _WARM, Log(run), *purpose)
-
-            if not set(round_.columns) <= set(others[0].columns):
-                others = self.rounds[0].members[count:]
-            others = run.map(fit, list(enumerate(others)))
+        """Fill the main rounds' empty seats, each from the nearest one that has its inputs."""
+        run, (full, *smaller) = self._run, self.main_rounds
+        whole = [full]
+        for round_ in smaller:
+            source = [one for one in whole if set(one.columns) >= set(round_.columns)][-1]
+            seated = {member.seat for member in round_.members}
+            fit = partial(
+                self._refit, columns=round_.columns, purpose=(_REINFORCEMENT,), log=Log(run)
+            )
+            added = run.map(fit, [one for one in source.members if one.seat not in seated])
             if run.is_out_of_time:
                 return
-            self.rounds[self.rounds.index(round_)] = replace(
-                round_, members=round_.members + others
-            )
+            whole.append(replace(round_, members=round_.members + added))
+            self.rounds[self.rounds.index(round_)] = whole[-1]
 
     def _refit(
-        self, source: Member, examples: Examples, share: float, log: Log, *purpose: int
-    ) -> Member:
-        """Train a member's successor: from its weights, or afresh as the papers do.
-
-        Afresh too where weights fitted to a great many useless inputs are a bad start, and where
-        stopping again and again by the same few held-out rows would fit those rows.
-        """
-        recipe, fold, columns = source.recipe, source.fold, examples.encoder.columns
-        if self.ranker.by_paper:
-            return self._fit(None, recipe, fold, examples, log, *purpose)
-        left = len(columns) / len(self.problem.encoder.columns)  # and as much less to weed out
-        eased = replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(left))
-        if len(source.columns) > MOST_PIECEWISE or (
-            len(fold.held_out) < _FEW_HELD_OUT and share == _WARM
-        ):
-            member = self._fit(None, eased, fold, examples, log, *purpose)
-        else:
-            brief = replace(eased, epochs=max(1, round(recipe.epochs * share)))
-            member = self._fit(
-                source.network.take_columns(columns), brief, fold, examples, log, *purpose
-            )
-        return replace(member, recipe=recipe)
-
-    def _fit(
         self,
-        start: Network | None,
-        recipe: Recipe,
-        fold: Fold,
-        examples: Examples,
+        source: Member,
+        columns: Collection[str],
+        purpose: tuple[int, ...],
         log: Log,
-        *purpose: int,
+        *,
+        is_brief: bool = False,
     ) -> Member:
-        lesson = examples, fold, recipe, self._run.random(*purpose), log
-        network = retrain(start, *lesson) if start else grow(*lesson)
-        return Member.scored(network, recipe, fold, examples)
+        random = self._run.random(*purpose, len(columns), source.seat.number)
+        width = len(columns) / len(self.problem.encoder.columns)
+        return successor(
+            source, self.problem.examples(columns), width, random, log, is_brief=is_brief
+        )
 
     def _finish(self, round_: Round) -> None:
         run, self.is_cut_short = self._run, self._run.is_out_of_time

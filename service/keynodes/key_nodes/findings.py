@@ -6,8 +6,8 @@ from keynodes.key_nodes import contribution
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.report import InputReport, KeyNodeReport, RoundReport
 from keynodes.key_nodes.rounds import Round, cost_of
-from keynodes.network.network import average
 from keynodes.tables.names import counted
+from keynodes.training.committee import as_one_network
 
 _MOST_NAMED = 8
 
@@ -19,14 +19,15 @@ def variant_name(round_: Round, extraction: Extraction) -> str:
 def write_report(extraction: Extraction) -> KeyNodeReport:
     full, options, ranker = extraction.rounds[0], extraction.options, extraction.ranker
     networks, columns = [member.network for member in full.members], full.columns
+    whole = as_one_network(full.members)
     rates_of = (
         contribution.plain_contribution_rates
         if ranker.by_paper
         else contribution.contribution_rates
     )
     rates, plain = (
-        rates_of(average(networks)),
-        contribution.plain_contribution_rates(average(networks)),
+        rates_of(whole),
+        contribution.plain_contribution_rates(whole),
     )
     spreads = np.std([rates_of(network) for network in networks], axis=0)
     rises = np.mean([ranker.influence(scout).error_rise for scout in full.scouts], axis=0).clip(0)

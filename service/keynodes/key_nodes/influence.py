@@ -29,7 +29,7 @@ class Influence:
 
 def measure_influence(member: Member, examples: Examples, summaries: Floats) -> Influence:
     """`summaries` is `[the member's columns, all rows]`."""
-    targets, fold = examples.targets, member.fold
+    targets, fold = examples.targets, member.seat.fold
     count = int(np.clip(_MOST_VALUES // (len(member.columns) * targets.size), 100, _ROWS))
     held_out = fold.held_out[:count]
     rows = np.concatenate([held_out, fold.training[: count - len(held_out)]])

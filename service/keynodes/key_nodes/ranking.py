@@ -8,9 +8,8 @@ from keynodes.arrays import Doubles, Mask
 from keynodes.key_nodes.contribution import falling, plain_contribution_rates
 from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
-from keynodes.network.network import average
 from keynodes.options import KeyNodeOptions
-from keynodes.training.committee import Member
+from keynodes.training.committee import Member, as_one_network
 from keynodes.training.problem import Problem
 
 _MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
@@ -44,9 +43,7 @@ class Ranker:
         costs = np.array([self._options.costs.get(name, 1.0) for name in columns])
         costs = np.maximum(costs, 1e-6 * costs.max() or 1)
         if self.by_paper:
-            worth = (
-                plain_contribution_rates(average([member.network for member in members])) / costs
-            )
+            worth = plain_contribution_rates(as_one_network(members)) / costs
         else:
             worth = self._worth(members, costs, is_pinned)
         return [columns[i] for i in falling(np.where(is_pinned, np.inf, worth))]
@@ -58,7 +55,7 @@ class Ranker:
             worth: Doubles = variance / costs
             return worth
         slopes = np.mean([influence.slopes for influence in influences], axis=0)
-        fold, targets = members[0].fold, self._problem.targets
+        fold, targets = members[0].seat.fold, self._problem.targets
         fitted = members[0].network.forward(
             self._problem.examples(columns).inputs.take(fold.training[:500])
         )

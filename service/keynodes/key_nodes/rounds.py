@@ -11,14 +11,14 @@ from keynodes.key_nodes.contribution import (
     threshold_count,
 )
 from keynodes.key_nodes.ranking import Ranker
-from keynodes.network.network import average
 from keynodes.options import KeyNodeOptions
-from keynodes.training.committee import HeldOut, Member
+from keynodes.training.committee import HeldOut, Member, as_one_network
 
 _KEPT = 0.72  # of the inputs, in an ordinary round
 _ONE_AT_A_TIME = 8  # inputs
 _WIDE = 100  # inputs, above which half go in each round
-_FINEST = 0.08  # of the key nodes: a gap below them that is not worth another round
+_HOPELESS = 1.05  # times the best error
+_FINEST = 0.1  # of the key nodes: a gap below them that is not worth another round
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,15 @@ def key_round(rounds: Sequence[Round], options: KeyNodeOptions, floor: float) ->
     return min(good, key=lambda round_: (cost_of(round_.columns, options) or 0, round_.size))
 
 
+def is_hopeless(round_: Round, rounds: Sequence[Round]) -> bool:
+    """Whether so much has been lost that no round below this one will be the key round."""
+    best = min(rounds, key=lambda one: one.error)
+    return round_.size < best.size and round_.error > _HOPELESS * best.error
+
+
 def paper_cut(round_: Round, ranker: Ranker, options: KeyNodeOptions) -> int:
     """How many inputs the θ rule keeps: the fewest from the top whose rates add up to θ."""
-    network = average([member.network for member in round_.members])
+    network = as_one_network(round_.members)
     rates = (plain_contribution_rates if ranker.by_paper else contribution_rates)(network)
     rate_of = dict(zip(round_.columns, rates, strict=True))
     ranked = np.array([rate_of[name] for name in ranker.rank(round_.members)])
@@ -83,12 +89,10 @@ def next_size(
     if last.size > fewest:
         if last.size <= _ONE_AT_A_TIME:
             return last.size - 1
-        cut = (
-            0
-            if last.size > _WIDE
-            else min(paper_cut(last, ranker, options), round(_KEPT * last.size))
-        )
-        return max(cut, last.size // 2, asked or 0, fewest, min(_ONE_AT_A_TIME - 1, last.size - 1))
+        deepest = max(last.size // 2, asked or 0, fewest, _ONE_AT_A_TIME - 1)
+        if last.size > _WIDE or is_hopeless(last, rounds):
+            return deepest
+        return max(deepest, min(paper_cut(last, ranker, options), round(_KEPT * last.size)))
     # A cut may have stepped over the smallest good size: halve the gap below the key nodes.
     key = key_round(rounds, options, floor).size
     gap = key - max((size for size in done if size < key), default=key)

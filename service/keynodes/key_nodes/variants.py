@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import variant_name
 from keynodes.key_nodes.rounds import Round, cost_of
-from keynodes.network.network import Network, average
-from keynodes.training.committee import HeldOut
+from keynodes.network.network import Network
+from keynodes.training.committee import HeldOut, as_one_network
 from keynodes.training.node_selection import select_nodes
 from keynodes.training.run import Run
 
@@ -27,17 +27,16 @@ def make_variants(extraction: Extraction, run: Run) -> list[Variant]:
     options, problem = extraction.options, extraction.problem
     rounds = sorted(extraction.rounds, key=lambda round_: -round_.size)
 
-    main = rounds[0], extraction.key, extraction.best
+    main = extraction.main_rounds
 
     def serve(round_: Round) -> Variant:
         run.check()
-        network = average([member.network for member in round_.members])
-        algorithm = round_.members[0].recipe.algorithm
+        network = as_one_network(round_.members)
+        algorithm = round_.members[0].seat.recipe.algorithm
         if algorithm.select_nodes and not algorithm.hidden_nodes:
             held_out = round_.held_out
             error = problem.targets.row_errors(held_out.sums, problem.wanted[held_out.rows]).mean()
-            is_main = round_ in main or round_.size in options.sizes
-            allowed = float(error) * (_MAIN_LOSS if is_main else _OTHER_LOSS)
+            allowed = float(error) * (_MAIN_LOSS if round_ in main else _OTHER_LOSS)
             network = select_nodes(network, problem.examples(round_.columns), allowed, run.random())
         cost = cost_of(round_.columns, options)
         return Variant(variant_name(round_, extraction), network, round_.held_out, cost)

@@ -23,7 +23,10 @@ class VariantDescription(Schema):
     name: str
     inputs: list[str] = Field(description="In the dataset's order.")
     hidden_nodes: int
-    error: float = Field(description="RMSE, or for classes the root of half the Brier score.")
+    error: float = Field(
+        description="RMSE; for classes, the root of half the Brier score; for a forecast, RMSE "
+        "in units of each window's scale."
+    )
     metrics: Metrics = Field(description="Measured on rows that were held out.")
     target_metrics: dict[str, Metrics] | None = Field(None, description="With several targets.")
     cost: float | None = None
@@ -37,5 +40,7 @@ class ModelDescription(Schema):
     inputs: list[InputDescription]
     left_out: dict[str, str] = Field(description="Columns that were not used, and why.")
     variants: list[VariantDescription]
-    baseline: Metrics = Field(description="Of always answering the average.")
+    baseline: Metrics = Field(
+        description="Of always answering the average, or of the seasonal naive forecast."
+    )
     warnings: list[str]

@@ -117,7 +117,3 @@ def join(networks: Sequence[Network], weights: Sequence[float] | None = None) ->
         np.sum([weight * network.direct_links for weight, network in pairs], axis=0),
         np.sum([weight * network.trend for weight, network in pairs], axis=0),
     )
-
-
-def average(networks: Sequence[Network]) -> Network:
-    return join(networks, [1 / len(networks)] * len(networks))

@@ -10,12 +10,11 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Run
 from keynodes.training.trials import Trials
 
-_PLACES = {"balanced": 2, "best": 5}  # for styles, on the committee
-_NODE_BATCHES = {  # for a table that gains nothing from a wider first batch, and for one that does
-    "balanced": ((64, 32), (128, 64)),
-    "best": ((128, 64, 64), (256, 128, 128)),
-}
-_FEWEST_INPUTS = {"sparse": 6, "selective": 20}
+_TRIAL_NODES = 64
+_RESERVES = {"balanced": 5, "best": 15}
+_NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
+_WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
+_FEWEST_INPUTS = {"sparse": 6, "noisy": 20, "selective": 20}
 _PATIENCE = 0.35  # of the epochs, without a gain
 _BATCH_SIZE = 256
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
@@ -35,6 +34,7 @@ _STYLES: dict[str, dict[str, Any]] = {
         "segment_decay": 0.3,
     },
     "dropout": {"dropout": 0.15, "direct_links": False},
+    "noisy": {"dropout": 0.1, "swapping": 0.03},
     "sparse": {"fan_in": 0.3},
     "cautious": {"segment_rate": 0.03, "group_shrinkage": 0.4, "direct_links": True},
     "selective": {
@@ -46,36 +46,36 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> int:
-    """How many members there are of each style, each with a fold of its own."""
+def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> tuple[int, int]:
+    """How many regular members there are, and how many reserves."""
     if algorithm.committee or algorithm.hidden_nodes:
-        return algorithm.committee or 1
+        return algorithm.committee or 1, 0
     if effort == "fast":
-        return 1 if rows > _HUGE_TABLE else 3
-    return PARTS
+        return 1 if rows > _HUGE_TABLE else 3, 0
+    return PARTS, _RESERVES[effort]
 
 
 def compose_committee(
     problem: Problem, algorithm: Algorithm, effort: Effort, run: Run
 ) -> list[Recipe]:
-    """Recipes for the members: one for each fold, in each of the styles that win their trials."""
+    """Recipes for the regular members, in the style that wins its trial, then for the reserves."""
     if effort == "fast" or algorithm.preset != "auto":
         return choose_recipes(problem, algorithm, effort)
-    width = len(problem.encoder.columns)
+    width, trials = len(problem.encoder.columns), Trials(problem, run)
     names = [name for name in _STYLES if width >= _FEWEST_INPUTS.get(name, 0)]
-    styles = [choose_recipes(problem, algorithm, effort, name) for name in names]
-    places = 1 if algorithm.committee or algorithm.hidden_nodes else _PLACES[effort]
-    trials = Trials(problem, run)
-    picks = trials.pick_styles([recipes[0] for recipes in styles], places)
-    if algorithm.hidden_nodes or algorithm.node_batches:
-        return [recipe for pick in picks for recipe in styles[pick]]
-    narrow, wide = _NODE_BATCHES[effort]
-    batches = wide if trials.gains_from_width(styles[picks[0]][0]) else narrow
-    return [
-        replace(recipe, node_batches=batches[:1] if place and effort == "balanced" else batches)
-        for place, pick in enumerate(picks)
-        for recipe in styles[pick]
-    ]
+    styles = {name: choose_recipes(problem, algorithm, effort, name) for name in names}
+    trials.enter([recipes[0] for recipes in styles.values()], _TRIAL_NODES)
+    leader, *_ = picks = trials.pick(2) or styles["plain"][:1]
+    regulars = next(recipes for recipes in styles.values() if recipes[0] is leader)
+    if problem.reserve_folds and not algorithm.node_batches:
+        # Dropout needs spare nodes, so its narrow trial says little.
+        wide = [
+            replace(one, node_batches=_WIDE_BATCHES[effort])
+            for one in (*picks, styles["dropout"][0])
+        ]
+        trials.enter([one for i, one in enumerate(wide) if one not in wide[:i]], 2 * _TRIAL_NODES)
+    places = len(problem.reserve_folds)
+    return regulars + (trials.pick(1 + places)[1:] or [leader] * places)
 
 
 def choose_recipes(
@@ -87,7 +87,7 @@ def choose_recipes(
     recipe = Recipe(
         algorithm,
         hidden_functions=("piecewise_linear",),
-        node_batches=(64,),
+        node_batches=_NODE_BATCHES[effort],
         batch_size=usual_batch,
         epochs=_epochs(rows, effort),
         learning_rate=algorithm.learning_rate,
@@ -100,7 +100,7 @@ def choose_recipes(
     )
     names = ("hidden_functions", "node_batches", "epochs", "batch_size", "segment_rate")
     given = {name: getattr(algorithm, name) for name in (*names, "weight_decay", "group_shrinkage")}
-    settings = {
+    settings: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in given.items()
         if value is not None

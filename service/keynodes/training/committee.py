@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from keynodes.arrays import Floats, Indices
-from keynodes.network.network import Network
+from keynodes.network.network import Network, join
 from keynodes.training.folds import Fold
 from keynodes.training.learner import Examples
 from keynodes.training.problem import Problem
@@ -14,19 +15,60 @@ from keynodes.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    network: Network
+class Seat:
+    """A place on the committee. It keeps its recipe and its rows through every round."""
+
+    number: int
     recipe: Recipe
     fold: Fold
+
+
+@dataclass(frozen=True)
+class Seats:
+    scouts: list[Seat]  # whose held-out rows score each round
+    regulars: list[Seat]  # served; the scouts themselves, unless those may not see the latest rows
+    reserves: list[Seat]  # served where accuracy counts most; they learn from nearly every row
+
+    @classmethod
+    def of(cls, problem: Problem, recipes: Sequence[Recipe]) -> "Seats":
+        """`recipes` has one for each of the problem's folds, then one for each reserve fold."""
+        numbers = count()
+
+        def seat(recipes: Sequence[Recipe], folds: Sequence[Fold]) -> list[Seat]:
+            return [Seat(next(numbers), *pair) for pair in zip(recipes, folds, strict=False)]
+
+        scouts, is_shared = seat(recipes, problem.folds), problem.serving_folds is problem.folds
+        regulars = scouts if is_shared else seat(recipes, problem.serving_folds)
+        return cls(scouts, regulars, seat(recipes[len(scouts) :], problem.reserve_folds))
+
+    @property
+    def served(self) -> list[Seat]:
+        return self.regulars + self.reserves
+
+    @property
+    def all(self) -> list[Seat]:
+        return list(dict.fromkeys(self.scouts + self.served))
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    network: Network
+    seat: Seat
     held_out_sums: Floats
 
     @classmethod
-    def scored(cls, network: Network, recipe: Recipe, fold: Fold, examples: Examples) -> "Member":
-        return cls(network, recipe, fold, network.forward(examples.inputs.take(fold.held_out)))
+    def scored(cls, network: Network, seat: Seat, examples: Examples) -> "Member":
+        return cls(network, seat, network.forward(examples.inputs.take(seat.fold.held_out)))
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.network.encoder.columns
+
+
+def as_one_network(members: Sequence[Member]) -> Network:
+    """Averaged before the softmax, they are one wider hidden layer. Wide members weigh more."""
+    widths = [member.seat.recipe.node_batches[0] for member in members]
+    return join([member.network for member in members], [width / sum(widths) for width in widths])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,4 +97,4 @@ class HeldOut:
 
     @classmethod
     def of(cls, problem: Problem, members: Sequence[Member]) -> "HeldOut":
-        return cls.pool(problem, [m.fold for m in members], [m.held_out_sums for m in members])
+        return cls.pool(problem, [m.seat.fold for m in members], [m.held_out_sums for m in members])

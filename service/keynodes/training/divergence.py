@@ -10,6 +10,7 @@ from keynodes.training.learner import Learner
 _CEILING = 2.0  # times the loss at the start, or that of always answering the average
 _FURTHEST = 100.0  # on standardised inputs, only an overshoot moves a weight this far
 _GENTLE_RATE = 0.1
+_LEAST_LOSS = 1e-3  # a constant target starts at none, and any step raises it
 
 
 class Watch:
@@ -29,7 +30,8 @@ class Watch:
         if rate > _GENTLE_RATE and moved > 1 and self.sees_nothing_learned():
             return True
         loss = learner.losses[self._rows].mean(dtype=float)
-        return not (loss <= _CEILING * self._plain_loss or loss <= _CEILING * self._first_loss)
+        plain = max(self._plain_loss, _LEAST_LOSS)
+        return not (loss <= _CEILING * plain or loss <= _CEILING * self._first_loss)
 
     def sees_nothing_learned(self) -> bool:
         """Whether the training rows' errors are those of always answering the average."""

@@ -8,13 +8,15 @@ import numpy as np
 from keynodes.arrays import Floats, Indices, aligned_zeros
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.encoding.targets import Loss, Targets
-from keynodes.kernels.backward import Objective, Rows
+from keynodes.kernels.backward import Noise, Objective, Rows
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.knots import build
 from keynodes.kernels.steps import Constants, Layer, Motion, measure, take_steps
 from keynodes.network.blocks import from_blocks, function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
 from keynodes.network.transfer import function_codes
+
+_QUIET = Noise(aligned_zeros(0, 0), np.zeros((0, 3), np.int32), 0.0)
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,9 @@ class Learner:
             aligned_zeros(CHUNK),
             aligned_zeros(CHUNK),
         )
-        self.dropout = aligned_zeros(0, 0)  # factors for the nodes' values, in steps alone
+        self.noise = _QUIET  # for steps alone
         codes = function_codes(targets.functions, targets.size)
-        self.objective = Objective(get_args(Loss).index(targets.loss), codes, 0.0, self.dropout)
+        self.objective = Objective(get_args(Loss).index(targets.loss), codes, 0.0, _QUIET)
 
     @property
     def hidden_nodes(self) -> int:
@@ -101,7 +103,7 @@ class Learner:
     ) -> None:
         """One step for each of `rates`, on equal batches of `order`."""
         work = workspace(len(self.learned), self.examples.targets.size)
-        objective = self.objective._replace(dropout=self.dropout)
+        objective = self.objective._replace(noise=self.noise)
         batches = (self._rows, order, objective, float(scale), self._chunk, work)
         take_steps(self._layer, *batches, motion, constants, rates, steps_before)
 

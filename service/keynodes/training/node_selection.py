@@ -16,7 +16,7 @@ _MIXED = 0.15  # the share of a made-up row's columns that come from a second ro
 def select_nodes(
     network: Network, examples: Examples, allowed: float, random: np.random.Generator
 ) -> Network:
-    """The fewest nodes that give nearly the same answers. `allowed` is their mean squared change."""
+    """The fewest nodes that change the answers by a mean square of at most `allowed`."""
     network = network.take_nodes(np.flatnonzero(network.outgoing.any(axis=0)))
     count, targets = network.hidden_nodes, examples.targets
     if count == 0:

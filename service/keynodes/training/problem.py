@@ -19,6 +19,7 @@ from keynodes.training.folds import Fold
 from keynodes.training.learner import Examples
 
 PARTS = 5
+_STOPPING_ROWS, _MOST_PARTS = 300, 25  # for the reserve folds
 _FEWEST_SEGMENTS = 6
 
 
@@ -30,6 +31,7 @@ class Problem:
     wanted: Floats
     folds: list[Fold]  # one for each member of the committee
     serving_folds: list[Fold]  # the same list, unless the rows that score must be the latest
+    reserve_folds: list[Fold] = field(default_factory=list)  # these hold out only enough to stop by
     _encoded: dict[frozenset[str], Examples] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
@@ -48,7 +50,9 @@ class Problem:
             return self._encoded[key]
 
 
-def pose(plan: Plan, algorithm: Algorithm, members: int, random: np.random.Generator) -> Problem:
+def pose(
+    plan: Plan, algorithm: Algorithm, members: int, random: np.random.Generator, reserves: int = 0
+) -> Problem:
     values = np.column_stack([column.values for column in plan.targets])
     if plan.task == "classification":
         targets = Targets.for_classes(len(plan.targets[0].rule.levels), algorithm.output_functions)
@@ -56,12 +60,7 @@ def pose(plan: Plan, algorithm: Algorithm, members: int, random: np.random.Gener
         targets = Targets.for_numbers(values, algorithm.output_functions)
     wanted = targets.encode(values)
 
-    if plan.groups is not None:
-        parts = folds.group_parts(plan.groups, PARTS, random)
-    elif plan.times is not None:
-        parts = folds.time_parts(plan.times, PARTS)
-    else:
-        parts = folds.shuffled_parts(values[:, 0], PARTS, random)
+    parts = _split(plan, PARTS, random)
     serving = folds.rotating_folds(parts, members, random)
     scoring = serving if plan.times is None else folds.forward_folds(plan.times, members, random)
 
@@ -77,7 +76,17 @@ def pose(plan: Plan, algorithm: Algorithm, members: int, random: np.random.Gener
     )
     derived = [row for _, row in found if row is not None]
     matrix = np.array([*(column.values for column in plan.inputs), *derived])
-    return Problem(encoder, matrix, targets, wanted, scoring, serving)
+    finer = min(max(PARTS, plan.rows // _STOPPING_ROWS), _MOST_PARTS)
+    spare = folds.rotating_folds(_split(plan, finer, random), reserves, random) if reserves else []
+    return Problem(encoder, matrix, targets, wanted, scoring, serving, spare)
+
+
+def _split(plan: Plan, count: int, random: np.random.Generator) -> Indices:
+    if plan.groups is not None:
+        return folds.group_parts(plan.groups, count, random)
+    if plan.times is not None:
+        return folds.time_parts(plan.times, count)
+    return folds.shuffled_parts(plan.targets[0].values, count, random)
 
 
 def _features(

@@ -19,5 +19,6 @@ class Recipe:
     direct_links: bool
     segment_decay: float = 0.0  # beyond the weight decay: it straightens the piecewise links
     dropout: float = 0.0
+    swapping: float = 0.0  # the share of input values taken from another row in each step
     fan_in: float = 1.0  # the share of the input columns that each node is linked to
     outgoing_rate: float = 1.0  # as a share of the learning rate

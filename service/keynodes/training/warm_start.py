@@ -1,14 +1,59 @@
-"""Goes on training a network that already exists."""
+"""Goes on from a network that already exists, on fewer inputs or on other rows."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
+from keynodes.encoding.encoder import MOST_PIECEWISE
 from keynodes.network.network import Network
+from keynodes.training.committee import Member
 from keynodes.training.direct_links import add_direct_links
 from keynodes.training.folds import Fold
+from keynodes.training.growth import grow
 from keynodes.training.learner import Examples
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.trainer import train_nodes
+
+WARM, BRIEF = 0.3, 0.12  # shares of the epochs of a fit from nothing
+_FEW_HELD_OUT = 250  # rows
+
+
+def successor(
+    member: Member,
+    examples: Examples,
+    width: float,
+    random: np.random.Generator,
+    log: Log,
+    *,
+    is_brief: bool = False,
+) -> Member:
+    """The member for the same seat on these inputs, which are `width` of all that there were.
+
+    It starts afresh under the papers' presets; where weights fitted to a great many useless inputs
+    are a bad start; and where stopping again and again by the same few rows would fit those rows.
+    """
+    seat = member.seat
+    recipe, fold = seat.recipe, seat.fold
+    is_fresh = (
+        recipe.algorithm.preset != "auto"
+        or len(member.columns) > MOST_PIECEWISE
+        or (len(fold.held_out) < _FEW_HELD_OUT and not is_brief)
+    )
+    if recipe.algorithm.preset == "auto":  # there is less left to weed out
+        recipe = replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(width))
+    if is_fresh:
+        return Member.scored(grow(examples, fold, recipe, random, log), seat, examples)
+    start = member.network.take_columns(examples.encoder.columns)
+    network = retrain(
+        start, examples, fold, shortened(recipe, BRIEF if is_brief else WARM), random, log
+    )
+    return Member.scored(network, seat, examples)
+
+
+def shortened(recipe: Recipe, share: float) -> Recipe:
+    return replace(recipe, epochs=max(1, round(recipe.epochs * share)))
 
 
 def retrain(
@@ -19,7 +64,7 @@ def retrain(
     random: np.random.Generator,
     log: Log,
 ) -> Network:
-    """A warm start: go on training all of a network's nodes, on other inputs or other rows."""
+    """Train all of a network's nodes together, after regressing what it now gets wrong."""
     if recipe.direct_links and examples.targets.loss != "cross_entropy":
         network = add_direct_links(network, examples, fold)
     given = network.direct_sums(examples.inputs)

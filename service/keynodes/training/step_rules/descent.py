@@ -1,20 +1,22 @@
 """Steps with momentum at a planned rate, either plain or scaled by recent gradient size (Adam)."""
 
 import math
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from keynodes.arrays import Floats, Indices, Mask, Slots, aligned_zeros
 from keynodes.encoding.encoder import Encoder
+from keynodes.kernels.backward import Noise
+from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK
 from keynodes.kernels.lanes import LANES
-from keynodes.kernels.forward import BIAS, FIRST_LINK
 from keynodes.kernels.steps import Constants, Motion
 from keynodes.training.learner import Learner
 from keynodes.training.recipe import Recipe
 
 _WARMING_STEPS = 50
 _SIZE_MEMORY = 0.98
+_DRAWS = 4_999
 _FEWEST_LINKS = 3
 _WIDE = 32  # inputs, above which many small steps add up to too large a one at a node
 
@@ -39,7 +41,8 @@ class Descent:
         decays[BIAS] = decays[-outputs:] = 0
         owners = np.append(encoder.owners, np.full(2 * outputs, -1, np.int32))
         linked = _cut_links(learner, owners, recipe.fan_in)
-        learner.dropout = _dropout_factors(recipe.dropout)
+        swapped = len(encoder.features) if recipe.swapping else 0
+        learner.noise = _noise(recipe.dropout, recipe.swapping, swapped)
 
         kept = (len(learner.learned) if self._is_scaled else 0, *shape[1:])
         velocity, size, average = aligned_zeros(*shape), aligned_zeros(*kept), aligned_zeros(*kept)
@@ -99,8 +102,10 @@ def _cut_links(learner: Learner, owners: Slots, fan_in: float) -> Floats:
     return linked
 
 
-@cache
-def _dropout_factors(share: float) -> Floats:
-    factors = aligned_zeros(4_999 if share else 0, LANES)
-    factors[:] = (np.random.default_rng(0).random(factors.shape) >= share) / (1 - share)
-    return factors
+@lru_cache(maxsize=16)
+def _noise(dropout: float, swapping: float, features: int) -> Noise:
+    random = np.random.default_rng(0)
+    factors = aligned_zeros(_DRAWS if dropout else 0, LANES)
+    factors[:] = (random.random(factors.shape) >= dropout) / (1 - dropout)
+    swaps = random.integers([CHUNK, CHUNK, max(features, 1)], size=(_DRAWS if features else 0, 3))
+    return Noise(factors, swaps.astype(np.int32), float(swapping * features))
