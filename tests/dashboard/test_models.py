@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.dashboard.support import (
     button,
     card,
+    give_file,
     named_traces,
     overflow,
     plot,
@@ -108,10 +109,15 @@ def test_a_forecast_shows_history_forecast_and_band(page, service, tmp_path):
     page.get_by_label("Task").select_option("forecasting")
     page.get_by_label("Steps to forecast").fill("3")
     page.get_by_label("Series column").select_option("shop")
+    page.get_by_role("checkbox", name="offer").check()
     button(page, "Train").click()
     page.get_by_role("link", name="Open the model").click()
 
     forecast = card(page, "Forecast")
+    expect(forecast).to_contain_text("'offer'")
+    future = csv_of({"month": months[48:], "offer": [0, 1, 0]})
+    (tmp_path / "it's; a plan.csv").write_bytes(future)
+    give_file(forecast, future, "it's; a plan.csv")
     forecast.get_by_label("Series").select_option("south")
     expect(forecast.locator(".outcome").first).to_have_attribute("aria-busy", "false")
 
