@@ -110,3 +110,11 @@ def test_an_overfitted_network_still_gives_calibrated_probabilities():
     reported, found = model.description.variants[0], model.evaluate(new).variants[0]
     assert reported.metrics["log_loss"] == pytest.approx(found.metrics["log_loss"], rel=0.12)
     assert reported.error == pytest.approx((reported.metrics["brier"] / 2) ** 0.5)
+
+
+def test_on_noise_the_reported_figures_are_those_of_chance():
+    random = np.random.default_rng(0)
+    model = fit({"x": random.normal(size=1_000), "y": random.random(1_000) < 0.3})
+    metrics = model.description.variants[0].metrics
+    assert metrics["auc"] == pytest.approx(0.5, abs=0.08)
+    assert metrics["log_loss"] == pytest.approx(model.description.baseline["log_loss"], rel=0.02)

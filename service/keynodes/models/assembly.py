@@ -13,7 +13,7 @@ from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import Variant
 from keynodes.models.description import InputDescription, ModelDescription, VariantDescription
-from keynodes.models.metrics import Scores, Tally
+from keynodes.models.metrics import Scores, Tally, auc
 from keynodes.models.model import Model
 from keynodes.models.record import Record
 from keynodes.network.network import Network
@@ -96,11 +96,14 @@ class _Judge:
             scale, sums = fit_scale(sums, self.actual[rows, 0].astype(np.intp))
             network = scaled(network, scale)
         tally = self.tally(rows, sums)
-        first, second, *_ = tally.columns()
+        (first, second, *_), scores = tally.columns(), tally.scores()
+        if classes == 2 and sums is not held_out.sums:
+            # A served scale keeps the rows' order. Each row's own would rank it by its class.
+            scores["metrics"] |= auc(held_out.sums[:, 0], first)
         if classes:
-            return network, Record.for_classes(first, second, classes), tally.scores()
+            return network, Record.for_classes(first, second, classes), scores
         record = Record.for_numbers(first, second, self._spread(network, held_out))
-        return network, record, tally.scores()
+        return network, record, scores
 
     def tally(self, rows: Indices, sums: Floats) -> Tally:
         tally, step = Tally(self.names), max(1, _MOST_CELLS // sums.shape[1])

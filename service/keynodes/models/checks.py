@@ -161,6 +161,7 @@ def _check_columns(header: Header) -> None:
         if isinstance(feature, NumberFeature):
             effects = feature.effects
             fits = len(effects) == len(rule.levels) > 0 if effects is not None else not rule.levels
+            fits &= not feature.is_supplied
         else:
             fits = len(feature.indicators) == len(rule.levels) + 2
             with_levels.add(rule.name)

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from keynodes.arrays import Doubles
+from keynodes.arrays import Doubles, Floats
 from keynodes.models.description import Metrics
 
 _UNLIKELIEST = 1e-9  # the least probability that a model gives
@@ -64,14 +64,15 @@ class Tally:
             "log_loss": float(-np.log(np.maximum(right, _UNLIKELIEST)).sum()) / rows,
             "brier": max(float(brier.sum()), 0) / rows,
         }
-        if self._classes == 2:
-            negatives, positives = np.sort(second[labels == 0]), np.sort(second[labels == 1])
-            if pairs := len(negatives) * len(positives):
-                beaten = negatives.searchsorted(positives) + negatives.searchsorted(
-                    positives, "right"
-                )
-                metrics["auc"] = int(beaten.sum()) / (2 * pairs)
-        return metrics
+        return metrics | (auc(second, labels) if self._classes == 2 else {})
+
+
+def auc(ranking: Doubles | Floats, labels: Doubles) -> Metrics:
+    """How often a row of class 1 ranks above one of class 0. Empty unless there are both."""
+    negatives, positives = np.sort(ranking[labels == 0]), np.sort(ranking[labels == 1])
+    beaten = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+    pairs = len(negatives) * len(positives)
+    return {"auc": int(beaten.sum()) / (2 * pairs)} if pairs else {}
 
 
 def regression_metrics(predicted: Doubles, actual: Doubles) -> Metrics:
