@@ -1,11 +1,16 @@
 """Contribution rates: each input's share of the network's weights."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.encoding.encoder import Encoder
 from keynodes.kernels.forward import FIRST_LINK
+from keynodes.key_nodes.influence import Influence
 from keynodes.network.network import Network
+
+_LEAST_REAL = 0.01  # so that inputs with no proven effect still have an order
 
 
 def plain_contribution_rates(network: Network) -> Doubles:
@@ -21,13 +26,16 @@ def plain_contribution_rates(network: Network) -> Doubles:
     return shares(np.bincount(encoder.feature_owners, sums, len(encoder.columns)))
 
 
-def contribution_rates(network: Network) -> Doubles:
-    """The corrected rate: each link's spread times its node's outgoing weights, in output units."""
-    encoder = network.encoder
-    sums = _spreads(encoder, network.links) @ np.linalg.norm(network.outgoing, axis=0)
-    sums += np.linalg.norm(_spreads(encoder, network.direct_links.T), axis=1)
-    sums[: len(encoder.numbers)] += np.linalg.norm(network.trend, axis=0)
-    return shares(np.bincount(encoder.feature_owners, sums, len(encoder.columns)))
+def contribution_rates(influences: Sequence[Influence]) -> Doubles:
+    """`[members, inputs]`: the corrected rate, which for a linear fit is the paper's.
+
+    It is the spread that an input's links give the outputs, so weights that cancel or lead nowhere
+    count for nothing. Of that it keeps the share which proves real on held-out rows.
+    """
+    rise = np.sum([one.error_rise for one in influences], axis=0)
+    expected = np.sum([one.expected_rise for one in influences], axis=0)
+    real = np.clip(rise / (expected + 1e-300), _LEAST_REAL, 1)
+    return np.array([shares(np.sqrt(one.variance) * real) for one in influences])
 
 
 def threshold_count(rates: Doubles, threshold: float) -> int:

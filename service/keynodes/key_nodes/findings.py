@@ -7,7 +7,6 @@ from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.report import InputReport, KeyNodeReport, RoundReport
 from keynodes.key_nodes.rounds import Round, cost_of
 from keynodes.tables.names import counted
-from keynodes.training.committee import as_one_network
 
 _MOST_NAMED = 8
 
@@ -18,18 +17,11 @@ def variant_name(round_: Round, extraction: Extraction) -> str:
 
 def write_report(extraction: Extraction) -> KeyNodeReport:
     full, options, ranker = extraction.rounds[0], extraction.options, extraction.ranker
-    networks, columns = [member.network for member in full.members], full.columns
-    whole = as_one_network(full.members)
-    rates_of = (
-        contribution.plain_contribution_rates
-        if ranker.by_paper
-        else contribution.contribution_rates
+    columns, each = full.columns, ranker.rates(full.members if ranker.by_paper else full.scouts)
+    rates, spreads = each.mean(axis=0), each.std(axis=0)
+    plain = np.mean(
+        [contribution.plain_contribution_rates(one.network) for one in full.members], axis=0
     )
-    rates, plain = (
-        rates_of(whole),
-        contribution.plain_contribution_rates(whole),
-    )
-    spreads = np.std([rates_of(network) for network in networks], axis=0)
     rises = np.mean([ranker.influence(scout).error_rise for scout in full.scouts], axis=0).clip(0)
     importances = rises / (rises.sum() or 1)
 

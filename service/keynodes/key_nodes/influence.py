@@ -23,6 +23,7 @@ class Influence:
     """Each array runs over the member's columns. Only `error_rise` has seen any target."""
 
     error_rise: Doubles  # in the held-out rows' squared error: permutation importance
+    expected_rise: Doubles  # what that would be if all that the network learned were real
     variance: Doubles  # of the answers, that would go with the column
     slopes: Doubles  # [columns, outputs]: the part of that which is a straight line in its summary
 
@@ -50,7 +51,10 @@ def measure_influence(member: Member, examples: Examples, summaries: Floats) -> 
     variance = np.einsum("cro,cro->c", changes, changes) / (2 * len(rows))
     lengths = np.sqrt(np.einsum("cr,cr->c", moves, moves) * (2 * len(rows)) + 1e-30)
     slopes = (moves[:, None, :] @ changes)[:, 0] / lengths[:, None]
-    return Influence(rise.mean(axis=1, dtype=float), variance.astype(float), slopes.astype(float))
+    expected = (changes[:, scored] ** 2).sum(axis=2).mean(axis=1, dtype=float)
+    return Influence(
+        rise.mean(axis=1, dtype=float), expected, variance.astype(float), slopes.astype(float)
+    )
 
 
 def shuffled_sums(network: Network, inputs: Inputs, partners: Indices) -> Floats:

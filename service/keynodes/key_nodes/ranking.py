@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from keynodes.arrays import Doubles, Mask
-from keynodes.key_nodes.contribution import falling, plain_contribution_rates
+from keynodes.key_nodes.contribution import contribution_rates, falling, plain_contribution_rates
 from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.options import KeyNodeOptions
-from keynodes.training.committee import Member, as_one_network
+from keynodes.training.committee import Member
 from keynodes.training.problem import Problem
 
 _MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
@@ -36,6 +36,12 @@ class Ranker:
             self._influences[member] = measure_influence(member, examples, summaries)
         return self._influences[member]
 
+    def rates(self, members: Sequence[Member]) -> Doubles:
+        """`[members, inputs]`: contribution rates, the paper's own under its presets."""
+        if self.by_paper:
+            return np.array([plain_contribution_rates(member.network) for member in members])
+        return contribution_rates([self.influence(member) for member in members])
+
     def rank(self, members: Sequence[Member]) -> list[str]:
         """These members' inputs, the most worth keeping first."""
         columns, pinned = members[0].columns, set(self._options.keep)
@@ -43,7 +49,7 @@ class Ranker:
         costs = np.array([self._options.costs.get(name, 1.0) for name in columns])
         costs = np.maximum(costs, 1e-6 * costs.max() or 1)
         if self.by_paper:
-            worth = plain_contribution_rates(as_one_network(members)) / costs
+            worth = self.rates(members).mean(axis=0) / costs
         else:
             worth = self._worth(members, costs, is_pinned)
         return [columns[i] for i in falling(np.where(is_pinned, np.inf, worth))]

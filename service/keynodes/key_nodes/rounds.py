@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from keynodes.key_nodes.contribution import (
-    contribution_rates,
-    plain_contribution_rates,
     threshold_count,
 )
 from keynodes.key_nodes.ranking import Ranker
 from keynodes.options import KeyNodeOptions
-from keynodes.training.committee import HeldOut, Member, as_one_network
+from keynodes.training.committee import HeldOut, Member
 
 _KEPT = 0.72  # of the inputs, in an ordinary round
 _ONE_AT_A_TIME = 8  # inputs
@@ -65,8 +63,7 @@ def is_hopeless(round_: Round, rounds: Sequence[Round]) -> bool:
 
 def paper_cut(round_: Round, ranker: Ranker, options: KeyNodeOptions) -> int:
     """How many inputs the θ rule keeps: the fewest from the top whose rates add up to θ."""
-    network = as_one_network(round_.members)
-    rates = (plain_contribution_rates if ranker.by_paper else contribution_rates)(network)
+    rates = ranker.rates(round_.members).mean(axis=0)
     rate_of = dict(zip(round_.columns, rates, strict=True))
     ranked = np.array([rate_of[name] for name in ranker.rank(round_.members)])
     return max(threshold_count(ranked, options.threshold), len(options.keep))

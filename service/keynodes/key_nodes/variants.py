@@ -11,7 +11,7 @@ from keynodes.training.node_selection import select_nodes
 from keynodes.training.run import Run
 
 # What dropping hidden nodes may add to the squared error, as a share of it.
-_MAIN_LOSS, _OTHER_LOSS = 0.004, 0.02
+_MAIN_LOSS, _OTHER_LOSS = 0.003, 0.02
 
 
 @dataclass(frozen=True)
