@@ -67,8 +67,10 @@ def serve(
             # Only one process can read the pool's reports, and a wait may be in any.
             reports = pool.reports if processes == 1 else None
             # A worker that froze while it held SQLite's lock would stop everything.
-            sweeper = Sweeper(database, settings, waker, on_locked=pool.kill_frozen)
-            pool.on_death = sweeper.worker_died
+            sweeper = Sweeper(
+                database, settings, waker, pool.exit_codes, on_locked=pool.kill_frozen
+            )
+            pool.on_death = sweeper.sweep_soon
             children.append(pool)
         if processes > 1:
             # Read when prometheus_client is first imported, which is after this.

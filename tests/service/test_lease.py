@@ -1,5 +1,6 @@
 """The lease protocol, step by step, on each database."""
 
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -66,6 +67,15 @@ def test_the_third_lost_attempt_fails_the_job_and_a_hand_back_does_not_count(api
         statuses.append(api.job(job)["status"])
     assert statuses == ["queued", "queued", "failed"]
     assert "fell silent" in api.job(job)["error"]
+
+
+def test_a_dead_worker_loses_its_job_at_once_but_not_before_we_know_why(api):
+    job, database = api.submit(), api.context.database
+    with subprocess.Popen(["true"]) as dead, claim(database, 60).fenced() as connection:
+        connection.execute(update(jobs).values(worker_pid=dead.pid, lost_attempts=2))
+    assert reclaim(database, {dead.pid: None}) == 0
+    assert reclaim(database, {dead.pid: -11}) == 1
+    assert "signal 11" in api.job(job)["error"]
 
 
 def test_history_is_neither_doubled_nor_lost(api):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
@@ -33,9 +34,10 @@ class Children:
         self._descriptors = descriptors
         self._environment = {**os.environ, **(environment or {})}
         self._running: set[subprocess.Popen[bytes]] = set()
+        self._lately_dead: deque[tuple[int, int]] = deque(maxlen=4 * count)
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self.on_death: Callable[[int, int], None] = lambda pid, exit_code: None
+        self.on_death: Callable[[], None] = lambda: None
 
     def start(self) -> None:
         for _ in range(self._count):
@@ -55,6 +57,11 @@ class Children:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(max(0, deadline - time.monotonic()))
             child.kill()
+
+    def exit_codes(self) -> dict[int, int | None]:
+        """By process id; None for a child that is running."""
+        with self._lock:
+            return {**dict(self._lately_dead), **{child.pid: None for child in self._running}}
 
     def kill_frozen(self) -> None:
         for child in list(self._running):
@@ -88,6 +95,7 @@ class Children:
         code = child.wait()
         with self._lock:
             self._running.discard(child)
+            self._lately_dead.append((child.pid, code))
         if not self._stopping.is_set():
             log("process died", logging.WARNING, module=self._module, child=child.pid, code=code)
-            self.on_death(child.pid, code)
+            self.on_death()

@@ -16,6 +16,9 @@ from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database, cause_of, is_locked
 from keynodes_service.store.tables import AnyRow, jobs, now
 
+# The caller's own workers by process id: how each has died, or None if it has not been seen to.
+ExitCodes = Mapping[int, int | None]
+
 _SWEEP_SECONDS = 1.0
 _MOST_REMINDERS = 32
 
@@ -36,13 +39,12 @@ _RUNNING = select(
 ).where(jobs.c.status == "running")
 
 
-def reclaim(database: Database, exit_codes: Mapping[int, int]) -> int:
-    """Take back the jobs of dead or silent workers, and return how many.
-
-    `exit_codes`, by process id, is what the caller knows of how workers here have died.
-    """
+def reclaim(database: Database, exit_codes: ExitCodes) -> int:
+    """Take back the jobs of dead or silent workers, and return how many."""
     with database.read() as connection:
-        suspects = [job.id for job in connection.execute(_RUNNING).all() if _is_abandoned(job)]
+        suspects = [
+            job.id for job in connection.execute(_RUNNING).all() if _is_abandoned(job, exit_codes)
+        ]
     if not suspects:
         return 0
     # A row that is locked belongs to a worker that is writing, or frozen: pass over it.
@@ -51,7 +53,7 @@ def reclaim(database: Database, exit_codes: Mapping[int, int]) -> int:
     for job_id in suspects:
         with database.write() as connection:
             job = connection.execute(locked.where(jobs.c.id == job_id)).first()
-            if job and _is_abandoned(job):
+            if job and _is_abandoned(job, exit_codes):
                 lose_attempt(connection, job, _reason(job, exit_codes))
                 reclaimed += 1
     return reclaimed
@@ -68,11 +70,13 @@ def _is_dead(job: AnyRow) -> bool:
         return False
 
 
-def _is_abandoned(job: AnyRow) -> bool:
-    return bool(job.lapsed) or _is_dead(job)
+def _is_abandoned(job: AnyRow, exit_codes: ExitCodes) -> bool:
+    # One of our own is left until its exit code is in, a moment later, since that tells why.
+    is_awaited = exit_codes.get(job.worker_pid, 0) is None
+    return bool(job.lapsed) or (not is_awaited and _is_dead(job))
 
 
-def _reason(job: AnyRow, exit_codes: Mapping[int, int]) -> str:
+def _reason(job: AnyRow, exit_codes: ExitCodes) -> str:
     if not _is_dead(job):
         return "its worker fell silent: it died, froze, ran out of memory or lost the database."
     code = exit_codes.get(job.worker_pid)
@@ -89,13 +93,14 @@ class Sweeper:
         database: Database,
         settings: Settings,
         waker: Waker,
+        exit_codes: Callable[[], ExitCodes] = dict,
         on_locked: Callable[[], None] = lambda: None,
     ) -> None:
         self._database = database
         self._waker = waker
         self._on_locked = on_locked
         self._courier = Courier(database, settings)
-        self._exit_codes: dict[int, int] = {}
+        self._exit_codes = exit_codes
         self._due = threading.Event()
         self._stopped = False
         self._thread = threading.Thread(target=self._run, name="sweeper", daemon=True)
@@ -109,22 +114,18 @@ class Sweeper:
         self._due.set()
         self._thread.join(1)
 
-    def worker_died(self, pid: int, exit_code: int) -> None:
-        self._exit_codes[pid] = exit_code
+    def sweep_soon(self) -> None:
         self._due.set()
 
     def sweep(self) -> None:
-        exit_codes = self._exit_codes.copy()
         with self._database.read() as connection:
             queued, running, webhooks_due = connection.execute(_SURVEY).one()
         if queued:
             self._waker.remind(queued)
         if webhooks_due:
             self._courier.send_due()
-        if running and (reclaimed := reclaim(self._database, exit_codes)):
+        if running and (reclaimed := reclaim(self._database, self._exit_codes())):
             self._waker.remind(reclaimed)
-        for pid in exit_codes:
-            del self._exit_codes[pid]
 
     def _run(self) -> None:
         failing = False
