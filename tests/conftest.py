@@ -16,6 +16,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import keynodes
+from keynodes_workers.machine import load_kernels
 from tests.support.backends import scratch_database, scratch_queue
 from tests.support.processes import Deployment
 from tests.support.receiver import Receiver
@@ -66,14 +67,20 @@ def start_api(tmp_path):
         yield lambda **settings: stack.enter_context(running(tmp_path / "data", **settings))
 
 
+@pytest.fixture(scope="session")
+def kernels():
+    """Compiled beforehand, so that no test's wait on a worker has to outlast the compiler."""
+    load_kernels()
+
+
 @pytest.fixture
-def deployment(tmp_path):
+def deployment(tmp_path, kernels):
     with closing(Deployment(tmp_path)) as deployment:
         yield deployment
 
 
 @pytest.fixture
-def cluster(tmp_path, postgres_url):
+def cluster(tmp_path, postgres_url, kernels):
     with (
         scratch_queue() as queue,
         closing(Deployment(tmp_path, database_url=postgres_url, **queue)) as deployment,
