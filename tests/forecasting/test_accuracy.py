@@ -153,12 +153,12 @@ def test_each_fold_learns_only_from_outcomes_before_the_origins_that_score_it():
     panel, random = planned.panel, np.random.default_rng(0)
     sample = origins.draw(panel, planned.layout, 10_000, random)
     starts, outcomes = sample.row_origins, sample.row_origins + sample.row_steps
-    for fold in origins.rolling_folds(panel, sample, 5, 5, random):
+    for fold in origins.rolling_folds(panel, sample, planned.layout, 5, random):
         for series in range(3):
             learned = fold.training[panel.owners[starts[fold.training]] == series]
             scored = fold.held_out[panel.owners[starts[fold.held_out]] == series]
             assert outcomes[learned].max() <= starts[scored].min()
-    served = origins.serving_folds(panel, sample, 5, 5, random)
+    served = origins.serving_folds(panel, sample, planned.layout, 5, random)
     assert set(panel.lasts) <= {cell for fold in served for cell in outcomes[fold.training]}
 
 
@@ -190,3 +190,27 @@ def test_at_the_time_limit_there_is_still_a_forecast():
     model = train({"t": days(100), "y": weekly(100)}, effort="best", time_limit_seconds=1e-6)
     assert "time limit" in model.description.warnings[-1]
     assert column(model.forecast()) == pytest.approx(weekly(103)[100:], abs=0.5)
+
+
+@pytest.mark.parametrize("at", [60, 110, 118])
+def test_a_lone_wild_value_does_not_spoil_the_forecast(at):
+    y = weekly(120) + noise(120)
+    y[at] = 9999
+    forecast = train({"t": days(120), "y": y}, 7).forecast()
+    assert column(forecast) == pytest.approx(weekly(127)[120:], abs=2.5)
+
+
+def test_a_peak_that_comes_every_season_is_not_wild():
+    y = 100 + noise(36) + 900 * (np.arange(36) % 12 == 10)
+    forecast = train({"t": months(24), "y": y[:24]}, 12).forecast()
+    assert column(forecast) == pytest.approx(y[24:36], rel=0.1)
+
+
+def test_a_rare_holiday_and_a_bent_effect_are_learned():
+    steps = np.arange(740)
+    holiday, heat = (steps % 365 == 3) * 1.0, noise(740, 1)
+    truth = weekly(740) + 60 * holiday + 5 * heat**2
+    y = np.where(steps < 730, truth + noise(740), np.nan)
+    source = {"t": days(740), "y": y, "holiday": holiday, "heat": heat}
+    forecast = train(source, 10, covariates=["holiday", "heat"]).forecast()
+    assert column(forecast) == pytest.approx(truth[730:], rel=0.03)

@@ -69,11 +69,11 @@ def calibrate(
     outputs: Doubles,
 ) -> Calibration:
     """`outputs` are for the held-out `rows`. Every row's outcome has a cell and a value."""
-    horizon, held_out = reading.steps.max(), reading.take(rows)
+    held_out = reading.take(rows)
 
     def independent(chosen: Indices) -> float:
         """Neighbouring windows miss together, so their rows count for less."""
-        return len(np.unique(outcomes[chosen])) / math.sqrt(horizon)
+        return len(np.unique(outcomes[chosen])) / math.sqrt(reading.steps[chosen].max(initial=1))
 
     left = (actual - reading.level) / reading.scale - reading.smoothed_with(columns)
     alone = Blend(network_share=1, leash=leash).apply(held_out, columns, outputs)

@@ -21,6 +21,11 @@ class Season(NamedTuple):
         return swings * np.where(self.is_relative[:, None], levels, 1)
 
 
+def steps_for_season(period: int) -> int:
+    """With fewer, a season cannot be told from trend and noise."""
+    return period + (period + 1) // 2 + 1
+
+
 def decompose(values: Doubles, seen: Mask, period: int) -> Season:
     """A window holds whole cycles. Before its series began, it repeats the first value."""
     count, width = values.shape
@@ -38,7 +43,7 @@ def decompose(values: Doubles, seen: Mask, period: int) -> Season:
         is_positive & (shares_misfit < _LEANING * added_misfit) & (shares.min(axis=1) > -0.95)
     )
     profile = np.where(is_relative[:, None], shares, added)
-    profile[seen.sum(axis=1) < 1.5 * period + 1] = 0
+    profile[seen.sum(axis=1) < steps_for_season(period)] = 0
     repeated = np.tile(profile, cycles)
     adjusted = np.where(
         is_relative[:, None], values / np.maximum(1 + repeated, 0.05), values - repeated
@@ -83,7 +88,7 @@ def _profile(
     noise *= overlap / (1 - overlap).clip(1e-3)
     noise = (noise + noise.mean(axis=1, keepdims=True)) / 2
     harmonics = np.fft.rfft(profile)
-    power = np.abs(harmonics[:, 1:]) ** 2 + 1e-300
+    power = np.abs(harmonics[:, 1:]) ** 2 + 1e-12 * noise + 1e-300
     each = (1 - noise / power).clip(0)
     whole = (1 - noise.sum(axis=1) / power.sum(axis=1)).clip(0)[:, None]
     harmonics[:, 0] = 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Indices
 from keynodes.errors import InputError
+from keynodes.forecasting.decomposition import steps_for_season
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.windows import FEWEST_VALUES
@@ -59,15 +60,18 @@ def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -
 
 
 def rolling_folds(
-    panel: Panel, sample: Sample, horizon: int, members: int, random: np.random.Generator
+    panel: Panel, sample: Sample, layout: Layout, members: int, random: np.random.Generator
 ) -> list[Fold]:
     """Each member learns from outcomes up to a cut in every series, and forecasts from there on."""
-    order = random.permutation(len(sample.kept))
+    order, horizon = random.permutation(len(sample.kept)), layout.horizon
     origins = sample.row_origins[order]
     outcomes, owners = origins + sample.row_steps[order], panel.owners[origins]
     lengths, count = panel.lasts - panel.starts + 1, min(members, _MOST_CUTS)
     strides = np.maximum(1, np.round(_SCORED * lengths / count)).astype(np.intp)
-    earliest = panel.starts + np.maximum(lengths // 2, FEWEST_VALUES + 1)
+    earliest = np.maximum(lengths // 2, FEWEST_VALUES + 1)
+    # A series that will be forecast with its season is scored with it too.
+    seasonal = steps_for_season(layout.seasons.period)
+    earliest = panel.starts + np.maximum(earliest, seasonal * (lengths > seasonal + 2))
     folds = []
     for member in range(count):
         cuts = np.maximum(panel.lasts - horizon + 1 - (member + 1) * strides, earliest)[owners]
@@ -84,12 +88,12 @@ def rolling_folds(
 
 
 def serving_folds(
-    panel: Panel, sample: Sample, horizon: int, members: int, random: np.random.Generator
+    panel: Panel, sample: Sample, layout: Layout, members: int, random: np.random.Generator
 ) -> list[Fold]:
     """Served members learn up to the end. Each stops by whole stretches that it never saw."""
     outcomes = sample.row_origins + sample.row_steps
     distinct = np.unique(outcomes)
-    stretch = max(1, min(2 * horizon, len(distinct) // (2 * _PARTS)))
+    stretch = max(1, min(2 * layout.horizon, len(distinct) // (2 * _PARTS)))
     groups = np.searchsorted(distinct, outcomes) // stretch
     if len(np.unique(panel.owners[distinct])) >= 5 * _PARTS:
         groups = panel.owners[outcomes]

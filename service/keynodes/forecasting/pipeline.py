@@ -25,7 +25,7 @@ def train_forecast(table: Table, options: TrainingOptions, limits: Limits, run: 
     budget = posing.choose_budget(algorithm, options.effort)
     sample = origins.draw(plan.panel, plan.layout, budget.rows, random)
     folds, serving = (
-        split(plan.panel, sample, plan.layout.horizon, budget.members, random)
+        split(plan.panel, sample, plan.layout, budget.members, random)
         for split in (origins.rolling_folds, origins.serving_folds)
     )
     trial = Trial(plan, sample, run)

@@ -12,6 +12,7 @@ from keynodes.forecasting.frequency import find_clock
 from keynodes.forecasting.layout import Layout, lay_out
 from keynodes.forecasting.origins import draw, rolling_folds
 from keynodes.forecasting.panel import Panel, Rows
+from keynodes.forecasting.posing import choose_budget
 from keynodes.forecasting.windows import read
 from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
 from keynodes.planning import FEWEST_ROWS, Plan, settle_key_nodes
@@ -50,8 +51,9 @@ def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
     layout = lay_out(panel, asked.horizon, [Covariate.of(column) for column in covariates])
     warnings += short_series(panel, layout)
     if np.count_nonzero(np.diff(panel.target) * 0 == 0) < _PLENTY:
-        random = np.random.default_rng(0)
-        rolling_folds(panel, draw(panel, layout, 10_000, random), asked.horizon, 1, random)
+        budget, random = choose_budget(options.algorithm, options.effort), np.random.default_rng(0)
+        sample = draw(panel, layout, budget.rows, random)
+        rolling_folds(panel, sample, layout, budget.members, random)
 
     used = {column.name for column in (target, time, series, *covariates) if column}
     unused = [name for name in table.names if name not in used]
@@ -106,6 +108,8 @@ def _columns(
     target, time = table[names[0]], table[asked.time]
     series = None if asked.series is None else table[asked.series].as_category()
     categorical = {table[name].name for name in options.categorical}
+    if target.type == "empty":
+        raise InputError(f"Too little data: the target {quote(target.name)} is empty.")
     if target.rule.kind != "number" or target.name in categorical:
         raise InputError(f"Forecasting needs numbers, but the target {quote(target.name)} is not.")
     if len(asked.covariates) > _MOST_COVARIATES:

@@ -99,6 +99,8 @@ def forecast_recipes(problem: Problem, algorithm: Algorithm, effort: Effort) -> 
         "segment_rate": 0.3,
         "weight_decay": 0.02,
         "group_shrinkage": 0.2,
+        "outgoing_rate": 1.0,
+        "algorithm": algorithm,
     }
     asked = algorithm.model_dump(exclude_unset=True, exclude_none=True)
     settings = {name: value for name, value in ours.items() if name not in asked}

@@ -13,6 +13,8 @@ from keynodes.models.description import Metrics, VariantDescription
 from keynodes.models.metrics import regression_metrics
 from keynodes.training.run import Run
 
+_LONGEST_LEASH = 50  # scales: or one series that explodes would set it for all
+
 
 class Trial:
     def __init__(self, plan: ForecastPlan, sample: Sample, run: Run) -> None:
@@ -33,7 +35,7 @@ class Trial:
         misses = ((self._actual - reading.level) / reading.scale - smoothed) * (reading.spread > 0)
         # What a rare covariate does is not wild, so with covariates fewer are cut.
         usual, rare = np.quantile(np.abs(misses), [0.75, 0.97 if plan.inputs else 0.9])
-        self._leash = float(max(3 * usual, rare))
+        self._leash = float(min(max(3 * usual, rare), _LONGEST_LEASH + plan.layout.horizon))
         self.wanted = smoothed + misses.clip(-self._leash, self._leash)
 
     def judge(self, variant: Variant, targets: Targets) -> tuple[Calibration, VariantDescription]:
