@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keynodes.key_nodes.extraction import Extraction
 from keynodes.tables.names import listed
 from keynodes.training.committee import HeldOut
 from keynodes.training.direct_links import constant_network
@@ -33,6 +34,16 @@ def doubts(problem: Problem, best: HeldOut, baseline: HeldOut) -> list[str]:
             "The model is no better than the baseline of always answering the average, "
             "beyond chance: these inputs say little or nothing about the target."
         )
+    return warnings
+
+
+def lost_to_time(extraction: Extraction) -> list[str]:
+    if not extraction.is_cut_short:
+        return []
+    warnings = ["The time limit was reached, so this is the best model found until then."]
+    if lost := set(extraction.options.sizes) - {round_.size for round_ in extraction.rounds}:
+        names = listed([f"top-{size}" for size in sorted(lost, reverse=True)], 20)
+        warnings.append(f"There was no time for these of `key_nodes.sizes`: {names}.")
     return warnings
 
 

@@ -6,7 +6,9 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from keynodes.diagnosis import doubts, score_baseline
+from keynodes.continuing.heirs import can_inherit, seat_heirs
+from keynodes.continuing.rehearsal import Rehearsal, plan_continuing, rehearse
+from keynodes.diagnosis import doubts, lost_to_time, score_baseline
 from keynodes.forecasting.pipeline import plan_forecast, train_forecast
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import write_report
@@ -15,11 +17,13 @@ from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.models.assembly import assemble
 from keynodes.models.model import Model
 from keynodes.monitor import Monitor
+from keynodes.network.transfer import apply_functions
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan, plan_table
+from keynodes.sizing import check_network_size
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import committee_size, compose_committee
-from keynodes.training.problem import pose
+from keynodes.training.problem import Problem, pose
 from keynodes.training.run import Run, Threads
 
 _blas = cache(ThreadpoolController)
@@ -33,9 +37,12 @@ def plan(
     previous: Model | None = None,
 ) -> Plan:
     """Settle the task and the columns. Raises `InputError` for any mistake that they reveal."""
-    if options.is_forecast:
-        return plan_forecast(table, options, limits)
-    return plan_table(table, options, limits)
+    if previous is not None:
+        planned = plan_continuing(table, options, limits, previous)
+    else:
+        planned = (plan_forecast if options.is_forecast else plan_table)(table, options, limits)
+    check_network_size(planned, options, limits)
+    return planned
 
 
 def train(
@@ -48,26 +55,22 @@ def train(
     previous: Model | None = None,
     earlier_tables: Sequence[Table] = (),
 ) -> Model:
-    """Train a model. The same table, options and seed give the same one, on any `threads`."""
+    """Train a model. The same table, options and seed give the same one, on any `threads`.
+
+    `previous` is a model to continue, and `earlier_tables` those that it learned from, if known.
+    """
     run = Run(monitor or Monitor(), options.seed, options.time_limit_seconds, threads)
     with _blas().limit(limits=1):
+        if previous is not None:
+            rehearsal = rehearse(table, options, limits, previous, earlier_tables)
+            check_network_size(rehearsal.plan, options, limits)
+            return _continue(rehearsal, options, run)
+        planned, algorithm = plan(table, options, limits=limits), options.algorithm
         if options.is_forecast:
             return train_forecast(table, options, limits, run)
-        planned, algorithm = plan(table, options, limits=limits), options.algorithm
         members, reserves = committee_size(algorithm, options.effort, planned.rows)
         problem = pose(planned, algorithm, members, run.random(), reserves)
-        baseline = score_baseline(problem)
-        recipes = compose_committee(problem, algorithm, options.effort, run)
-        extraction = Extraction(problem, recipes, planned.key_nodes, run)
-        extraction.run()
-        report, variants = write_report(extraction), make_variants(extraction, run)
-        best = min((variant.held_out for variant in variants), key=lambda scores: scores.error)
-        warnings = planned.warnings + doubts(problem, best, baseline)
-        if extraction.is_cut_short:
-            warnings.append(
-                "The time limit was reached, so this is the best model found until then."
-            )
-        return assemble(planned, problem, variants, baseline, report, warnings)
+        return _conclude(planned, _extract(planned, problem, options, run), run)
 
 
 def compile_kernels() -> None:
@@ -77,3 +80,32 @@ def compile_kernels() -> None:
     options = {"target": "y", "effort": "fast", "algorithm": {"epochs": 1}}
     model = train(read_table(columns), TrainingOptions.model_validate(options), threads=1)
     model.predict(columns, explain=True)
+    model.predict(columns)
+    apply_functions(["sigmoid"], np.zeros((1, 1), np.float32))
+
+
+def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Model:
+    planned, algorithm = rehearsal.plan, options.algorithm
+    members, _ = committee_size(algorithm, options.effort, planned.rows)
+    has_heirs = can_inherit(rehearsal.previous, algorithm)
+    if has_heirs and options.effort == "fast":  # which has no reserves for them to replace
+        members = 1
+    extraction = _extract(planned, rehearsal.pose(algorithm, members, run.random()), options, run)
+    if has_heirs:
+        seat_heirs(extraction, rehearsal, run)
+    return rehearsal.describe(_conclude(planned, extraction, run))
+
+
+def _extract(planned: Plan, problem: Problem, options: TrainingOptions, run: Run) -> Extraction:
+    recipes = compose_committee(problem, options.algorithm, options.effort, run)
+    extraction = Extraction(problem, recipes, planned.key_nodes, run)
+    extraction.run()
+    return extraction
+
+
+def _conclude(planned: Plan, extraction: Extraction, run: Run) -> Model:
+    problem, baseline = extraction.problem, score_baseline(extraction.problem)
+    report, variants = write_report(extraction), make_variants(extraction, run)
+    best = min((variant.held_out for variant in variants), key=lambda scores: scores.error)
+    warnings = planned.warnings + doubts(problem, best, baseline) + lost_to_time(extraction)
+    return assemble(planned, problem, variants, baseline, report, warnings)

@@ -15,7 +15,8 @@ from keynodes.tables.names import counted, listed, quote
 FEWEST_ROWS = 10
 _FEW_VALUES = 10  # whole numbers that may be classes
 _RARE_CLASS = 5  # rows
-_UNUSABLE = {
+LEFT_OUT, GROUPS_ROWS = "The job left it out.", "It groups the rows for validation."
+UNUSABLE = {
     "identifier": "It identifies rows.",
     "text": "It is free text.",
     "constant": "It has one value.",
@@ -47,9 +48,14 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
     targets = [table[name] for name in names]
     if len({column.name for column in targets}) < len(targets):
         raise InputError("`target` names a column twice.")
-    rows = _rows_with_targets(targets, warnings)
+    rows = rows_with_targets(targets, warnings)
     table = table if len(rows) == table.rows else table.take(rows)
     targets = [table[name] for name in names]
+    for column in targets:
+        if np.ptp(column.values) == 0:
+            raise InputError(
+                f"The target {quote(column.name)} has only one class or value: nothing to learn."
+            )
 
     categorical = {table[name].name for name in options.categorical}
     task = options.task or _infer_task(targets, categorical, warnings)
@@ -60,9 +66,7 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
 
     groups, times = _validation_columns(table, options)
     inputs, left_out = _choose_inputs(table, options, targets, categorical)
-    if unusable := [
-        f"{quote(name)}" for name, why in left_out.items() if why in _UNUSABLE.values()
-    ]:
+    if unusable := [f"{quote(name)}" for name, why in left_out.items() if why in UNUSABLE.values()]:
         more = f" and {len(unusable) - 10} more" if len(unusable) > 10 else ""
         warnings.append(
             f"Left out as identifiers, text, constant or empty: {', '.join(unusable[:10])}{more}."
@@ -71,7 +75,7 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
     return Plan(task, targets, inputs, left_out, groups, times, key_nodes, warnings)
 
 
-def _rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indices:
+def rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indices:
     known = ~np.any([np.isnan(column.values) for column in targets], axis=0)
     rows, names = np.flatnonzero(known), listed([column.name for column in targets])
     if len(rows) < FEWEST_ROWS:
@@ -82,11 +86,6 @@ def _rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indice
         warnings.append(
             f"Left out {counted(len(known) - len(rows), 'row')} with no value for {names}."
         )
-    for column in targets:
-        if np.ptp(column.values[rows]) == 0:
-            raise InputError(
-                f"The target {quote(column.name)} has only one class or value: nothing to learn."
-            )
     return rows
 
 
@@ -189,11 +188,11 @@ def _choose_inputs(
             continue
         is_insisted_on = named is not None or name in categorical
         if name in ignored or (named is not None and name not in named):
-            left_out[name] = "The job left it out."
+            left_out[name] = LEFT_OUT
         elif reason := _why_unusable(column, is_insisted_on):
             left_out[name] = reason
         elif name == group and named is None:
-            left_out[name] = "It groups the rows for validation."
+            left_out[name] = GROUPS_ROWS
         else:
             inputs.append(column.as_category() if name in categorical else column)
     if not inputs:
@@ -206,10 +205,10 @@ def _why_unusable(column: Column, is_insisted_on: bool) -> str | None:
     values = column.values
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if np.isnan(low):
-        return _UNUSABLE["empty"]
+        return UNUSABLE["empty"]
     if low == high and not np.isnan(values).any():  # with gaps, its presence may say something
-        return _UNUSABLE["constant"]
-    return None if is_insisted_on else _UNUSABLE.get(column.type)
+        return UNUSABLE["constant"]
+    return None if is_insisted_on else UNUSABLE.get(column.type)
 
 
 def settle_key_nodes(

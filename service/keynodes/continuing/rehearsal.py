@@ -1,0 +1,139 @@
+"""The rows that a continued model learns from: the earlier ones, the new, then any made up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keynodes.algorithm import Algorithm
+from keynodes.arrays import Indices
+from keynodes.continuing.made_up import make_up_rows
+from keynodes.continuing.stacking import stack, unrepeated
+from keynodes.continuing.terms import agree_terms
+from keynodes.limits import Limits
+from keynodes.models.model import Model
+from keynodes.options import TrainingOptions
+from keynodes.planning import Plan, plan_table
+from keynodes.tables import Column, Table
+from keynodes.tables.names import counted
+from keynodes.training.folds import Fold
+from keynodes.training.problem import PARTS, Problem, pose
+
+_FEWEST_MADE_UP, _MOST_MADE_UP, _MOST_CELLS = 200, 20_000, 10_000_000
+_UNCOUNTED = 0.02  # of the earlier rows: other inputs may make a few more of them equal
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    previous: Model
+    plan: Plan
+    new_rows: range  # those before are earlier rows, and those after are made up
+    gone: int  # earlier rows that the made-up ones stand for
+
+    def pose(self, algorithm: Algorithm, members: int, random: np.random.Generator) -> Problem:
+        """Made-up rows never score a model: they have no noise, and are not the truth."""
+        plan, real = self.plan, np.arange(self.new_rows.stop)
+        problem = pose(plan, algorithm, members, random)
+        if not self.gone:
+            return problem
+        real_plan = replace(
+            plan,
+            targets=[column.take(real) for column in plan.targets],
+            inputs=[plan.inputs[0].take(real)],
+            groups=None if plan.groups is None else plan.groups[real],
+            times=None if plan.times is None else plan.times[real],
+        )
+        split, made_up = pose(real_plan, algorithm, members, random), range(len(real), plan.rows)
+        scoring = serving = [_Mixed.of(fold, made_up, random) for fold in split.folds]
+        if split.serving_folds is not split.folds:
+            serving = [_Mixed.of(fold, made_up, random) for fold in split.serving_folds]
+        return replace(problem, folds=scoring, serving_folds=serving)
+
+    def describe(self, model: Model) -> Model:
+        """Count the rows that are gone, and keep their ranges, in place of the made-up ones."""
+        if not self.gone:
+            return model
+        inputs, earlier = [], {one.name: one for one in self.previous.description.inputs}
+        for new in model.description.inputs:
+            old = earlier.get(new.name, new)
+            ends = [end for one in (old, new) for end in (one.minimum, one.maximum)]
+            if len(known := [end for end in ends if end is not None]) == len(ends):
+                new = new.model_copy(update={"minimum": min(known), "maximum": max(known)})
+            inputs.append(new)
+        warning = (
+            f"Of the rows that the earlier model learned from, {self.gone:,} are not stored. "
+            "Made-up rows that it labelled stood in for them, so some accuracy may be lost there. "
+            f"Metrics are measured on the {counted(self.new_rows.stop, 'real row')} alone."
+        )
+        update = {
+            "rows": self.new_rows.stop + self.gone,
+            "inputs": inputs,
+            "warnings": [*model.description.warnings, warning],
+        }
+        return replace(model, description=model.description.model_copy(update=update))
+
+
+class _Mixed(Fold):
+    """Some made-up rows help to decide when training stops, or only the new rows would count."""
+
+    watched: Indices
+
+    @classmethod
+    def of(cls, real: Fold, made_up: range, random: np.random.Generator) -> Fold:
+        watched, taught = np.split(random.permutation(made_up), [len(made_up) // PARTS])
+        fold = cls(random.permutation(np.concatenate([real.training, taught])), real.held_out)
+        fold.watched = np.concatenate([real.stopping, watched])
+        return fold
+
+    @property
+    def stopping(self) -> Indices:
+        return self.watched
+
+
+def plan_continuing(
+    table: Table, options: TrainingOptions, limits: Limits, previous: Model
+) -> Plan:
+    """A few made-up rows stand for the earlier tables, so new rows of one class are no mistake."""
+    rehearsal = rehearse(table, options, limits, previous, (), most_made_up=2_000)
+    return replace(rehearsal.plan, warnings=agree_terms(table, options, previous).warnings)
+
+
+def rehearse(
+    table: Table,
+    options: TrainingOptions,
+    limits: Limits,
+    previous: Model,
+    earlier_tables: Sequence[Table],
+    most_made_up: int = _MOST_MADE_UP,
+) -> Rehearsal:
+    terms, tables = agree_terms(table, options, previous), [*earlier_tables, table]
+    whole = stack(tables, terms.rules)
+    is_known = ~np.any([np.isnan(whole[rule.name].values) for rule in previous.target_rules], 0)
+    batches = np.split(np.arange(whole.rows), np.cumsum([one.rows for one in earlier_tables]))
+    compared = [one for one in whole.columns if all(one.name in part for part in tables)]
+    *earlier, new = unrepeated(compared, [rows[is_known[rows]] for rows in batches])
+    whole, stored = whole.take(np.concatenate([*earlier, new])), sum(map(len, earlier))
+
+    gone, warnings, options = previous.description.rows - stored, terms.warnings, terms.options
+    if gone > _UNCOUNTED * previous.description.rows:
+        most = min(max(most_made_up, len(new)), _MOST_CELLS // len(previous.rules))
+        count = max(min(gone, most), _FEWEST_MADE_UP, 2 * previous.targets.classes)
+        made_up = make_up_rows(previous, count, np.random.default_rng(options.seed))
+        whole = stack([whole, _with_validation(made_up, whole, options)], terms.rules)
+        terms = terms.without_earlier_rows(previous)
+    else:
+        gone = 0
+    if repeats := int(is_known[batches[-1]].sum()) - len(new):
+        warnings.append(f"Counted once: {counted(repeats, 'row')} that an earlier dataset has too.")
+    plan = plan_table(whole, terms.options, limits)
+    plan = replace(plan, left_out=plan.left_out | terms.left_out, warnings=warnings + plan.warnings)
+    return Rehearsal(previous, plan, range(stored, stored + len(new)), gone)
+
+
+def _with_validation(made_up: Table, real: Table, options: TrainingOptions) -> Table:
+    """Every row must have a group or a time, though a made-up row's is never used to split."""
+    name = options.validation.group or options.validation.time
+    if name is None or name in made_up:
+        return made_up
+    borrowed: Column = real[name].take(np.arange(made_up.rows) % real.rows)
+    return Table(made_up.rows, (*made_up.columns, borrowed))
