@@ -73,8 +73,8 @@ def _named(names: list[str]) -> str:
 
 def _first_cut(extraction: Extraction, names: list[str]) -> str:
     return (
-        f"{len(names)} of {counted(extraction.rounds[0].size, 'input')}{_named(names)} make up "
-        f"{extraction.options.threshold:.0%} of the contribution; extraction was not run."
+        f"At least {extraction.options.threshold:.0%} of the contribution comes from {len(names)} "
+        f"of {counted(extraction.rounds[0].size, 'input')}{_named(names)}; extraction was not run."
     )
 
 
@@ -83,7 +83,11 @@ def _finding(extraction: Extraction, key_nodes: list[str]) -> str:
     if key is full and extraction.is_cut_short:
         return "The time limit came before any input was shown to be unnecessary."
     if key is full:
-        return f"Keep measuring all {counted(full.size, 'input')}: no smaller set did as well."
+        return (
+            f"Keep measuring all {full.size} inputs: no smaller set did as well."
+            if full.size > 1
+            else "There is only one input, so keep measuring it."
+        )
     change = key.error / full.error - 1 if full.error > extraction.floor else 0
     outcome = (
         "stays the same"

@@ -1,19 +1,23 @@
 """The order in which inputs are given up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Mask
+from keynodes.arrays import Doubles, Indices, Mask
+from keynodes.key_nodes.association import association_scores
 from keynodes.key_nodes.contribution import contribution_rates, falling, plain_contribution_rates
 from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.options import KeyNodeOptions
-from keynodes.training.committee import Member
+from keynodes.training.committee import Member, Seat
 from keynodes.training.problem import Problem
 
 _MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
-_NEGLIGIBLE = 0.002  # of the squared error: an input worth less goes first, however cheap
+_CHANCE = 25  # rows' worth of squared error that a network can fit to a useless input
+_LEAST_CLASS_ERROR = 0.15  # of the classes' variance
+_ASSOCIATED = 4  # standard errors
+_NEGLIGIBLE = 0.002  # of the squared error
 
 
 class Ranker:
@@ -25,6 +29,7 @@ class Ranker:
     def __init__(self, problem: Problem, options: KeyNodeOptions, *, by_paper: bool) -> None:
         self._problem, self._options, self.by_paper = problem, options, by_paper
         self.redundancy = Redundancy(problem)
+        self._associations: dict[Seat, dict[str, float]] = {}
         self._influences: dict[Member, Influence] = {}
 
     def influence(self, member: Member) -> Influence:
@@ -55,30 +60,43 @@ class Ranker:
         return [columns[i] for i in falling(np.where(is_pinned, np.inf, worth))]
 
     def _worth(self, members: Sequence[Member], costs: Doubles, is_pinned: Mask) -> Doubles:
-        columns, influences = members[0].columns, [self.influence(member) for member in members]
+        problem, columns = self._problem, members[0].columns
+        influences = [self.influence(member) for member in members]
         variance = np.mean([influence.variance for influence in influences], axis=0)
         if len(columns) > _MOST_CORRELATED:
-            worth: Doubles = variance / costs
-            return worth
+            return np.asarray(variance / costs)
+        fold, sums = members[0].seat.fold, members[0].held_out_sums
+        error = problem.targets.row_errors(sums, problem.wanted[fold.held_out]).mean()
+        if problem.targets.classes:  # they can be fitted exactly, whatever few mistakes are left
+            error = max(error, _LEAST_CLASS_ERROR * problem.wanted[fold.held_out].var(axis=0).sum())
+        chance = error * max(_CHANCE / len(fold.training), _NEGLIGIBLE)
+        scores = np.mean([self._association(member) for member in members], axis=0)
+
+        def price(losses: Doubles, inputs: Indices) -> Doubles:
+            """An input that chance could explain goes before any that is merely redundant."""
+            is_doubtful = (losses < chance) & (scores[inputs] < _ASSOCIATED)
+            return np.where(is_doubtful, -chance / (losses + 1e-30), losses / costs[inputs])
+
         slopes = np.mean([influence.slopes for influence in influences], axis=0)
-        fold, targets = members[0].seat.fold, self._problem.targets
-        fitted = members[0].network.forward(
-            self._problem.examples(columns).inputs.take(fold.training[:500])
-        )
-        error = targets.row_errors(fitted, self._problem.wanted[fold.training[:500]]).mean()
         correlations = self.redundancy.correlations(columns, columns)
-        return eliminate(slopes, variance, correlations, costs, is_pinned, _NEGLIGIBLE * error)
+        return eliminate(slopes, variance, correlations, is_pinned, price)
+
+    def _association(self, member: Member) -> list[float]:
+        if member.seat not in self._associations:
+            examples = self._problem.examples(self._problem.encoder.columns)
+            scores = association_scores(examples, member.seat.fold.training).tolist()
+            self._associations[member.seat] = dict(zip(examples.encoder.columns, scores, strict=True))
+        return [self._associations[member.seat][name] for name in member.columns]
 
 
 def eliminate(
     slopes: Doubles,
     variance: Doubles,
     correlations: Doubles,
-    costs: Doubles,
     is_pinned: Mask,
-    negligible: float,
+    price: Callable[[Doubles, Indices], Doubles],
 ) -> Doubles:
-    """Each input's turn, when the one that loses least for its cost goes at every turn.
+    """Each input's turn, when the one whose loss has the lowest `price` goes at every turn.
 
     Only the part of an input that the remaining ones cannot predict is lost with it. The rest of
     its influence passes to them, so of two near copies one goes early and the other late.
@@ -86,14 +104,10 @@ def eliminate(
     count = len(variance)
     precision = np.linalg.inv(correlations + 1e-5 * np.eye(count))
     slopes, curved = slopes.copy(), np.maximum(variance - (slopes**2).sum(axis=1), 0)
-    turns = np.full(count, np.inf)
-    remaining = np.flatnonzero(~is_pinned)
+    turns, remaining = np.full(count, np.inf), np.flatnonzero(~is_pinned)
     for turn in range(len(remaining)):
-        losses = ((slopes[remaining] ** 2).sum(axis=1) + curved[remaining]) / precision.diagonal()[
-            remaining
-        ]
-        prices = np.where(losses < negligible, costs.max(), costs[remaining])
-        gone = remaining[np.argmin(losses / prices)]
+        influence = (slopes[remaining] ** 2).sum(axis=1) + curved[remaining]
+        gone = remaining[price(influence / precision.diagonal()[remaining], remaining).argmin()]
         regression = -precision[:, gone] / precision[gone, gone]
         slopes += regression[:, None] * slopes[gone]
         curved += regression**2 * curved[gone]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keynodes.answers import intervals
-from keynodes.answers.calibration import fit_scale, scaled
+from keynodes.training.calibration import fit_scale, scaled
 from keynodes.answers.decoding import decode
 from keynodes.answers.reference import make_reference_rows
 from keynodes.arrays import Doubles, Floats, Indices

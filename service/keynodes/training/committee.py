@@ -1,13 +1,14 @@
 """Members that each learn from their own rows, and are scored on the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
 from keynodes.arrays import Floats, Indices
 from keynodes.network.network import Network, join
+from keynodes.training.calibration import fit_scale
 from keynodes.training.folds import Fold
 from keynodes.training.learner import Examples
 from keynodes.training.problem import Problem
@@ -97,4 +98,12 @@ class HeldOut:
 
     @classmethod
     def of(cls, problem: Problem, members: Sequence[Member]) -> "HeldOut":
-        return cls.pool(problem, [m.seat.fold for m in members], [m.held_out_sums for m in members])
+        """The error is that of calibrated answers, as they will be served."""
+        folds = [member.seat.fold for member in members]
+        pooled, targets = cls.pool(problem, folds, [m.held_out_sums for m in members]), problem.targets
+        if targets.loss != "cross_entropy":
+            return pooled
+        wanted = problem.wanted[pooled.rows]
+        labels = wanted.argmax(axis=1) if targets.size > 1 else wanted[:, 0].round().astype(np.intp)
+        errors = targets.row_errors(fit_scale(pooled.sums, labels)[1], wanted)
+        return replace(pooled, error=targets.error(errors.mean(dtype=float)))
