@@ -1,0 +1,90 @@
+"""Ridge regression, folds and level effects."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from keynodes.encoding.effects import level_effects
+from keynodes.training import folds
+from keynodes.training.ridge import ridge
+
+SEEDED = settings(max_examples=40, deadline=None, derandomize=True)
+KEYS = st.lists(st.integers(0, 30), min_size=10, max_size=200).filter(lambda k: len(set(k)) > 1)
+
+
+def test_ridge_recovers_an_exact_line():
+    x = np.random.default_rng(0).normal(5, 1, (50, 3))
+    slopes = np.array([[1.0, 0], [-2, 3], [0.5, 1]])
+    fit = ridge(x, x @ slopes + [4, -1])
+    assert_allclose(fit.slopes, slopes, atol=1e-8)
+    assert_allclose(fit.intercepts, [4, -1], atol=1e-7)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(60, 4), (20, 35)])
+def test_ridge_solves_its_equations_and_leaves_each_row_out(rows, columns):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(rows, columns))
+    y = x[:, :3].sum(axis=1, keepdims=True) + random.normal(size=(rows, 1))
+    fit = ridge(x, y)
+    pulls = x.T @ (y - x @ fit.slopes - fit.intercepts)
+    penalty = (pulls * fit.slopes).sum() / (fit.slopes**2).sum()
+    assert penalty > 0
+    assert_allclose(pulls, penalty * fit.slopes, atol=1e-7)
+    for row in range(5):
+        a, b = np.delete(x, row, 0), np.delete(y, row, 0)
+        centred = a - a.mean(axis=0)
+        slopes = np.linalg.solve(centred.T @ centred + penalty * np.eye(columns), centred.T @ b)
+        assert_allclose(fit.held_out[row], (x[row] - a.mean(axis=0)) @ slopes + b.mean(), atol=1e-4)
+
+
+def test_ridge_shrinks_noise_and_shares_between_copies():
+    x, noise = np.random.default_rng(0).normal(size=(2, 200, 30))
+    assert np.std(x @ ridge(x, noise[:, :1]).slopes) < 0.15  # least squares gives 0.39
+    assert_allclose(ridge(x[:, [0, 0]], 2 * x[:, :1]).slopes, [[1], [1]], atol=1e-6)
+
+
+@SEEDED
+@given(KEYS)
+def test_shuffled_folds_hold_each_row_out_once_and_share_out_each_class(keys):
+    classes, random = np.array(keys) % 3, np.random.default_rng(0)
+    made = folds.rotating_folds(folds.shuffled_parts(classes * 1.0, 5, random), 5, random)
+    assert sorted(np.concatenate([fold.held_out for fold in made])) == list(range(len(keys)))
+    for fold in made:
+        assert sorted([*fold.training, *fold.held_out]) == list(range(len(keys)))
+        counts = np.bincount(classes[fold.held_out], minlength=3)
+        assert np.abs(counts - np.bincount(classes, minlength=3) / 5).max() < 2
+
+
+@SEEDED
+@given(KEYS, st.integers(1, 8))
+def test_no_group_or_moment_straddles_a_split(keys, members):
+    keys, random = np.array(keys, float), np.random.default_rng(0)
+    for parts in folds.group_parts(keys, 5, random), folds.time_parts(keys, 5):
+        for fold in folds.rotating_folds(parts, members, random):
+            assert len(fold.training) and len(fold.held_out)
+            assert set(keys[fold.training]).isdisjoint(keys[fold.held_out])
+
+
+@SEEDED
+@given(KEYS, st.integers(1, 8))
+def test_forward_folds_learn_from_all_the_past_and_none_of_the_future(keys, members):
+    times = np.array(keys, float)
+    made = folds.forward_folds(times, members, np.random.default_rng(0))
+    assert len(made) == members and times[made[0].held_out].max() == times.max()
+    for fold in made:
+        past = np.flatnonzero(times < times[fold.held_out].min())
+        assert len(past) and sorted(fold.training) == list(past)
+
+
+def test_a_rows_level_effect_knows_no_target_of_its_own_part():
+    random = np.random.default_rng(0)
+    codes, parts = random.integers(100, size=2_000), np.arange(2_000) % 5
+    truth = random.normal(size=100)
+    wanted = (truth[codes] + random.normal(size=2_000))[:, None].astype(np.float32)
+    [(effects, held_out)] = level_effects(codes * 1.0, 100, wanted, parts)
+    assert np.corrcoef(effects, truth)[0, 1] > 0.95
+    wanted[parts == 0] += 5 * random.normal(size=(400, 1))
+    [(_, changed)] = level_effects(codes * 1.0, 100, wanted, parts)
+    assert (changed == held_out)[parts == 0].all() and (changed != held_out)[parts != 0].all()

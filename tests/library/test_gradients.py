@@ -1,0 +1,127 @@
+"""Gradients against finite differences of the reference, and steps against textbook Adam."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from keynodes.arrays import aligned_zeros
+from keynodes.kernels.forward import BLANK, CHUNK
+from keynodes.kernels.lanes import LANES
+from keynodes.kernels.steps import Constants, Motion
+from keynodes.network.blocks import from_blocks
+from keynodes.network.transfer import TRANSFER_FUNCTIONS
+from keynodes.training.learner import Learner
+from tests.library.reference import (
+    SMOOTH,
+    activate,
+    built,
+    design,
+    mean_loss,
+    mixed_table,
+    posed,
+    random_network,
+    sigmoid,
+)
+
+ROWS = np.random.default_rng(0).permutation(400)[: 2 * CHUNK + 7]
+
+
+class Case:
+    """A learner, and its loss as a float64 function of what it learns."""
+
+    def __init__(self, nodes=LANES + 5, functions=SMOOTH, classes=0, loss=None, **algorithm):
+        columns = mixed_table(400, classes=classes)
+        target = "y" if classes else ["y", "a"]
+        problem, values = posed(columns, target=target, algorithm={"segments": 4} | algorithm)
+        self.encoder, self.nodes = problem.encoder, nodes
+        self.targets = problem.targets.model_copy(update={"loss": loss or problem.targets.loss})
+        examples = replace(problem.examples(self.encoder.columns), targets=self.targets)
+        network = random_network(self.encoder, nodes, self.targets.size, functions)
+        given = network.direct_sums(examples.inputs)
+        self.learner = Learner(network, examples, given)
+        self.functions = [TRANSFER_FUNCTIONS[i] for i in network.functions]
+        self.read = design(self.encoder, values[:, ROWS])[0]
+        self.given, self.wanted = given[ROWS], problem.wanted[ROWS]
+
+    def unpack(self, blocks):
+        return [part.astype(float) for part in from_blocks(blocks, self.nodes, self.targets.size)]
+
+    def loss(self, links, outgoing, biases):
+        hidden = activate(self.functions, self.read @ built(self.encoder, links))
+        return mean_loss(self.targets, self.given + hidden @ outgoing.T + biases, self.wanted)
+
+    def check(self):
+        learned, random = self.unpack(self.learner.learned), np.random.default_rng(0)
+        assert self.learner.differentiate(ROWS) == pytest.approx(self.loss(*learned), rel=1e-4)
+        for part, gradient in zip(learned, self.unpack(self.learner.gradient), strict=True):
+            # Every weight row, along a random direction over its nodes.
+            for row, direction in enumerate(random.normal(size=part.shape)):
+                part[row] += 1e-7 * direction
+                above = self.loss(*learned)
+                part[row] -= 2e-7 * direction
+                slope = (above - self.loss(*learned)) / 2e-7
+                part[row] += 1e-7 * direction
+                assert np.sum(gradient[row] * direction) == pytest.approx(slope, 2e-3, 2e-5)
+
+
+@pytest.mark.parametrize("segments", [0, 4])
+@pytest.mark.parametrize(("classes", "loss"), [(0, None), (0, "absolute"), (2, None), (5, None)])
+def test_each_loss_on_each_kind_of_link(segments, classes, loss):
+    Case(classes=classes, loss=loss, segments=segments).check()
+
+
+@pytest.mark.parametrize("function", [*SMOOTH, "piecewise_linear"])
+def test_each_function_in_the_hidden_and_the_output_layer(function):
+    Case(nodes=3, functions=[function], output_functions=[function]).check()
+
+
+@pytest.mark.parametrize("nodes", [1, LANES, 2 * LANES + 1])
+def test_node_counts_on_and_off_the_block_size(nodes):
+    Case(nodes, classes=3, output_functions=["sigmoid", "sine"]).check()
+
+
+def test_a_threshold_borrows_the_sigmoids_slope():
+    case = Case(nodes=5, functions=["threshold"], segments=0)
+    links, outgoing, _ = case.unpack(case.learner.learned)
+    sums = case.read @ built(case.encoder, links)
+    misses = case.given + (sums > 0) @ outgoing.T - case.wanted
+    deltas = misses @ outgoing * sigmoid(sums) * (1 - sigmoid(sums)) / len(ROWS)
+    case.learner.differentiate(ROWS)
+    plain = slice(BLANK + 1, case.encoder.bounds[len(case.encoder.numbers)])
+    assert_allclose(
+        case.unpack(case.learner.gradient)[0][plain], (case.read.T @ deltas)[plain], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("segments", [0, 4])
+def test_scaled_steps_are_adam_with_decoupled_decay(segments):
+    case, twin = Case(segments=segments), Case(segments=segments)
+    shape, columns = case.learner.learned.shape, len(case.encoder.columns)
+    shares = np.linspace(0.3, 1, shape[1], dtype=np.float32)
+    owners = np.append(case.encoder.owners, np.full(2 * case.targets.size, -1, np.int32))
+    motion = Motion(
+        *(aligned_zeros(*shape) for _ in range(3)),
+        np.ones((shape[0], columns + 1, LANES), np.float32),
+        shares,
+        np.full(shape[1], 0.1, np.float32),
+        owners,
+        np.zeros(columns + 1, np.float32),
+    )
+    rates, order = np.array([0.01, 0.02, 0.02, 0.015, 0.005], np.float32), ROWS[:260]
+    case.learner.take_steps(order, rates, motion, Constants(0.9, 0.98, 0.5, 0.0), 0)
+
+    learned, mean, square = twin.learner.learned.astype(float), 0, 0
+    for step, (rate, batch) in enumerate(zip(rates, np.split(order, 5), strict=True), 1):
+        twin.learner.differentiate(batch)
+        gradient = twin.learner.gradient.astype(float)
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.98 * square + 0.02 * gradient**2
+        change = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.98**step)) + 1e-8)
+        learned = (1 - 0.1 * rate) * learned - rate * shares[:, None] * change
+        twin.learner.learned[:] = learned
+        twin.learner.rebuild()
+    for found, wanted in zip(case.unpack(case.learner.learned), case.unpack(learned), strict=True):
+        # Where a gradient is all but zero, its rounding decides the step.
+        assert np.mean(np.abs(found - wanted) < 2e-5) > 0.99
+        assert_allclose(found, wanted, atol=5e-3)
