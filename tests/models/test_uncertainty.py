@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from keynodes import InputError
-from keynodes.training.calibration import fit_scale
 from keynodes.answers.intervals import Spread
+from keynodes.training.calibration import fit_scale
 from tests.models.support import fit, pair_model, pets, pets_model, plant, plant_model
 
 

@@ -190,7 +190,7 @@ class Attempt:
             job_id=job.id,
             dataset_id=job.dataset_id,
             continued_from=job.request.get("continue_from"),
-            lineage=[*job.earlier_datasets, job.dataset_id],
+            lineage=list(dict.fromkeys([*job.earlier_datasets, job.dataset_id])),
         )
         warnings = list(dict.fromkeys([*job.warnings, *model.description.warnings]))
         values = {"model_version": version.version, "progress": 1.0, "warnings": warnings}

@@ -9,6 +9,7 @@ from keynodes.tables import Match
 from keynodes.tables.names import fold, listed, quote
 
 _MOST_NAMED = 20
+_FEW_ROWS, _LUCK = 200, 5
 
 
 def candidates(description: ModelDescription, asked: str | None) -> list[VariantDescription]:
@@ -22,7 +23,10 @@ def candidates(description: ModelDescription, asked: str | None) -> list[Variant
         )
     bar = variants.get("key", variants["full"]).error
     allowed = [one for one in variants.values() if asked or one.name == "full" or one.error <= bar]
-    return sorted(allowed, key=lambda variant: variant.error)
+    # On a few rows, the best of many rounds is mostly the luckiest.
+    luck = 1 + _LUCK / description.rows if description.rows < _FEW_ROWS else 1
+    width = len(variants["full"].inputs)
+    return sorted(allowed, key=lambda one: one.error * (luck if len(one.inputs) < width else 1))
 
 
 def choose(description: ModelDescription, match: Match, asked: str | None) -> str:

@@ -9,9 +9,10 @@ from keynodes.training.committee import HeldOut, Member, Seat, Seats
 from keynodes.training.problem import Problem
 
 
-def save_round(round_: Round) -> bytes:
+def save_round(round_: Round, epoch: float) -> bytes:
     """Seats are saved by number: the same job makes the same ones again."""
     arrays: Arrays = {"members": np.array([member.seat.number for member in round_.members])}
+    arrays["epoch"] = np.array([epoch])
     for one in {*round_.scouts, *round_.members}:
         prefix = f"{'scout' if one in round_.scouts else 'member'} {one.seat.number}"
         arrays |= to_arrays(one.network, prefix)
@@ -19,7 +20,8 @@ def save_round(round_: Round) -> bytes:
     return safetensors.numpy.save(arrays)
 
 
-def load_round(saved: bytes, problem: Problem, seats: Seats) -> Round:
+def load_round(saved: bytes, problem: Problem, seats: Seats) -> tuple[Round, float]:
+    """The round, and the epoch that the history had reached."""
     arrays = safetensors.numpy.load(saved)
 
     def load(role: str, seat: Seat) -> Member:
@@ -35,4 +37,4 @@ def load_round(saved: bytes, problem: Problem, seats: Seats) -> Round:
         else scouts[number]
         for number in arrays["members"].tolist()
     ]
-    return Round(scouts, members, HeldOut.of(problem, scouts))
+    return Round(scouts, members, HeldOut.of(problem, scouts)), float(arrays["epoch"][0])

@@ -31,8 +31,10 @@ class Extraction:
         self.problem, self.options, self._run = problem, options, run
         self._seats = Seats.of(problem, recipes)
         self.ranker = Ranker(problem, options, by_paper=recipes[0].algorithm.preset != "auto")
-        saved = run.monitor.saved_rounds()
-        self.rounds = [load_round(one, problem, self._seats) for one in saved]
+        self.rounds: list[Round] = []
+        for saved in run.monitor.saved_rounds():
+            round_, run.epoch = load_round(saved, problem, self._seats)
+            self.rounds.append(round_)
         self.is_cut_short = False
         self.floor = _ROUNDING * problem.targets.error(1.0)
 
@@ -163,7 +165,7 @@ class Extraction:
         detail = f"{counted(round_.size, 'input')}: the validation error is {round_.error:.4g}."
         Log(run, stage).event("round", detail)
         if self.options.extract and not self.is_cut_short:
-            run.monitor.save_round(len(self.rounds) - 1, save_round(round_))
+            run.monitor.save_round(len(self.rounds) - 1, save_round(round_, run.epoch))
             smallest = min(one.size for one in self.rounds)
             left = math.log(smallest) / math.log(self.rounds[0].size + 1)
             run.monitor.progress(_LAST_PROGRESS - (_LAST_PROGRESS - _FULL_PROGRESS) * left)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from keynodes.answers import intervals
-from keynodes.training.calibration import fit_scale, scaled
 from keynodes.answers.decoding import decode
 from keynodes.answers.reference import make_reference_rows
 from keynodes.arrays import Doubles, Floats, Indices
@@ -18,6 +17,7 @@ from keynodes.models.model import Model
 from keynodes.models.record import Record
 from keynodes.network.network import Network
 from keynodes.planning import Plan
+from keynodes.training.calibration import fit_scale, scaled
 from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import struct
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -187,7 +188,10 @@ class Table:
             for array in (column.values, column.offsets)
             if array is not None
         ]
-        return b"".join([_PREFIX.pack(_MAGIC, len(text)), text, *arrays])
+        stored = io.BytesIO()
+        for part in _PREFIX.pack(_MAGIC, len(text)), text, *arrays:  # other threads run in between
+            stored.write(part)
+        return stored.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Table:

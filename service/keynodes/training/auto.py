@@ -17,12 +17,14 @@ _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where 
 _FEWEST_INPUTS = {"sparse": 6, "noisy": 20, "selective": 20}
 _PATIENCE = 0.35  # of the epochs, without a gain
 _BATCH_SIZE = 256
+_TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
 _HUGE_TABLE = 200_000  # rows, above which one member learns what more could add under `fast`
 
 # How each style of network differs from the plain one. No style is best for every table.
 _STYLES: dict[str, dict[str, Any]] = {
     "plain": {},
+    "linear": {"direct_links": True, "outgoing_rate": 0.0, "epochs": 1},
     "sharp": {
         "hidden_functions": ("bell",) * 32 + ("piecewise_linear",) * 32,
         "segment_rate": 1.0,
@@ -51,7 +53,7 @@ def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> tuple[int
     if algorithm.committee or algorithm.hidden_nodes:
         return algorithm.committee or 1, 0
     if effort == "fast":
-        return 1 if rows > _HUGE_TABLE else 3, 0
+        return (PARTS, PARTS) if rows < _TINY_TABLE else (1 if rows > _HUGE_TABLE else 3, 0)
     return PARTS, _RESERVES[effort]
 
 
@@ -59,23 +61,39 @@ def compose_committee(
     problem: Problem, algorithm: Algorithm, effort: Effort, run: Run
 ) -> list[Recipe]:
     """Recipes for the regular members, in the style that wins its trial, then for the reserves."""
-    if effort == "fast" or algorithm.preset != "auto":
-        return choose_recipes(problem, algorithm, effort)
-    width, trials = len(problem.encoder.columns), Trials(problem, run)
-    names = [name for name in _STYLES if width >= _FEWEST_INPUTS.get(name, 0)]
+    names = _styles_to_try(problem, algorithm, effort)
+    if len(names) == 1:
+        plain = choose_recipes(problem, algorithm, effort)
+        return plain + plain[:1] * len(problem.reserve_folds)
+    trials = Trials(problem, run)
     styles = {name: choose_recipes(problem, algorithm, effort, name) for name in names}
     trials.enter([recipes[0] for recipes in styles.values()], _TRIAL_NODES)
     leader, *_ = picks = trials.pick(2) or styles["plain"][:1]
     regulars = next(recipes for recipes in styles.values() if recipes[0] is leader)
-    if problem.reserve_folds and not algorithm.node_batches:
+    if (
+        problem.reserve_folds
+        and effort != "fast"
+        and not (algorithm.node_batches or leader.is_linear)
+    ):
         # Dropout needs spare nodes, so its narrow trial says little.
         wide = [
             replace(one, node_batches=_WIDE_BATCHES[effort])
             for one in (*picks, styles["dropout"][0])
+            if not one.is_linear
         ]
         trials.enter([one for i, one in enumerate(wide) if one not in wide[:i]], 2 * _TRIAL_NODES)
     places = len(problem.reserve_folds)
     return regulars + (trials.pick(1 + places)[1:] or [leader] * places)
+
+
+def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
+    if algorithm.preset != "auto" or (effort == "fast" and len(problem.wanted) >= _TINY_TABLE):
+        return ["plain"]
+    width = len(problem.encoder.columns)
+    names = ["plain", "linear"] if effort == "fast" else list(_STYLES)
+    if not algorithm.direct_links or algorithm.hidden_nodes or algorithm.node_batches:
+        names.remove("linear")
+    return [name for name in names if width >= _FEWEST_INPUTS.get(name, 0)]
 
 
 def choose_recipes(
@@ -93,7 +111,7 @@ def choose_recipes(
         learning_rate=algorithm.learning_rate,
         segment_rate=0.3,
         weight_decay=0.02,
-        group_shrinkage=0.03,
+        group_shrinkage=min(max(0.03, 0.003 * len(problem.encoder.columns)), 0.3),
         # For classes a straight boundary is seldom a good start.
         direct_links=algorithm.preset != "auto" or not problem.targets.classes,
         outgoing_rate=0.5 if algorithm.preset == "auto" else 1.0,
@@ -122,5 +140,5 @@ def choose_recipes(
 
 def _epochs(rows: int, effort: Effort) -> int:
     """A small table needs many passes to make enough steps; a huge one needs few."""
-    seen = max(60_000, 100 * min(rows, 100), min(36 * rows, 2_000 * rows**0.55), 3 * rows)
+    seen = max(60_000, min(36 * rows, 2_000 * rows**0.55), 3 * rows)
     return max(1, round({"fast": 1, "balanced": 1.5, "best": 3}[effort] * seen / max(rows, 128)))

@@ -40,7 +40,13 @@ class Seats:
 
         scouts, is_shared = seat(recipes, problem.folds), problem.serving_folds is problem.folds
         regulars = scouts if is_shared else seat(recipes, problem.serving_folds)
-        return cls(scouts, regulars, seat(recipes[len(scouts) :], problem.reserve_folds))
+        others = recipes[len(scouts) :]
+        # Regression needs no rows to stop by.
+        folds = [
+            Fold(np.concatenate(fold), fold.held_out) if recipe.is_linear else fold
+            for recipe, fold in zip(others, problem.reserve_folds, strict=False)
+        ]
+        return cls(scouts, regulars, seat(others, folds))
 
     @property
     def served(self) -> list[Seat]:
@@ -100,7 +106,10 @@ class HeldOut:
     def of(cls, problem: Problem, members: Sequence[Member]) -> "HeldOut":
         """The error is that of calibrated answers, as they will be served."""
         folds = [member.seat.fold for member in members]
-        pooled, targets = cls.pool(problem, folds, [m.held_out_sums for m in members]), problem.targets
+        pooled, targets = (
+            cls.pool(problem, folds, [m.held_out_sums for m in members]),
+            problem.targets,
+        )
         if targets.loss != "cross_entropy":
             return pooled
         wanted = problem.wanted[pooled.rows]

@@ -23,7 +23,8 @@ _TANGENTS = {
     "sine": (0.0, 0.0, 1.0),
 }
 _HEAVY_TAIL = 8  # deviations: one such value can throw an answer far off
-_HEAVY_TAIL_PRICE = 1.5  # times the squared error
+_CLIPPING_PRICE = 8  # in `Ridge.surprise`, which a tenth less squared error lowers by 0.1 a row
+_HEAVY_TAIL_PRICE = 0.4  # likewise, a row
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
 
 
@@ -39,7 +40,7 @@ def constant_network(examples: Examples, rows: Indices) -> Network:
 
 
 def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Network:
-    """Regress what `network` leaves on the inputs. Validation picks clipped or unclipped ones.
+    """Regress what `network` leaves on the inputs. The evidence picks clipped or unclipped.
 
     Only unclipped inputs carry a trend beyond the training range; only clipped ones are safe
     from a heavy tail.
@@ -47,7 +48,7 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     encoder, targets = examples.encoder, examples.targets
     width = len(encoder.numbers) + encoder.height - encoder.bounds[len(encoder.numbers)]
     rows = fold.training[: min(50_000, max(1_500, int(_MOST_WORK / max(width, 1) ** 2)))]
-    inputs, checked = examples.inputs.take(rows), examples.inputs.take(fold.stopping)
+    inputs = examples.inputs.take(rows)
     sums, wanted = network.forward(inputs), examples.wanted[rows]
     if targets.loss == "cross_entropy":
         chances = targets.respond(sums)
@@ -55,28 +56,27 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     else:
         left = np.nan_to_num(_straightened(examples, rows) - sums)
 
-    candidates = []
-    for clipped in _clippings(encoder, examples.inputs):
+    fits = []
+    for clipped, price in _clippings(encoder, inputs, examples.inputs):
         fit = ridge(_design(encoder, inputs, clipped), left)
-        scale = 1.0
-        if targets.loss == "cross_entropy":
-            scale = _logit_scale(examples, sums[: len(fit.held_out)], fit.held_out, rows)
-        candidates.append(_as_network(encoder, scale * fit.slopes, scale * fit.intercepts, clipped))
-    before, wanted = network.forward(checked), examples.wanted[fold.stopping]
-    errors = [
-        targets.row_errors(before + c.direct_sums(checked), wanted).mean() for c in candidates
-    ]
-    errors[2:] = [_HEAVY_TAIL_PRICE * error for error in errors[2:]]
-    return join([network, candidates[int(np.argmin(errors))]])
+        fits.append((fit.surprise + price, fit, clipped))
+    _, fit, clipped = min(fits, key=lambda one: one[0])
+    scale = 1.0
+    if targets.loss == "cross_entropy":
+        scale = _logit_scale(examples, sums[: len(fit.held_out)], fit.held_out, rows)
+    return join(
+        [network, _as_network(encoder, scale * fit.slopes, scale * fit.intercepts, clipped)]
+    )
 
 
-def _clippings(encoder: Encoder, inputs: Inputs) -> list[Mask]:
-    """Which numbers to clip: those with heavy tails, all, or none."""
-    none = np.zeros(len(encoder.numbers), bool)
+def _clippings(encoder: Encoder, fitted: Inputs, whole: Inputs) -> list[tuple[Mask, float]]:
+    """Which numbers to clip, each way with its price: heavy tails, all, or none."""
+    none, rows = np.zeros(len(encoder.numbers), bool), len(fitted.slots)
     if not encoder.clip or not encoder.numbers:
-        return [none]
-    heavy = np.abs(inputs.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
-    return [heavy, ~none, none] if heavy.any() else [none, ~none]
+        return [(none, 0)]
+    heavy = np.abs(whole.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
+    ways = [(heavy, 0.0), (~none, _CLIPPING_PRICE + 0.01 * rows)]
+    return [*ways, (none, _HEAVY_TAIL_PRICE * rows)] if heavy.any() else ways
 
 
 def _straightened(examples: Examples, rows: Indices) -> Doubles:

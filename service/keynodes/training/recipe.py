@@ -22,3 +22,8 @@ class Recipe:
     swapping: float = 0.0  # the share of input values taken from another row in each step
     fan_in: float = 1.0  # the share of the input columns that each node is linked to
     outgoing_rate: float = 1.0  # as a share of the learning rate
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the hidden nodes stay silent, so that the direct links answer alone."""
+        return self.outgoing_rate == 0

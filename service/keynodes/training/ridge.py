@@ -13,6 +13,7 @@ _JUDGED_ROWS = 1_000
 class Ridge(NamedTuple):
     slopes: Doubles  # [columns, outputs]
     intercepts: Doubles
+    surprise: float  # -2 log likelihood of the rows, less a constant
     held_out: Doubles  # for each of the first rows, the fit's answer had that row been left out
 
 
@@ -37,4 +38,4 @@ def ridge(design: Doubles, wanted: Doubles) -> Ridge:
     slopes, judged = axes @ (shrink[:, None] * along), x[:_JUDGED_ROWS]
     leverages = 1 / rows + (judged @ axes) ** 2 @ shrink
     misses = (y[:_JUDGED_ROWS] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
-    return Ridge(slopes, mean - centre @ slopes, wanted[:_JUDGED_ROWS] - misses)
+    return Ridge(slopes, mean - centre @ slopes, surprise.min(), wanted[:_JUDGED_ROWS] - misses)

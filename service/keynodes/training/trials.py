@@ -1,5 +1,6 @@
 """Small, quick networks of each style compete for the places on the committee."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,8 @@ from keynodes.training.run import Log, Run
 
 _ENOUGH_SCORED = 1_000  # held-out rows: a smaller table is tried on several folds
 _MOST_ROWS = 20_000  # to train on
-_NO_TREND_PRICE = 1.03  # times the squared error: without direct links nothing extrapolates
+_LUCK = 14  # rows' worth of error that is saved by stopping, and by picking, on the same rows
+_NO_TREND_PRICE = 1.05  # without direct links nothing extrapolates
 _MOST_TIME = 0.25  # of a time limit
 _TRIAL = 99  # names the streams of random numbers
 
@@ -50,10 +52,16 @@ class Trials:
     def pick(self, places: int) -> list[Recipe]:
         """The best rival, then each time the one that most improves the average of those before."""
         targets, sums = self._examples.targets, self._sums
-        has_trend = [bool(targets.classes) or rival.direct_links for rival in self._rivals]
+        prices = np.array([self._price(rival) for rival in self._rivals])
         picks: list[int] = []
         for place in range(places if self._rivals else 0):
             averages = (sums[picks].sum(axis=0) + sums) / np.float32(place + 1)
             errors = targets.row_errors(averages, self._wanted).mean(axis=1)
-            picks.append(int(np.where(has_trend, errors, _NO_TREND_PRICE * errors).argmin()))
+            picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
         return [self._rivals[pick] for pick in picks]
+
+    def _price(self, rival: Recipe) -> float:
+        """A factor on the squared error, for what the held-out rows cannot show."""
+        has_trend = self._examples.targets.classes or rival.direct_links
+        luck = 1 if rival.is_linear else math.exp(_LUCK / len(self._wanted))
+        return luck * (1 if has_trend else _NO_TREND_PRICE)

@@ -38,6 +38,7 @@ def successor(
     recipe, fold = seat.recipe, seat.fold
     is_fresh = (
         recipe.algorithm.preset != "auto"
+        or recipe.is_linear
         or len(member.columns) > MOST_PIECEWISE
         or (len(fold.held_out) < _FEW_HELD_OUT and not is_brief)
     )

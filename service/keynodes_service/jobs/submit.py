@@ -112,7 +112,7 @@ def _accept(
         "previous_id": version and version.id,
         "webhook_status": None if request.webhook_url is None else "pending",
     }
-    earlier = [other for other in version.lineage if other != dataset.id] if version else []
+    earlier = list(version.lineage) if version else []
     with database.write() as connection:
         held = datasets.hold_datasets(connection, [dataset.id, *earlier])
         if dataset.id not in held:
