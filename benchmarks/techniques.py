@@ -1,8 +1,11 @@
 """Each training technique on and off, on real tables: epochs, CPU time and test error.
 
-python benchmarks/techniques.py tables FOLDER [TABLE...] [--plot FILE]   FOLDER has an index.json
-python benchmarks/techniques.py skipping FOLDER [TABLE...]
-python benchmarks/techniques.py proben1 FOLDER                          FOLDER has the .dt files
+python benchmarks/techniques.py presets FOLDER [TABLE...] [--plot FILE]   the papers' presets
+python benchmarks/techniques.py changes FOLDER [TABLE...]                 one technique at a time
+python benchmarks/techniques.py skipping FOLDER [TABLE...]                where classes fit well
+python benchmarks/techniques.py proben1 FOLDER                            the published splits
+
+FOLDER has the tables and their index.json, or PROBEN1's .dt files.
 """
 
 import argparse
@@ -20,11 +23,12 @@ from matplotlib.figure import Figure
 from keynodes import Monitor, Table, TrainingOptions, compile_kernels, read_table, train
 from keynodes.monitor import Point
 
-MOST_ROWS = {"tables": 2_000, "skipping": 5_000}
+MOST_ROWS = {"presets": 2_000, "changes": 1_000, "skipping": 5_000}
 WELL_FITTED = 0.1  # the share of test rows that `improved` may get wrong
-SEEDS = 5  # for the figures that rest on few tables
+SEEDS = 6  # for the figures that rest on few tables
 PRESETS = ("classic", "improved", "self_adjusting", "auto")
 PUBLISHED = {"cancer1": 1.47, "card1": 13.64, "diabetes1": 24.57, "thyroid1": 2.32}
+COLUMNS = ("Setting", "Epochs to reach", "Tables reached", "Epochs", "Nodes", "Time", "Test error")
 PLOTTED = ("energy", "cpu_act", "segment")
 
 # Each preset, and the changes to it that turn one technique on or off.
@@ -137,11 +141,10 @@ def head(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def compare(cases: list[Case], preset: str) -> None:
+def compare(cases: list[Case], preset: str, variations: dict[str, dict[str, Any]]) -> None:
     """Medians. Time and error are ratios to `classic` for a preset, to the preset for a change."""
     classic, base = ([fit(case, name) for case in cases] for name in ("classic", preset))
-    head("Setting", "Epochs to reach", "Tables reached", "Epochs", "Nodes", "Time", "Test error")
-    for label, changes in ({f"**`{preset}`**": {}} | CHANGES[preset]).items():
+    for label, changes in ({f"**`{preset}`**": {}} | variations).items():
         results, others = [fit(case, preset, **changes) for case in cases], base
         if not changes:
             others = classic
@@ -164,7 +167,7 @@ def skipping(cases: list[Case]) -> None:
     for name, some in [*((case.name, [case]) for case in fitted), ("**Median**", fitted)]:
         cells = []
         for preset in PRESETS:
-            seeds = range(SEEDS if preset != "classic" else 1)  # whose run never varies in length
+            seeds = range(SEEDS if preset in PRESETS[1:3] else 1)  # their runs vary in length
             pairs = [
                 [fit(case, preset, seed, skip_learning=skip) for skip in (True, False)]
                 for case in some
@@ -192,9 +195,16 @@ def plot(cases: list[Case], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def tables(cases: list[Case], picture: Path | None) -> None:
-    for preset in PRESETS:
-        compare(cases, preset)
+def one_at_a_time(cases: list[Case]) -> None:
+    head(*COLUMNS)
+    for preset, variations in CHANGES.items():
+        compare(cases, preset, variations)
+
+
+def presets(cases: list[Case], picture: Path | None) -> None:
+    head(*COLUMNS)
+    for preset in PRESETS[:3]:
+        compare(cases, preset, {})
     results = [fit(case, "self_adjusting") for case in cases]
     smaller = sum(result.nodes < result.points[0].hidden_nodes for result in results)
     print(f"\n`self_adjusting` ended smaller than it started on {smaller} of {len(cases)} tables.")
@@ -218,7 +228,7 @@ def proben1(folder: Path) -> None:
             # Of two groups, one network learns from the larger and validates on the smaller.
             split = {"ignore": ["part"]} if preset == "auto" else {"validation": {"group": "part"}}
             case = Case(name, training, test, job | split)
-            wrong = [100 * fit(case, preset, seed).wrong for seed in range(2 * SEEDS)]
+            wrong = [100 * fit(case, preset, seed).wrong for seed in range(SEEDS)]
             cells.append(f"{np.mean(wrong):.2f} ± {np.std(wrong):.2f}")
         row(name, published, *cells)
 
@@ -237,4 +247,7 @@ if __name__ == "__main__":
         proben1(arguments.folder)
     else:
         loaded = list(load(arguments.folder, arguments.names, MOST_ROWS[arguments.part]))
-        tables(loaded, arguments.plot) if arguments.part == "tables" else skipping(loaded)
+        if arguments.part == "presets":
+            presets(loaded, arguments.plot)
+        else:
+            {"changes": one_at_a_time, "skipping": skipping}[arguments.part](loaded)

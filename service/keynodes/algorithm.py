@@ -98,8 +98,8 @@ class Algorithm(Schema):
     momentum: float = Field(0.9, ge=0, lt=1, description="α, or its starting value.")
     annealing: bool = Field(True, description="Start η large, and let it fall.")
     skip_learning: bool = Field(False, description="Leave out, for a while, rows already learned.")
-    skip_threshold: float = Field(
-        0.05, gt=0, le=1, description="A learned row's error is under this share of the mean."
+    skip_threshold: float | None = Field(
+        None, gt=0, le=1, description="A learned row's error is under this share of the mean."
     )
     weight_decay: float | None = Field(None, ge=0, le=10, description="Pulls weights towards zero.")
     group_shrinkage: float | None = Field(

@@ -3,9 +3,15 @@
 import numpy as np
 
 from keynodes.arrays import Indices
+from keynodes.encoding.targets import Targets
 from keynodes.training.learner import Learner
 
 _DRIFT = 0.25  # of the minimum error: what a skipped row's recorded error gains in a spell
+
+
+def usual_threshold(targets: Targets) -> float:
+    """A row of the right class stays right, while a number that is close soon drifts off."""
+    return 0.1 if targets.classes else 0.05
 
 
 class Skipper:

@@ -18,7 +18,7 @@ from keynodes.training.merging import TOLERANCE, prune
 from keynodes.training.paced_learner import PacedLearner
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
-from keynodes.training.skip_learning import Skipper
+from keynodes.training.skip_learning import Skipper, usual_threshold
 from keynodes.training.step_rules.dynamic import Dynamic
 from keynodes.training.step_rules.judged import Judged
 from keynodes.training.step_rules.line_search import LineSearch
@@ -86,7 +86,8 @@ class _Fit:
         self._rows = np.sort(rows) if algorithm.batch_size == "full" else rows  # kinder to caches
         self._is_auto = algorithm.preset == "auto"
         self._spell = max(1, _SHORTEST_SPELL * recipe.batch_size // len(rows))
-        self._skipper = Skipper(self._rows, algorithm.skip_threshold)
+        threshold = algorithm.skip_threshold or usual_threshold(examples.targets)
+        self._skipper = Skipper(self._rows, threshold)
         self._epoch = self._last_gain = self._recoveries = 0
         self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
 
