@@ -49,12 +49,15 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
     if len({column.name for column in targets}) < len(targets):
         raise InputError("`target` names a column twice.")
     rows = rows_with_targets(targets, warnings)
-    table = table if len(rows) == table.rows else table.take(rows)
+    if has_blanks := len(rows) < table.rows:
+        table = table.take(rows)
     targets = [table[name] for name in names]
     for column in targets:
         if np.ptp(column.values) == 0:
+            advice = " If a blank cell means no, write that in it." if has_blanks else ""
             raise InputError(
                 f"The target {quote(column.name)} has only one class or value: nothing to learn."
+                + advice
             )
 
     categorical = {table[name].name for name in options.categorical}

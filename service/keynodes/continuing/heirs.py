@@ -10,8 +10,10 @@ from keynodes.continuing.transplant import transplant
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.rounds import Round
 from keynodes.models.model import Model
+from keynodes.network.network import join
 from keynodes.training.committee import Member, Seat
 from keynodes.training.folds import Fold
+from keynodes.training.initial_weights import new_nodes
 from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import retrain, shortened
 
@@ -51,6 +53,8 @@ def _heir(round_: Round, extraction: Extraction, rehearsal: Rehearsal, run: Run)
     if not network.is_finite:
         return None
     recipe = shortened(rival.seat.recipe, _EPOCHS)
+    if (room := recipe.node_batches[0] - network.hidden_nodes) > 0:  # for what is new to it
+        network = join([network, new_nodes(room, examples, fold.training, recipe, random)])
     network = retrain(network, examples, fold, recipe, random, Log(run))
 
     # A member's weight is its width: the heir counts for as much as all the others.
