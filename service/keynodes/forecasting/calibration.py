@@ -16,7 +16,8 @@ _MOST_EVIDENCE = 60  # independent outcomes that count towards the network's sha
 _PLENTY = 100  # of them, for a band
 # Validation scores single members, on less history than the served committee has. Where errors
 # are plentiful that shows, as bands a few points too sure to hold.
-_SERVED_GAIN = 0.94
+_SERVED_GAIN = 0.92
+_USUAL_EXPONENTS = (1, 0.7, 0, 0)  # of the spread, the outgrowth, the step and the history
 
 Exponent = Annotated[float, Field(ge=-3, le=3)]
 
@@ -40,7 +41,7 @@ class Blend(Schema):
 class Bands(Schema):
     """A band's width is a power of each driver, times a reach for the share that it holds."""
 
-    exponents: tuple[Exponent, Exponent, Exponent]
+    exponents: tuple[Exponent, Exponent, Exponent, Exponent]
     reaches: list[Annotated[float, Field(ge=0, le=1e100)]] = Field(
         min_length=len(_DEPTHS), max_length=len(_DEPTHS)
     )
@@ -102,19 +103,20 @@ def _network_share(left: Doubles, change: Doubles, independent: float) -> float:
 
 
 def _drivers(reading: Reading) -> Doubles:
-    return np.log([reading.spread + 1e-9, reading.steps, reading.history.clip(FEWEST_VALUES)])
+    history = reading.history.clip(FEWEST_VALUES)
+    return np.log([reading.spread + 1e-9, reading.outgrowth, reading.steps, history])
 
 
 def _fit_bands(drivers: Doubles, misses: Doubles, independent: float) -> Bands:
     """Regress the log of each miss on the drivers, then take quantiles of what is left."""
     if not misses.any():
-        return Bands(exponents=(1, 0, 0), reaches=_DEPTHS.tolist())
+        return Bands(exponents=_USUAL_EXPONENTS, reaches=_DEPTHS.tolist())
     centred = drivers - drivers.mean(axis=1, keepdims=True)
-    logs = np.log(misses + 0.05 * misses.mean()) - drivers[0]
-    # With few outcomes, a band stays in proportion to the spread alone.
-    penalties = np.diag([4, 2, 20]) * len(misses) / independent
+    logs = np.log(misses + 0.05 * misses.mean()) - np.array(_USUAL_EXPONENTS) @ drivers
+    # With few outcomes, the exponents stay near the usual ones.
+    penalties = np.diag([4, 4, 2, 20]) * len(misses) / independent
     change = np.linalg.solve(centred @ centred.T + penalties, centred @ (logs - logs.mean()))
-    exponents = np.add([1, 0, 0], change.clip(-1, 1))
+    exponents = np.add(_USUAL_EXPONENTS, change.clip(-1, 1))
     # Past the deepest quantile that the sample can show, the tail is taken to be exponential.
     shown = np.minimum(_DEPTHS, math.log(independent / 2 + 2))
     levels = np.minimum(-np.expm1(-shown) * (1 + 0.5 / (independent + 1)), 1)

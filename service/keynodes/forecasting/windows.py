@@ -38,6 +38,7 @@ class Reading:
     smoothed: Doubles  # the output that smoothing alone would give, but for `effects`
     effects: Doubles  # [covariates, rows]
     spread: Doubles  # how far that should miss; 0 if the series never moves
+    outgrowth: Doubles  # the forecast over the window's mean, or 1 unless all is positive
     history: Doubles  # how many steps of it the window has
     naive: Doubles  # the seasonal naive forecast, in the target's units
     naive_error: Doubles  # its mean error within the window
@@ -116,7 +117,6 @@ def _read(
     # A series too short to show its noise is taken to be as restless as the others.
     doubt = (1 - history / 6).clip(0) * layout.usual_change * size / scale
     forecast = level + scale * (smoothed.trend + swing)
-    spread = _spread(smoothed, doubt, steps, history) * _outgrowth(forecast, window, seen)
 
     def by_row(*arrays: Doubles | Indices) -> Doubles:
         table = np.empty((len(arrays), *steps.shape))
@@ -134,7 +134,8 @@ def _read(
         scale=by_row(scale)[0],
         smoothed=by_row(smoothed.trend + swing)[0],
         effects=by_row(*effects.ahead / scale),
-        spread=by_row(spread)[0],
+        spread=by_row(_spread(smoothed, doubt, steps, history))[0],
+        outgrowth=by_row(_outgrowth(forecast, window, seen))[0],
         history=by_row(history)[0],
         naive=by_row(naive_forecast)[0],
         naive_error=by_row(naive_error)[0],
@@ -152,7 +153,7 @@ def _outgrowth(forecast: Doubles, window: Doubles, seen: Mask) -> Doubles:
     is_positive = window.min(axis=1, keepdims=True) > 0
     usual = (window * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True)
     ratios = forecast / np.where(is_positive, usual, 1)
-    return np.where(is_positive, ratios.clip(0.2, 20) ** 0.7, 1)
+    return np.where(is_positive, ratios.clip(0.2, 20), 1)
 
 
 def _naive_error(window: Doubles, seen: Mask, lag: int) -> Doubles:
