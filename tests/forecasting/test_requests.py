@@ -190,3 +190,17 @@ def test_a_file_whose_parts_do_not_fit_is_refused(plain, damage):
     damaged = Model(**{name: parts[name] for name in Model.__dataclass_fields__})
     with pytest.raises(InputError, match="damaged"):
         Model.from_bytes(damaged.to_bytes()).forecast()
+
+
+def test_a_cycle_as_short_as_a_single_lag_is_one_input():
+    times = np.busday_offset("2024-01-01", np.arange(60)).astype(str).tolist()
+    model = train({"t": times, "y": 10.0 * (np.arange(60) % 2) + 0.1 * noise(60)}, 2)
+    assert model.forecast_setup.layout.seasons.others == [5]
+    assert column(Model.from_bytes(model.to_bytes()).forecast()) == pytest.approx([0, 10], abs=0.5)
+
+
+def test_a_tick_box_may_be_blank_in_the_steps_ahead():
+    ticks = ["x" if promo else None for promo in PROMO]
+    model = train({"t": days(120), "y": SALES[:120], "promo": ticks[:120]}, 5, covariates=["promo"])
+    forecast = model.forecast(future={"t": days(125)[120:], "promo": ticks[120:]})
+    assert column(forecast) == pytest.approx(SALES[120:], abs=1)

@@ -18,19 +18,32 @@ class Covariate(Schema):
     rule: Rule
     common_levels: list[int] = Field([], max_length=_MOST_LEVELS)  # less the commonest
     bend: tuple[float, float] | None = None  # a number's mean and deviation, if it has many values
+    is_blank_a_level: bool = False  # as in a tick box, or a column that names the holidays
 
     @classmethod
     def of(cls, column: Column) -> "Covariate":
-        known = column.values[~np.isnan(column.values)]
+        is_blank, levels = np.isnan(column.values), len(column.rule.levels)
+        known = column.values[~is_blank]
         if column.rule.kind == "category":
-            order = np.argsort(-np.bincount(known.astype(np.intp)), kind="stable")
-            return cls(rule=column.rule, common_levels=order[1 : _MOST_LEVELS + 1].tolist())
+            is_level = bool(is_blank.mean() > (0 if levels == 1 else 0.5))
+            codes = np.nan_to_num(column.values, nan=levels) if is_level else known
+            order = np.argsort(-np.bincount(codes.astype(np.intp)), kind="stable")
+            common = order[1 : _MOST_LEVELS + 1].tolist()
+            return cls(rule=column.rule, common_levels=common, is_blank_a_level=is_level)
         is_graded = len(np.unique(known[:10_000])) > 4 and known.std() > 0
         return cls(rule=column.rule, bend=(known.mean(), known.std()) if is_graded else None)
 
     @property
     def size(self) -> int:
         return len(self.common_levels) if self.rule.kind == "category" else 1 + bool(self.bend)
+
+    @property
+    def levels(self) -> int:
+        return len(self.rule.levels) + self.is_blank_a_level
+
+    def filled(self, values: Doubles) -> Doubles:
+        """A column's cells, with blanks given their level if they have one."""
+        return np.nan_to_num(values, nan=self.levels - 1) if self.is_blank_a_level else values
 
     def terms(self, values: Doubles) -> Doubles:
         """`[windows, steps]` becomes `[windows, terms, steps]`."""

@@ -34,20 +34,29 @@ def lags(adjusted: Doubles, swing: Doubles, steps: Indices, seasons: Seasons) ->
 
     `adjusted` is the window less its level and season, and `swing` is the season's effect ahead.
     """
-    found: dict[str, list[Doubles]] = {}
+    singles, seasonal = [], []
     first, width = 1, adjusted.shape[1]
     while first <= width:
         last = min(width, first if first <= _SINGLE_LAGS else 2 * (first - 1))
         block = adjusted[:, width - last : width - first + 1].mean(axis=1, keepdims=True)
-        found[f"lag {first}" if first == last else f"lags {first}-{last}"] = [block]
+        singles.append(Input(f"lag {first}" if first == last else f"lags {first}-{last}", [block]))
         first = last + 1
     for cycle in seasons.period, *seasons.others:
         if 1 < cycle <= seasons.period:
             latest = np.take_along_axis(adjusted, cycle_back(steps, cycle), axis=1)
             unusual = latest - adjusted[:, -cycle:].mean(axis=1, keepdims=True)
             usual = [swing] if cycle == seasons.period else []
-            found[f"lag {cycle}"] = [*usual, unusual, *found.get(f"lag {cycle}", [])]
-    return [Input(name, numbers) for name, numbers in found.items()]
+            seasonal.append(Input(f"lag {cycle}", [*usual, unusual]))
+    return singles + seasonal
+
+
+def merged(inputs: list[Input]) -> list[Input]:
+    """A short cycle has a single lag's name, and becomes one input with it, in front."""
+    by_name: dict[str, Input] = {}
+    for one in inputs:
+        earlier = by_name[one.name].numbers if one.name in by_name else []
+        by_name[one.name] = one._replace(numbers=one.numbers + earlier)
+    return list(by_name.values())
 
 
 class LongLags:
@@ -111,5 +120,5 @@ def covariates(
         numbers = [values[origins + steps], effect]
         if one.rule.kind != "category":
             numbers += [values[origins + steps - 1], values[origins]]
-        inputs.append(Input(one.rule.name, numbers, len(one.rule.levels)))
+        inputs.append(Input(one.rule.name, numbers, one.levels))
     return inputs

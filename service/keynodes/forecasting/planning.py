@@ -42,13 +42,15 @@ def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
     target, time, series, covariates = _columns(table, options, asked)
     labels: Sequence[Label | None] = series.rule.levels if series else [None]
     codes = np.nan_to_num(series.values if series else np.zeros(table.rows), nan=-1).astype(np.intp)
-    given = np.array([column.values for column in covariates]).reshape(-1, table.rows)
+    described = [Covariate.of(column) for column in covariates]
+    filled = [one.filled(column.values) for one, column in zip(described, covariates, strict=True)]
+    given = np.array(filled).reshape(-1, table.rows)
     warnings: list[str] = []
     rows = Rows(labels, codes, time, target.values, given)
     panel = arrange(rows, find_clock(time, codes), asked.horizon, warnings)
     _check_enough(panel, asked.horizon)
 
-    layout = lay_out(panel, asked.horizon, [Covariate.of(column) for column in covariates])
+    layout = lay_out(panel, asked.horizon, described)
     warnings += short_series(panel, layout)
     if np.count_nonzero(np.diff(panel.target) * 0 == 0) < _PLENTY:
         budget, random = choose_budget(options.algorithm, options.effort), np.random.default_rng(0)

@@ -58,6 +58,8 @@ class RequestReader:
         covariates = np.full((len(is_given), cells.rows), np.nan)
         given = [name for name in self._covariates if name in match.present]
         covariates[is_given], more = self._reader.read(cells, given)
+        for at in np.flatnonzero(is_given).tolist():
+            covariates[at] = self._setup.layout.covariates[at].filled(covariates[at])
         warnings += doubts + more
         labels, series = list(known) or [None], np.zeros(cells.rows, np.intp)
         if self._has_series(cells):

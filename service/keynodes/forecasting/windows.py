@@ -110,6 +110,7 @@ def _read(
         *inputs.course(smoothed, steps, level / scale),
         *inputs.calendar(layout, panel, origins, steps),
     ]
+    computed = inputs.merged(computed)
     given = inputs.covariates(layout, panel, origins, steps, effects.ahead / scale)
     taken, found = {fold(one.name) for one in given}, computed + given
     names = [one.name + " (computed)" * (one.name in taken) for one in computed]
