@@ -45,7 +45,7 @@ def run_jobs():
     mixed = {"a": a, "b": np.where(b > 1, np.nan, b), "day": days, "word": words, "y": a + c}
     wide = {f"x{i}": random.normal(size=300) for i in range(105)}
     job(mixed, job(mixed, effort="balanced"))
-    job({"a": a, "y": a + c})
+    job({"a": a, "y": a + c}, algorithm={"epochs": None})
     job({"word": words, "y": c})
     job(mixed | {"z": c}, target=["y", "z"])
     job(mixed | {"y": np.array(list("xyz"))[(a > 0) * 1 + (a > 1)]}, key_nodes={"extract": True})

@@ -137,7 +137,9 @@ def test_node_selection_keeps_a_network_that_has_nothing_to_spare():
 
 def test_the_papers_rate_is_the_share_of_absolute_weights():
     columns, noise = uniform(100, 4)
-    network = random_network(posed(columns | {"y": noise}, algorithm={"segments": 0})[0].encoder, 7, 2)
+    network = random_network(
+        posed(columns | {"y": noise}, algorithm={"segments": 0})[0].encoder, 7, 2
+    )
     weights = np.hstack([network.links[2:], network.direct_links.T[2:], network.trend.T])
     sums = np.abs(weights).sum(axis=1)
     assert_allclose(plain_contribution_rates(network), sums / sums.sum(), 1e-5)
