@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keynodes.algorithm import Algorithm
 from keynodes.arrays import Indices
 from keynodes.encoding.targets import Targets
 from keynodes.training.learner import Learner
@@ -9,8 +10,10 @@ from keynodes.training.learner import Learner
 _DRIFT = 0.25  # of the minimum error: what a skipped row's recorded error gains in a spell
 
 
-def usual_threshold(targets: Targets) -> float:
-    """A row of the right class stays right, while a number that is close soon drifts off."""
+def usual_threshold(algorithm: Algorithm, targets: Targets) -> float:
+    if algorithm.step_rule == "self_adjusting":  # its long steps soon undo the skipped rows
+        return 0.02
+    # A row of the right class stays right, while a number that is close soon drifts off.
     return 0.1 if targets.classes else 0.05
 
 

@@ -86,7 +86,7 @@ class _Fit:
         self._rows = np.sort(rows) if algorithm.batch_size == "full" else rows  # kinder to caches
         self._is_auto = algorithm.preset == "auto"
         self._spell = max(1, _SHORTEST_SPELL * recipe.batch_size // len(rows))
-        threshold = algorithm.skip_threshold or usual_threshold(examples.targets)
+        threshold = algorithm.skip_threshold or usual_threshold(algorithm, examples.targets)
         self._skipper = Skipper(self._rows, threshold)
         self._epoch = self._last_gain = self._recoveries = 0
         self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
