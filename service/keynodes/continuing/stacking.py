@@ -79,7 +79,8 @@ def _in_order(column: Column) -> Column:
 
     order = sorted(range(len(levels)), key=rank)
     rule = column.rule.model_copy(update={"levels": [levels[index] for index in order]})
-    return Column(rule.name, column.type, rule, _recoded(column.values, np.argsort(order) * 1.0))
+    values = _recoded(column.values, np.argsort(order).astype(float))
+    return Column(rule.name, column.type, rule, values)
 
 
 def _recoded(codes: Doubles, places: Doubles) -> Doubles:

@@ -1,7 +1,6 @@
 """An old network on a new encoder: other scales, knots, levels and classes, the same answers."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,14 +54,10 @@ def transplant(
         moved[encoder.bounds[index] : encoder.bounds[index + 1]] = link
 
     mixing, biases = _outputs(model, plan, targets)
-    arrays = {
-        "links": moved[:, :nodes],
-        "outgoing": mixing @ network.outgoing,
-        "direct_links": mixing @ moved[:, nodes:].T,
-        "trend": mixing @ trend,
-    }
-    floats = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
-    return replace(network, encoder=encoder, **floats).with_biases_added(biases.astype(np.float32))
+    arrays = moved[:, :nodes], mixing @ network.outgoing, mixing @ moved[:, nodes:].T, mixing @ trend
+    links, outgoing, direct_links, slopes = (np.ascontiguousarray(a, np.float32) for a in arrays)
+    network = Network(encoder, links, network.functions, outgoing, direct_links, slopes)
+    return network.with_biases_added(biases.astype(np.float32))
 
 
 def _role(feature: Feature, rules: dict[str, Rule]) -> tuple[object, ...]:
@@ -98,8 +93,8 @@ def _at_levels(
 
 def _old_places(old: Rule, new: Rule) -> Indices:
     """Each new level's index among the old ones, or -1."""
-    places = np.array(list(map(Levels(old).find, new.levels)))
-    return np.nan_to_num(places, nan=-1).astype(np.intp)
+    places = map(Levels(old).find, new.levels)
+    return np.array([place if place >= 0 else -1 for place in places], np.intp)
 
 
 def _outputs(model: Model, plan: Plan, new: Targets) -> tuple[Doubles, Doubles]:
