@@ -86,9 +86,9 @@ def compile_kernels() -> None:
 
 def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Model:
     planned, algorithm = rehearsal.plan, options.algorithm
-    members, _ = committee_size(algorithm, options.effort, planned.rows)
+    members, reserves = committee_size(algorithm, options.effort, planned.rows)
     has_heirs = can_inherit(rehearsal.previous, algorithm)
-    if has_heirs and options.effort == "fast":  # which has no reserves for them to replace
+    if has_heirs and not reserves:  # then an heir replaces all but one of the members
         members = 1
     extraction = _extract(planned, rehearsal.pose(algorithm, members, run.random()), options, run)
     if has_heirs:
