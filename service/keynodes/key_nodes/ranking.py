@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices, Mask
-from keynodes.key_nodes.association import association_scores
+from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.key_nodes.contribution import contribution_rates, falling, plain_contribution_rates
 from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
@@ -16,7 +16,6 @@ from keynodes.training.problem import Problem
 _MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
 _CHANCE = 25  # rows' worth of squared error that a network can fit to a useless input
 _LEAST_CLASS_ERROR = 0.15  # of the classes' variance
-_ASSOCIATED = 4  # standard errors
 _NEGLIGIBLE = 0.002  # of the squared error
 
 
@@ -74,7 +73,7 @@ class Ranker:
 
         def price(losses: Doubles, inputs: Indices) -> Doubles:
             """An input that chance could explain goes before any that is merely redundant."""
-            is_doubtful = (losses < chance) & (scores[inputs] < _ASSOCIATED)
+            is_doubtful = (losses < chance) & (scores[inputs] < ASSOCIATED)
             return np.where(is_doubtful, -chance / (losses + 1e-30), losses / costs[inputs])
 
         slopes = np.mean([influence.slopes for influence in influences], axis=0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from keynodes.algorithm import Algorithm, Effort
+from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Run
@@ -14,7 +15,6 @@ _TRIAL_NODES = 64
 _RESERVES = {"balanced": 5, "best": 15}
 _NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
 _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
-_FEWEST_INPUTS = {"sparse": 6, "noisy": 20, "selective": 20}
 _PATIENCE = 0.35  # of the epochs, without a gain
 _BATCH_SIZE = 256
 _TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
@@ -87,13 +87,24 @@ def compose_committee(
 
 
 def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
-    if algorithm.preset != "auto" or (effort == "fast" and len(problem.wanted) >= _TINY_TABLE):
+    if algorithm.preset != "auto":
         return ["plain"]
-    width = len(problem.encoder.columns)
-    names = ["plain", "linear"] if effort == "fast" else list(_STYLES)
-    if not algorithm.direct_links or algorithm.hidden_nodes or algorithm.node_batches:
-        names.remove("linear")
-    return [name for name in names if width >= _FEWEST_INPUTS.get(name, 0)]
+    encoder, is_thorough = problem.encoder, effort != "fast"
+    width, is_sized = len(encoder.columns), algorithm.hidden_nodes or algorithm.node_batches
+    scores = association_scores(problem.examples(encoder.columns), problem.folds[0].training)
+    idle = int((scores < ASSOCIATED).sum())  # inputs that say nothing on their own
+    is_worth_trying = {
+        "plain": True,
+        "linear": (is_thorough or len(problem.wanted) < _TINY_TABLE) and algorithm.direct_links and not is_sized,
+        "sharp": is_thorough and encoder.piecewise,
+        "smooth": is_thorough and encoder.piecewise,
+        "dropout": is_thorough,
+        "noisy": is_thorough and width >= 20,
+        "sparse": is_thorough and encoder.piecewise and width >= 6,
+        "cautious": is_thorough,
+        "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width),
+    }
+    return [name for name, is_worth_it in is_worth_trying.items() if is_worth_it]
 
 
 def choose_recipes(

@@ -5,13 +5,14 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices
 from keynodes.training.learner import Examples
 
+ASSOCIATED = 4  # standard errors
 _ROWS = 4_000
 _MOST_OUTPUTS = 4
 _EDGES = np.array([-1.0, -0.4, 0.1, 0.8], np.float32)  # cut a standardised number into five bands
 
 
 def association_scores(examples: Examples, rows: Indices) -> Doubles:
-    """For each column, in standard errors: how far the target differs between its bands or levels."""
+    """By column, in standard errors: how far the target differs between its bands or levels."""
     encoder, inputs = examples.encoder, examples.inputs.take(rows[:_ROWS])
     wanted = np.nan_to_num(examples.wanted[rows[:_ROWS]]).astype(float)
     wanted = wanted[:, np.argsort(-wanted.var(axis=0), kind="stable")[:_MOST_OUTPUTS]]
