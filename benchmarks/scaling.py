@@ -17,7 +17,9 @@ TEST_ROWS = 20_000
 CASES = {
     "rows": [(rows, 20, 0, "fast") for rows in (10_000, 100_000, 1_000_000)],
     "columns": [(5_000, columns, 0, "fast") for columns in (10, 100, 1_000)],
-    "wide": [(200, columns, 0, effort) for effort in ("fast", "balanced") for columns in (500, 5_000)],
+    "wide": [
+        (200, columns, 0, effort) for effort in ("fast", "balanced") for columns in (500, 5_000)
+    ],
     "levels": [(100_000, 10, 10_000, "fast")],
     "balanced": [(rows, 20, 0, "balanced") for rows in (10_000, 100_000)],
 }
@@ -46,7 +48,12 @@ def ours(rows: int, columns: int, levels: int, effort: str, threads: int = 1) ->
     cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
     predicted = model.predict({f"x{i}": one[rows:] for i, one in enumerate(x)}).predictions
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return {"error": np.sqrt(np.mean((predicted - y[rows:]) ** 2)), "cpu": cpu, "wall": wall, "GB": memory}
+    return {
+        "error": np.sqrt(np.mean((predicted - y[rows:]) ** 2)),
+        "cpu": cpu,
+        "wall": wall,
+        "GB": memory,
+    }
 
 
 def lightgbm(rows: int, columns: int, levels: int) -> dict[str, float]:
@@ -55,7 +62,9 @@ def lightgbm(rows: int, columns: int, levels: int) -> dict[str, float]:
 
     x, y = generate(rows + min(TEST_ROWS, 10 * rows), columns, levels)
     x, cut, start = np.column_stack(x), rows // 5, time.process_time()
-    fit = lightgbm.Dataset(x[cut:rows], y[cut:rows], categorical_feature=[columns] if levels else [])
+    fit = lightgbm.Dataset(
+        x[cut:rows], y[cut:rows], categorical_feature=[columns] if levels else []
+    )
     model = lightgbm.train(
         {"learning_rate": 0.05, "num_threads": 1, "verbose": -1},
         fit,
@@ -78,9 +87,14 @@ if __name__ == "__main__":
     for group in parser.parse_args().groups or [*CASES, "threads"]:
         if group == "threads":
             one, two = (apart(ours, 10_000, 20, 0, "balanced", threads) for threads in (1, 2))
-            print(f"two threads: {one['wall'] / two['wall']:.2f}×, same error: {one['error'] == two['error']}")
+            print(
+                f"two threads: {one['wall'] / two['wall']:.2f}×, same error: {one['error'] == two['error']}"
+            )
         for rows, columns, levels, effort in CASES.get(group, []):
-            we, they = apart(ours, rows, columns, levels, effort), apart(lightgbm, rows, columns, levels)
+            we, they = (
+                apart(ours, rows, columns, levels, effort),
+                apart(lightgbm, rows, columns, levels),
+            )
             print(
                 f"{rows:>9,} × {columns:<5,} {levels:>6,} levels  {effort:9} RMSE {we['error']:.3f}, "
                 f"{we['cpu']:.2f} s, {we['GB']:.2f} GB;  LightGBM {they['error']:.3f}, {they['cpu']:.2f} s",

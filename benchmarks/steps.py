@@ -62,6 +62,6 @@ if __name__ == "__main__":
         y, order = np.sin(x[:, 0]) + x[:, 1] * x[:, 2], random.integers(ROWS, size=STEPS * BATCH)
         plain, theirs = ours(x, y, nodes, 0, order), pytorch(x, y, nodes, order)
         print(
-            f"{width} × {nodes}: ours {plain:.1f} µs, PyTorch {theirs:.1f} µs, {theirs / plain:.1f}×;"
-            f" ours with auto's links {ours(x, y, nodes, 32, order):.1f} µs"
+            f"{width} × {nodes}: ours {plain:.1f} µs, PyTorch {theirs:.1f} µs, "
+            f"{theirs / plain:.1f}×; ours with auto's links {ours(x, y, nodes, 32, order):.1f} µs"
         )

@@ -72,7 +72,9 @@ class Algorithm(Schema):
     segment_rate: float | None = Field(
         None, ge=0, le=10, description="The share of the learning rate at which segments learn."
     )
-    direct_links: bool = Field(True, description="Link inputs straight to outputs, by regression.")
+    direct_links: bool | None = Field(
+        None, description="Link inputs straight to outputs, by regression."
+    )
     hidden_functions: Functions | None = Field(None, description="Given to the nodes in turn.")
     output_functions: Functions = Field(["identity"], description="Given to the outputs in turn.")
     node_batches: Annotated[list[Count], Field(min_length=1, max_length=1_000)] | None = Field(
@@ -94,7 +96,7 @@ class Algorithm(Schema):
         "gradient size. `dynamic` raises η and α while the error falls, and takes back a step "
         "that raises it. `self_adjusting` finds η by a line search.",
     )
-    learning_rate: float = Field(0.02, gt=0, le=1e6, description="η, or its starting value.")
+    learning_rate: float = Field(0.03, gt=0, le=1e6, description="η, or its starting value.")
     momentum: float = Field(0.9, ge=0, lt=1, description="α, or its starting value.")
     annealing: bool = Field(True, description="Start η large, and let it fall.")
     skip_learning: bool = Field(False, description="Leave out, for a while, rows already learned.")

@@ -54,7 +54,12 @@ def transplant(
         moved[encoder.bounds[index] : encoder.bounds[index + 1]] = link
 
     mixing, biases = _outputs(model, plan, targets)
-    arrays = moved[:, :nodes], mixing @ network.outgoing, mixing @ moved[:, nodes:].T, mixing @ trend
+    arrays = (
+        moved[:, :nodes],
+        mixing @ network.outgoing,
+        mixing @ moved[:, nodes:].T,
+        mixing @ trend,
+    )
     links, outgoing, direct_links, slopes = (np.ascontiguousarray(a, np.float32) for a in arrays)
     network = Network(encoder, links, network.functions, outgoing, direct_links, slopes)
     return network.with_biases_added(biases.astype(np.float32))

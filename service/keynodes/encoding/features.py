@@ -9,6 +9,7 @@ from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.schema import Schema
 
 MOST_LEVELS = 64  # with weights of their own; see `effects.py` for the others
+_FEWEST_OWN_ROWS = 50  # of a level in a longer list
 DAY = 86_400.0
 CALENDAR_PERIODS = (365.2425 * DAY, 7 * DAY, DAY)
 
@@ -114,7 +115,10 @@ def level_feature(column: str, codes: Doubles, levels: int) -> LevelFeature:
     entries = np.nan_to_num(codes + 2, nan=0).astype(np.intp)
     counts = np.bincount(entries, minlength=levels + 2)
     ranks = np.argsort(np.argsort(-counts, kind="stable"), kind="stable")
-    indicators = np.where(counts > 0, np.minimum(ranks, MOST_LEVELS), -1)
+    own = MOST_LEVELS
+    if levels > MOST_LEVELS:  # a small level's indicator and effect together give its targets away
+        own = min(own, int(np.count_nonzero(counts >= _FEWEST_OWN_ROWS)))
+    indicators = np.where(counts > 0, np.minimum(ranks, own), -1)
     masses = np.bincount(indicators[entries]) / len(entries)
     return LevelFeature(column=column, indicators=indicators.tolist(), masses=masses.tolist())
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices, Mask
-from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.key_nodes.contribution import contribution_rates, falling, plain_contribution_rates
 from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.options import KeyNodeOptions
+from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.training.committee import Member, Seat
 from keynodes.training.problem import Problem
 
@@ -84,7 +84,9 @@ class Ranker:
         if member.seat not in self._associations:
             examples = self._problem.examples(self._problem.encoder.columns)
             scores = association_scores(examples, member.seat.fold.training).tolist()
-            self._associations[member.seat] = dict(zip(examples.encoder.columns, scores, strict=True))
+            self._associations[member.seat] = dict(
+                zip(examples.encoder.columns, scores, strict=True)
+            )
         return [self._associations[member.seat][name] for name in member.columns]
 
 

@@ -28,6 +28,8 @@ def association_scores(examples: Examples, rows: Indices) -> Doubles:
         sums = np.bincount(cells.ravel(), np.repeat(target, cells.shape[1]), len(owners))
         explained += sums**2 / np.maximum(counts, 1) / wanted.shape[1]
     size = len(encoder.columns) + 1
-    freedom = np.bincount(owners, counts > 0, size)[1:] - np.bincount(encoder.feature_owners, minlength=size - 1)
+    freedom = np.bincount(owners, counts > 0, size)[1:] - np.bincount(
+        encoder.feature_owners, minlength=size - 1
+    )
     excess = np.bincount(owners, explained, size)[1:] - freedom
     return np.asarray(excess / np.sqrt(2 * np.maximum(freedom, 1)))

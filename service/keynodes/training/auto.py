@@ -35,6 +35,12 @@ _STYLES: dict[str, dict[str, Any]] = {
         "segment_rate": 0.15,
         "segment_decay": 0.3,
     },
+    "wavy": {
+        "hidden_functions": ("sine",) * 32 + ("bell",) * 32,
+        "segment_rate": 0.02,
+        "segment_decay": 0.3,
+        "group_shrinkage": 0.01,
+    },
     "dropout": {"dropout": 0.15, "direct_links": False},
     "noisy": {"dropout": 0.1, "swapping": 0.03},
     "sparse": {"fan_in": 0.3},
@@ -95,9 +101,12 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
     idle = int((scores < ASSOCIATED).sum())  # inputs that say nothing on their own
     is_worth_trying = {
         "plain": True,
-        "linear": (is_thorough or len(problem.wanted) < _TINY_TABLE) and algorithm.direct_links and not is_sized,
+        "linear": (is_thorough or len(problem.wanted) < _TINY_TABLE)
+        and algorithm.direct_links is not False
+        and not is_sized,
         "sharp": is_thorough and encoder.piecewise,
         "smooth": is_thorough and encoder.piecewise,
+        "wavy": effort == "best" and encoder.piecewise,
         "dropout": is_thorough,
         "noisy": is_thorough and width >= 20,
         "sparse": is_thorough and encoder.piecewise and width >= 6,
@@ -124,10 +133,17 @@ def choose_recipes(
         weight_decay=0.02,
         group_shrinkage=min(max(0.03, 0.003 * len(problem.encoder.columns)), 0.3),
         # For classes a straight boundary is seldom a good start.
-        direct_links=algorithm.preset != "auto" or not problem.targets.classes,
+        direct_links=not problem.targets.classes,
         outgoing_rate=0.5 if algorithm.preset == "auto" else 1.0,
     )
-    names = ("hidden_functions", "node_batches", "epochs", "batch_size", "segment_rate")
+    names = (
+        "direct_links",
+        "hidden_functions",
+        "node_batches",
+        "epochs",
+        "batch_size",
+        "segment_rate",
+    )
     given = {name: getattr(algorithm, name) for name in (*names, "weight_decay", "group_shrinkage")}
     settings: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
@@ -142,7 +158,6 @@ def choose_recipes(
         recipe,
         algorithm=algorithm,
         batch_size=rows if algorithm.batch_size == "full" else min(rows, recipe.batch_size),
-        direct_links=recipe.direct_links and algorithm.direct_links,
     )
     if nodes := algorithm.hidden_nodes:
         return [replace(recipe, node_batches=((nodes + i) // members,)) for i in range(members)]
@@ -152,4 +167,4 @@ def choose_recipes(
 def _epochs(rows: int, effort: Effort) -> int:
     """A small table needs many passes to make enough steps; a huge one needs few."""
     seen = max(60_000, min(36 * rows, 2_000 * rows**0.55), 3 * rows)
-    return max(1, round({"fast": 1, "balanced": 1.5, "best": 3}[effort] * seen / max(rows, 128)))
+    return max(1, round({"fast": 1, "balanced": 1.5, "best": 4}[effort] * seen / max(rows, 128)))

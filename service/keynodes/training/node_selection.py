@@ -73,10 +73,10 @@ def select_nodes(
 
 
 def _probes(examples: Examples, count: int, random: np.random.Generator) -> Inputs:
-    """Training rows, and where those run out, rows made up around them."""
+    """Training rows, and rows made up around them where those run out or are all too easy."""
     encoder, inputs, rows = examples.encoder, examples.inputs, len(examples.wanted)
     own = inputs.take(np.resize(random.choice(rows, min(rows, count), replace=False), count))
-    if rows >= count:
+    if rows >= count and not examples.targets.classes:
         return own
     other = inputs.take(random.integers(rows, size=count))
     mixed = (random.random((count, len(encoder.columns)), np.float32) < _MIXED)[

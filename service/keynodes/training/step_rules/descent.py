@@ -53,7 +53,9 @@ class Descent:
         chance = math.sqrt(min(1, recipe.batch_size / rows))
         shrinkage = recipe.group_shrinkage * chance * link_rate * math.sqrt(learner.hidden_nodes)
         steps = recipe.epochs * max(1, round(rows / recipe.batch_size))
-        self._constants = Constants(self.momentum, _SIZE_MEMORY, 1 - min(1, 20 / steps), shrinkage)
+        self._constants = Constants(
+            self.momentum, _SIZE_MEMORY, 1 - min(1.0, 20 / steps), shrinkage
+        )
 
     @property
     def candidate(self) -> Floats:

@@ -49,10 +49,12 @@ class Planned(Descent):
         work = max(len(order), _STEP_COST * steps)
         parts = min(steps, math.ceil(work / self.learner.rows_between_looks))
         for part in range(parts):
-            done = [(first + epochs * (part + end) / parts) / self.recipe.epochs for end in (0, 1)]
-            stretch = order[len(order) * part // parts : len(order) * (part + 1) // parts]
-            self.advance(stretch, steps // parts, *done)
-            self._log.advance(epochs / parts, done[1])
+            start, end = steps * part // parts, steps * (part + 1) // parts
+            done = [(first + epochs * step / steps) / self.recipe.epochs for step in (start, end)]
+            self.advance(
+                order[len(order) * start // steps : len(order) * end // steps], end - start, *done
+            )
+            self._log.advance(epochs * (end - start) / steps, done[1])
             if self._log.run.is_out_of_time:
                 return
 
