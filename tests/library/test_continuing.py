@@ -120,6 +120,20 @@ def test_what_the_old_network_memorised_does_not_flatter_the_metrics(is_stored):
     assert all(one.error > 0.85 and one.metrics["r2"] < 0.05 for one in model.description.variants)
 
 
+@pytest.mark.parametrize("classes", [False, True])
+def test_made_up_rows_do_not_teach_the_scorers_where_they_may_echo_the_new_rows(classes):
+    first, second = (friedman(300, useless=10, seed=seed, noise=2) for seed in (0, 1))
+    if classes:
+        first, second = (one | {"y": one["y"] > 14} for one in (first, second))
+    previous = fit(first, algorithm={"hidden_nodes": 64})
+    for table, is_taught in (first, False), (second, True):
+        problem = rehearsed(previous, table, []).pose(
+            options().algorithm, 1, np.random.default_rng(0)
+        )
+        assert (problem.folds[0].training.max() >= 300) == is_taught
+        assert problem.serving_folds[0].training.max() >= 300
+
+
 def test_without_the_old_rows_the_old_region_is_rehearsed(old):
     model, region = fit(NEW, previous=old, key_nodes={"extract": True}), TEST["x3"] < 0.5
     assert warns(model, GONE) and model.description.rows == 2_000
@@ -128,12 +142,13 @@ def test_without_the_old_rows_the_old_region_is_rehearsed(old):
     assert model.description.inputs[3].minimum == OLD["x3"].min()
 
 
-def test_an_input_that_mattered_only_in_rows_now_gone_stays_a_key_node():
+@pytest.mark.parametrize("was_extracted", [True, False])
+def test_an_input_that_mattered_only_in_rows_now_gone_stays_a_key_node(was_extracted):
     (first, noise), (second, _) = uniform(500, 3), uniform(500, 3, seed=1)
     first["y"], second["x0"] = 4 * first["x1"] + noise / 10, second["x0"] + 1.2
     second["y"] = 4 * second["x2"] + noise / 10
-    extract = {"key_nodes": {"extract": True}}
-    model = fit(second, previous=fit(first, **extract), **extract)
+    previous = fit(first, key_nodes={"extract": was_extracted})
+    model = fit(second, previous=previous, key_nodes={"extract": True})
     assert rmse(model, first, "key") < 0.3 and rmse(model, second, "key") < 0.3
 
 

@@ -14,12 +14,13 @@ from keynodes.limits import Limits
 from keynodes.models.model import Model
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan, plan_table
-from keynodes.tables import Column, Table
-from keynodes.tables.names import counted
+from keynodes.tables import Column, Reader, Table, read_cells
+from keynodes.tables.names import counted, listed
 from keynodes.training.folds import Fold
 from keynodes.training.problem import PARTS, Problem, pose
 
 _FEWEST_MADE_UP, _MOST_MADE_UP, _MOST_CELLS = 200, 20_000, 10_000_000
+_FAMILIAR, _JUDGED_ROWS = 0.9, 5_000  # times the held-out error
 _UNCOUNTED = 0.02  # of the earlier rows: other inputs may make a few more of them equal
 
 
@@ -29,6 +30,7 @@ class Rehearsal:
     plan: Plan
     new_rows: range  # those before are earlier rows, and those after are made up
     gone: int  # earlier rows that the made-up ones stand for
+    is_familiar: bool  # the new rows may be among those, so made-up rows may give them away
 
     def pose(self, algorithm: Algorithm, members: int, random: np.random.Generator) -> Problem:
         """Made-up rows never score a model: they have no noise, and are not the truth."""
@@ -44,9 +46,11 @@ class Rehearsal:
             times=None if plan.times is None else plan.times[real],
         )
         split, made_up = pose(real_plan, algorithm, members, random), range(len(real), plan.rows)
-        scoring = serving = [_Mixed.of(fold, made_up, random) for fold in split.folds]
-        if split.serving_folds is not split.folds:
-            serving = [_Mixed.of(fold, made_up, random) for fold in split.serving_folds]
+        scoring = serving = [_Mixed.of(fold, made_up, random) for fold in split.serving_folds]
+        if self.is_familiar:
+            scoring = split.folds
+        elif split.serving_folds is not split.folds:
+            scoring = [_Mixed.of(fold, made_up, random) for fold in split.folds]
         return replace(problem, folds=scoring, serving_folds=serving)
 
     def describe(self, model: Model) -> Model:
@@ -60,10 +64,12 @@ class Rehearsal:
             if len(known := [end for end in ends if end is not None]) == len(ends):
                 new = new.model_copy(update={"minimum": min(known), "maximum": max(known)})
             inputs.append(new)
+        pinned = self.plan.key_nodes.keep if self.plan.key_nodes.extract else []
         warning = (
             f"Of the rows that the earlier model learned from, {self.gone:,} are not stored. "
             "Made-up rows that it labelled stood in for them, so some accuracy may be lost there. "
-            f"Metrics are measured on the {counted(self.new_rows.stop, 'real row')} alone."
+            f"Metrics and key nodes rest on the {counted(self.new_rows.stop, 'real row')} alone"
+            + (f", with {listed(pinned)} pinned." if pinned else ".")
         )
         update = {
             "rows": self.new_rows.stop + self.gone,
@@ -115,7 +121,9 @@ def rehearse(
     whole, stored = whole.take(np.concatenate([*earlier, new])), sum(map(len, earlier))
 
     gone, warnings, options = previous.description.rows - stored, terms.warnings, terms.options
+    is_familiar = False
     if gone > _UNCOUNTED * previous.description.rows:
+        is_familiar = _seems_learned(previous, whole.take(np.arange(stored, whole.rows)))
         most = min(max(most_made_up, len(new)), _MOST_CELLS // len(previous.rules))
         count = max(min(gone, most), _FEWEST_MADE_UP, 2 * previous.targets.classes)
         made_up = make_up_rows(previous, count, np.random.default_rng(options.seed))
@@ -127,7 +135,25 @@ def rehearse(
         warnings.append(f"Counted once: {counted(repeats, 'row')} that an earlier dataset has too.")
     plan = plan_table(whole, terms.options, limits)
     plan = replace(plan, left_out=plan.left_out | terms.left_out, warnings=warnings + plan.warnings)
-    return Rehearsal(previous, plan, range(stored, stored + len(new)), gone)
+    return Rehearsal(previous, plan, range(stored, stored + len(new)), gone, is_familiar)
+
+
+def _seems_learned(previous: Model, rows: Table) -> bool:
+    """Whether the model knows these rows better than it knew those that were held out from it."""
+    if not rows.rows or any(rule.name not in rows for rule in previous.rules):
+        return False
+    rows = rows.take(np.arange(0, rows.rows, -(-rows.rows // _JUDGED_ROWS)))
+    answer, full = previous.predict(rows, variant="full"), previous.description.variants[0]
+    if answer.probabilities is None:
+        actual = np.column_stack([rows[rule.name].values for rule in previous.target_rules])
+        misses = (np.reshape(answer.predictions, actual.shape) - actual) / previous.targets.scales
+    else:
+        rule = previous.target_rules[0]
+        actual = Reader([rule]).read(read_cells(rows), [rule.name])[0].T
+        misses = (answer.probabilities - (actual == range(len(rule.levels)))) / np.sqrt(2)
+    squared = np.mean((misses**2).sum(axis=1))
+    error = np.sqrt(squared) if previous.targets.classes else previous.targets.error(squared)
+    return bool(error < _FAMILIAR * full.error)
 
 
 def _with_validation(made_up: Table, real: Table, options: TrainingOptions) -> Table:

@@ -25,7 +25,8 @@ class Terms:
         """Nothing says what the revived inputs were; and new rows cannot judge old key nodes."""
         inputs = [name for name in self.options.inputs or () if name not in self.revived]
         asked = self.options.key_nodes
-        keep = [*asked.keep, *(name for name in previous.report.key_nodes if name in inputs)]
+        needed = previous.report.key_nodes or previous.report.threshold_nodes
+        keep = [*asked.keep, *(name for name in needed if name in inputs)]
         if min(asked.sizes, default=len(keep)) >= len(set(map(fold, keep))):
             asked = asked.model_copy(update={"keep": keep})
         return replace(
@@ -55,12 +56,12 @@ def agree_terms(table: Table, options: TrainingOptions, previous: Model) -> Term
     if both := sorted((targets | ignored) & (named or set())):
         raise InputError(f"{listed(both)} cannot be in both `inputs` and `target` or `ignore`.")
 
-    validation = options.validation
+    validation, asked = options.validation, options.key_nodes
     if validation == ValidationOptions():
         group = next((name for name, why in old_reasons.items() if why == GROUPS_ROWS), None)
         validation = ValidationOptions(group=group)
     group = validation.group and table[validation.group].name
-    referred = {table[name].name for name in (*options.key_nodes.costs, *options.categorical)}
+    referred = {table[name].name for name in (*asked.costs, *asked.keep, *options.categorical)}
     referred |= {table[name].name for name in (validation.group, validation.time) if name}
     rules, inputs, left_out, revived = [*previous.target_rules], [], {}, []
     for column in table.columns:
