@@ -87,16 +87,16 @@ if __name__ == "__main__":
     for group in parser.parse_args().groups or [*CASES, "threads"]:
         if group == "threads":
             one, two = (apart(ours, 10_000, 20, 0, "balanced", threads) for threads in (1, 2))
-            print(
-                f"two threads: {one['wall'] / two['wall']:.2f}×, same error: {one['error'] == two['error']}"
-            )
+            gain, is_same = one["wall"] / two["wall"], one["error"] == two["error"]
+            print(f"two threads: {gain:.2f}× as fast; the same error: {is_same}")
         for rows, columns, levels, effort in CASES.get(group, []):
             we, they = (
                 apart(ours, rows, columns, levels, effort),
                 apart(lightgbm, rows, columns, levels),
             )
             print(
-                f"{rows:>9,} × {columns:<5,} {levels:>6,} levels  {effort:9} RMSE {we['error']:.3f}, "
-                f"{we['cpu']:.2f} s, {we['GB']:.2f} GB;  LightGBM {they['error']:.3f}, {they['cpu']:.2f} s",
+                f"{rows:>9,} × {columns:<5,} {levels:>6,} levels  {effort:9} "
+                f"RMSE {we['error']:.3f}, {we['cpu']:.2f} s, {we['GB']:.2f} GB;  "
+                f"LightGBM {they['error']:.3f}, {they['cpu']:.2f} s",
                 flush=True,
             )

@@ -6,14 +6,22 @@ from keynodes.forecasting.setup import ForecastSetup, History
 from keynodes.forecasting.trial import Trial
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import write_report
+from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import make_variants
 from keynodes.limits import Limits
-from keynodes.models.description import InputDescription, ModelDescription
+from keynodes.models.description import (
+    InputDescription,
+    Metrics,
+    ModelDescription,
+    VariantDescription,
+)
 from keynodes.models.model import Model
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan
 from keynodes.tables import Table
 from keynodes.training.run import Run
+
+_MOST_NAMED = 5
 
 
 def plan_forecast(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
@@ -41,6 +49,7 @@ def train_forecast(table: Table, options: TrainingOptions, limits: Limits, run: 
         warnings.append("In validation, the model did worse than the seasonal naive forecast.")
     if extraction.is_cut_short:
         warnings.append("The time limit was reached, so this is the best model found until then.")
+    report = report.model_copy(update={"finding": _finding(report, judged["full"][1], baseline)})
     description = ModelDescription(
         task="forecasting",
         targets=[plan.targets[0].name],
@@ -62,6 +71,16 @@ def train_forecast(table: Table, options: TrainingOptions, limits: Limits, run: 
     )
     networks = {variant.name: variant.network for variant in variants}
     return Model(description, report, [], [plan.targets[0].rule], problem.targets, networks, setup)
+
+
+def _finding(report: KeyNodeReport, full: VariantDescription, baseline: Metrics) -> str:
+    """Nobody measures a lag, so this names what matters instead of what can be saved."""
+    names = report.key_nodes or report.threshold_nodes
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return (
+        f"The forecast rests mostly on {', '.join(names[:_MOST_NAMED])}{more}; its MASE is "
+        f"{full.metrics['mase']:.2f}, against {baseline['mase']:.2f} for the seasonal naive forecast."
+    )
 
 
 def _describe_input(plan: ForecastPlan, name: str) -> InputDescription:
