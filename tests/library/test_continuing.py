@@ -157,10 +157,12 @@ def test_groups_are_inherited_and_made_up_rows_never_score(is_stored):
     first, second = (one | {"lot": np.arange(len(one["y"])) % 20} for one in (OLD, NEW))
     found = rehearsed(fit(first, validation={"group": "lot"}), second, [first] * is_stored)
     groups = found.plan.groups[: found.new_rows.stop]
-    for fold in found.pose(options().algorithm, 5, np.random.default_rng(0)).folds:
+    problem = found.pose(options().algorithm, 5, np.random.default_rng(0))
+    for fold in problem.folds:
+        assert fold.held_out.max() < len(groups)
         real = fold.training[fold.training < len(groups)]
         assert set(groups[fold.held_out]).isdisjoint(groups[real])
-        assert (len(real) == len(fold.training)) == is_stored
+    assert (problem.serving_folds[0].training.max() < len(groups)) == is_stored
 
 
 @pytest.mark.parametrize(("before", "after"), [(0, 0), (0, 64), (32, 128)])
@@ -253,6 +255,8 @@ def test_a_model_is_continued_over_http(api):
     api.train(first, model="parts", **job)
     stored = api.ok("GET", f"/v1/models/{api.train(second, continue_from='parts', **job)}")
     assert (stored["rows"], stored["warnings"]) == (2_000, [])
+    again = api.ok("GET", f"/v1/models/{api.train(second, continue_from='parts', **job)}")
+    assert again["rows"] == 2_000 and GONE not in str(again["warnings"])
     api.ok("DELETE", f"/v1/datasets/{first['id']}")
     gone = api.ok("GET", f"/v1/models/{api.train(second, continue_from='parts@1', **job)}")
     assert gone["rows"] == 2_000 and GONE in gone["warnings"][0]

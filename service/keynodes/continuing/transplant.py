@@ -60,8 +60,8 @@ def transplant(
         mixing @ moved[:, nodes:].T,
         mixing @ trend,
     )
-    links, outgoing, direct_links, slopes = (np.ascontiguousarray(a, np.float32) for a in arrays)
-    network = Network(encoder, links, network.functions, outgoing, direct_links, slopes)
+    links, outgoing, direct_links, rises = (np.ascontiguousarray(a, np.float32) for a in arrays)
+    network = Network(encoder, links, network.functions, outgoing, direct_links, rises)
     return network.with_biases_added(biases.astype(np.float32))
 
 
