@@ -29,6 +29,7 @@ _CLASSIC: dict[str, Any] = {
     "learning_rate": 0.1,
     "momentum": 0.0,
     "annealing": False,
+    "skip_learning": False,
     "weight_decay": 0.0,
     "group_shrinkage": 0.0,
     "committee": 1,
@@ -99,7 +100,9 @@ class Algorithm(Schema):
     learning_rate: float = Field(0.03, gt=0, le=1e6, description="η, or its starting value.")
     momentum: float = Field(0.9, ge=0, lt=1, description="α, or its starting value.")
     annealing: bool = Field(True, description="Start η large, and let it fall.")
-    skip_learning: bool = Field(False, description="Leave out, for a while, rows already learned.")
+    skip_learning: bool | None = Field(
+        None, description="Leave out, for a while, rows already learned."
+    )
     skip_threshold: float | None = Field(
         None, gt=0, le=1, description="A learned row's error is under this share of the mean."
     )

@@ -99,11 +99,6 @@ class Encoder:
         unclipped[:, gone[: len(self.numbers)]] = 0
         return Inputs(plain, slots, shares, unclipped)
 
-    def sum_by_column(self, by_row: Floats | Doubles) -> Doubles:
-        """Add up a figure for each weight row into one for each of the user's columns."""
-        sums = np.bincount(self.owners[FIRST_LINK:], by_row[FIRST_LINK:], len(self.columns))
-        return sums.astype(float)
-
     @cached_property
     def derived(self) -> list[tuple[int, NumberFeature]]:
         """The numbers that are computed from a column, each with that column's index."""

@@ -79,7 +79,7 @@ def _finding(report: KeyNodeReport, full: VariantDescription, baseline: Metrics)
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return (
         f"The forecast rests mostly on {', '.join(names[:_MOST_NAMED])}{more}; its MASE is "
-        f"{full.metrics['mase']:.2f}, against {baseline['mase']:.2f} for the seasonal naive forecast."
+        f"{full.metrics['mase']:.2f}, and the seasonal naive forecast's {baseline['mase']:.2f}."
     )
 
 

@@ -12,7 +12,7 @@ from keynodes.training.run import Run
 from keynodes.training.trials import Trials
 
 _TRIAL_NODES = 64
-_RESERVES = {"balanced": 5, "best": 15}
+_RESERVES = {"balanced": 6, "best": 15}
 _NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
 _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
 _PATIENCE = 0.35  # of the epochs, without a gain
@@ -41,8 +41,8 @@ _STYLES: dict[str, dict[str, Any]] = {
         "segment_decay": 0.3,
         "group_shrinkage": 0.01,
     },
-    "dropout": {"dropout": 0.15, "direct_links": False},
-    "noisy": {"dropout": 0.1, "swapping": 0.03},
+    "dropout": {"dropout": 0.15},
+    "noisy": {"dropout": 0.1, "swapping": 0.03, "direct_links": False},
     "sparse": {"fan_in": 0.3},
     "cautious": {"segment_rate": 0.03, "group_shrinkage": 0.4, "direct_links": True},
     "selective": {
@@ -71,24 +71,21 @@ def compose_committee(
     if len(names) == 1:
         plain = choose_recipes(problem, algorithm, effort)
         return plain + plain[:1] * len(problem.reserve_folds)
-    trials = Trials(problem, run)
+    trials, places = Trials(problem, run), len(problem.reserve_folds)
     styles = {name: choose_recipes(problem, algorithm, effort, name) for name in names}
     trials.enter([recipes[0] for recipes in styles.values()], _TRIAL_NODES)
-    leader, *_ = picks = trials.pick(2) or styles["plain"][:1]
+    (leader,) = trials.pick(1) or styles["plain"][:1]
     regulars = next(recipes for recipes in styles.values() if recipes[0] is leader)
-    if (
-        problem.reserve_folds
-        and effort != "fast"
-        and not (algorithm.node_batches or leader.is_linear)
-    ):
+    if places and effort != "fast" and not (algorithm.node_batches or leader.is_linear):
         # Dropout needs spare nodes, so its narrow trial says little.
-        wide = [
-            replace(one, node_batches=_WIDE_BATCHES[effort])
-            for one in (*picks, styles["dropout"][0])
-            if not one.is_linear
-        ]
-        trials.enter([one for i, one in enumerate(wide) if one not in wide[:i]], 2 * _TRIAL_NODES)
-    places = len(problem.reserve_folds)
+        dropout = styles["dropout"][0]
+        widened = [leader] if leader is dropout else [leader, dropout]
+        wide = [replace(one, node_batches=_WIDE_BATCHES[effort]) for one in widened]
+        trials.enter(wide, 2 * _TRIAL_NODES)
+    # Skipping halves the time on such a table, for a slight loss that the reserves make up.
+    if places and algorithm.skip_learning is None and trials.fits_classes_well():
+        skipping = leader.algorithm.model_copy(update={"skip_learning": True})
+        regulars = [replace(one, algorithm=skipping) for one in regulars]
     return regulars + (trials.pick(1 + places)[1:] or [leader] * places)
 
 

@@ -12,12 +12,15 @@ from keynodes.training.growth import grow
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
+from keynodes.training.warm_start import shortened
 
 _ENOUGH_SCORED = 1_000  # held-out rows: a smaller table is tried on several folds
+_EPOCHS = 0.7  # of a member's
 _MOST_ROWS = 20_000  # to train on
 _LUCK = 14  # rows' worth of error that is saved by stopping, and by picking, on the same rows
 _NO_TREND_PRICE = 1.05  # without direct links nothing extrapolates
 _MOST_TIME = 0.25  # of a time limit
+_WELL_FITTED = 0.25
 _TRIAL = 99  # names the streams of random numbers
 
 
@@ -37,7 +40,7 @@ class Trials:
         def trial(index: int) -> Floats | None:
             if run.time_used > _MOST_TIME:
                 return None
-            small = replace(rivals[index // parts], node_batches=(nodes,))
+            small = replace(shortened(rivals[index // parts], _EPOCHS), node_batches=(nodes,))
             fold, random = self._folds[index % parts], run.random(_TRIAL, index % parts)
             network = grow(examples, fold, small, random, Log(run))
             return network.forward(examples.inputs.take(fold.held_out))
@@ -59,6 +62,13 @@ class Trials:
             errors = targets.row_errors(averages, self._wanted).mean(axis=1)
             picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
         return [self._rivals[pick] for pick in picks]
+
+    def fits_classes_well(self) -> bool:
+        """Whether a rival leaves little of the classes' variance, so most rows are soon learned."""
+        targets, wanted = self._examples.targets, self._wanted
+        left = targets.row_errors(self._sums, wanted).mean(axis=1).min(initial=np.inf)
+        whole = wanted.var(axis=0).sum() / min(targets.size, 2)
+        return targets.loss == "cross_entropy" and bool(left < _WELL_FITTED * whole)
 
     def _price(self, rival: Recipe) -> float:
         """A factor on the squared error, for what the held-out rows cannot show."""
