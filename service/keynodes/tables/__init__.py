@@ -5,7 +5,7 @@
 
 from keynodes.tables.cells import Cells
 from keynodes.tables.description import ColumnDescription, TableDescription
-from keynodes.tables.formats.json import parse_json
+from keynodes.tables.formats.json_text import parse_json
 from keynodes.tables.inference import read_table
 from keynodes.tables.options import Assumed, ReadOptions
 from keynodes.tables.reader import Match, Reader

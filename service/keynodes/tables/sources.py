@@ -1,5 +1,6 @@
 """Whatever a caller has, as `Cells`."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,17 +37,19 @@ def read_cells(
     limits: Limits = DEFAULT_LIMITS,
     *,
     keep_text: bool = True,
+    most_rows: float = math.inf,
 ) -> Cells:
     """The cells of a file's bytes, a path, row dicts, a dict of columns or a frame.
 
     `keep_text=False` lets a large CSV's plain numbers be parsed at once, losing their spelling.
+    `most_rows` stops the reading of large JSON that has more.
     """
     if isinstance(source, dict | list):
         return from_document(source, options, limits)
     if isinstance(source, Cells):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return read_bytes(bytes(source), options, limits, keep_text=keep_text)
+        return read_bytes(bytes(source), options, limits, keep_text=keep_text, most_rows=most_rows)
     if isinstance(source, str | os.PathLike):
         return read_bytes(read_file(Path(source), limits), options, limits, keep_text=keep_text)
     if isinstance(source, Table):

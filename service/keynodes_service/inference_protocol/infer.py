@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope
 
 from keynodes.errors import InputError
 from keynodes.limits import Limits
-from keynodes.tables import Cells
+from keynodes.tables import Cells, parse_json
 from keynodes.tables.formats.sizes import check_size
 from keynodes.tables.names import listed, quote
 from keynodes_service.inference_protocol.columns import to_cells
@@ -19,7 +19,6 @@ from keynodes_service.inference_protocol.tensors import (
     read_tensors,
     write_tensor,
 )
-from keynodes_service.models.large_json import parse_large
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Question
 from keynodes_service.models.serving import QUICK_BYTES, Serving
@@ -82,7 +81,7 @@ def _read(
         if not (json_length.isdigit() and len(json_length) < 19 and int(json_length) <= length):
             raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
         length = int(json_length)
-    request = parse_large(body[:length], limits)
+    request = parse_json(body[:length], limits)
     if type(request) is not dict:
         raise InputError("The request must be a JSON object with `inputs`.")
     if not request.keys() <= _FIELDS:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 import orjson
 from pydantic import Field, ValidationError
 
@@ -17,6 +18,8 @@ Valid = TypeVar("Valid", bound=Schema)
 CSV = "text/csv; charset=utf-8"
 # A proxy's default buffer for all of a reply's headers is 4 KiB.
 _MOST_WARNING_BYTES = 3_000
+
+_PIECE_ROWS = 2_000
 
 HEADERS = {
     name: {"description": meaning, "schema": {"type": "string"}}
@@ -44,6 +47,24 @@ def validated(kind: type[Valid], given: object) -> Valid:
 
 def to_json(reply: object) -> bytes:
     return orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def write_large(reply: dict[str, Any], rows: int) -> bytes:
+    """As `to_json`, for a reply whose long values each have an item for each of `rows`.
+
+    One call over all of it would hold the interpreter throughout.
+    """
+    if rows <= _PIECE_ROWS:
+        return to_json(reply)
+
+    def written(value: Any) -> Any:
+        if not isinstance(value, list | np.ndarray) or len(value) != rows:
+            return value
+        starts = range(0, rows, _PIECE_ROWS)
+        pieces = [to_json(value[start : start + _PIECE_ROWS])[1:-1] for start in starts]
+        return orjson.Fragment(b"[%b]" % b",".join(pieces))
+
+    return to_json({name: written(value) for name, value in reply.items()})
 
 
 def or_csv(example: str) -> dict[int | str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """`POST /v1/models/{ref}/predict`. Small JSON is answered on the event loop, and the rest aside."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -11,10 +11,9 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, read_cells, write_csv
 from keynodes.tables.names import quote
-from keynodes_service.models.large_json import read_large, write_large
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.serving import QUICK_BYTES, Serving
-from keynodes_service.models.wire import CSV, file_headers, validated
+from keynodes_service.models.wire import CSV, file_headers, validated, write_large
 from keynodes_service.predictions.schemas import PredictQuery
 from keynodes_service.web.bodies import read_body, read_upload
 
@@ -36,11 +35,9 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
         body = await read_body(scope, receive, limits.upload_bytes)
 
     if len(body) > QUICK_BYTES:
+        read = partial(read_cells, body, query, limits, most_rows=limits.request_rows)
         return await serving.aside(
-            lambda: _answer(
-                loaded, read_large(body, query, limits, limits.request_rows), query, as_csv, limits
-            ),
-            len(body),
+            lambda: _answer(loaded, read(), query, as_csv, limits), len(body)
         )
     if body.startswith((b"{", b"[")):
         cells = read_cells(body, query, limits)

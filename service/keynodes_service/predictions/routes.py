@@ -7,12 +7,11 @@ from keynodes.answers.schemas import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted
 from keynodes.limits import Limits
-from keynodes.tables import ReadOptions, parse_json
+from keynodes.tables import ReadOptions, parse_json, read_cells
 from keynodes_service.access.guard import needs
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets.queries import get_summary, load_table
 from keynodes_service.inference_protocol.routes import router as protocol_router
-from keynodes_service.models.large_json import read_large
 from keynodes_service.models.schemas import Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.wire import HEADERS, or_csv, validated
@@ -79,7 +78,7 @@ async def score_file(
     # In a list, so that the file's bytes can go as soon as they have been read.
     body = [(await read_upload(request, serving.limits)).data]
     return await serving.aside(
-        lambda: score(loaded, read_large(body.pop(), query, serving.limits), query), len(body[0])
+        lambda: score(loaded, read_cells(body.pop(), query, serving.limits), query), len(body[0])
     )
 
 
@@ -100,7 +99,7 @@ async def evaluate(
     stored = _dataset_named_in(body, limits)
     if stored is None:
         return await serving.aside(
-            lambda: model.evaluate(read_large(body, query, limits)), len(body)
+            lambda: model.evaluate(read_cells(body, query, limits)), len(body)
         )
     context.keyring.check(request.scope, "train")
 

@@ -1,5 +1,6 @@
 """A file's bytes as `Cells`. The format is found from the bytes, never from a name."""
 
+import math
 import re
 
 from keynodes.errors import InputError
@@ -16,7 +17,14 @@ _JSON = re.compile(rb'\s*(\{|\[\s*[\[\]{"0-9-]|(//|/\*|```)[^\n]*\n\s*[\[{])')
 _MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
-def read_bytes(data: bytes, options: ReadOptions, limits: Limits, *, keep_text: bool) -> Cells:
+def read_bytes(
+    data: bytes,
+    options: ReadOptions,
+    limits: Limits,
+    *,
+    keep_text: bool,
+    most_rows: float = math.inf,
+) -> Cells:
     """Without `keep_text`, a large CSV's plain numbers may come already parsed."""
     data = unpack(data, limits)
     if data.startswith(b"PAR1") and b"\0" in data[:4096]:
@@ -27,7 +35,7 @@ def read_bytes(data: bytes, options: ReadOptions, limits: Limits, *, keep_text: 
     if options.encoding or not _JSON.match(data):
         data, encoding = as_utf8(data, options.encoding)
     if _JSON.match(data) and not options.separator:
-        return read_json(data, options, limits)
+        return read_json(data, options, limits, most_rows)
     if _MARKUP.match(data):
         raise InputError(f"The file is HTML or XML. {FORMATS}")
     return read_delimited(data, encoding, options, limits, keep_text=keep_text)

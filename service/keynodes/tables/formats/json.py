@@ -1,8 +1,6 @@
 """JSON bodies, and the lists and dicts that they become."""
 
 import io
-import json
-import math
 import re
 from collections import defaultdict
 from itertools import chain
@@ -10,12 +8,12 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import orjson
 import polars as pl
 
-from keynodes.errors import InputError, LimitError
-from keynodes.limits import DEFAULT_LIMITS, Limits
+from keynodes.errors import InputError
+from keynodes.limits import Limits
 from keynodes.tables.cells import Cells, Given
+from keynodes.tables.formats.json_text import parse_json
 from keynodes.tables.formats.sizes import check_cells
 from keynodes.tables.names import check_width, fold, listed, quote
 from keynodes.tables.options import Assumed, ReadOptions
@@ -25,58 +23,7 @@ _JSON_LINES = re.compile(rb"\s*+\{[^\n]*+(?:(?<=\})|(?<=\}\r))\n\s*+\{")
 _ASSUMED = Assumed(format="json")
 
 
-def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS) -> object:
-    """Strict JSON, except that a bare NaN is taken, as Python's clients write it."""
-    try:
-        document = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        document = _parse_with_nan(data, limits)
-    if len(data) < 4096:
-        brackets = data.count(b"[") + data.count(b"{")
-    else:  # The two brackets differ in one bit.
-        brackets = int(np.count_nonzero(np.frombuffer(data, np.uint8) | 32 == ord("{")))
-    if brackets > limits.json_depth:
-        _check_depth(document, brackets, limits)
-    return document
-
-
-def _finite(text: str) -> float:
-    if math.isinf(number := float(text)):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
-
-
-def _parse_with_nan(data: bytes, limits: Limits) -> object:
-    try:
-        document = json.loads(data, parse_float=_finite, parse_constant=_finite)
-        if b"\\u" in data or not data.isascii():
-            json.dumps(document, ensure_ascii=False).encode()
-    except RecursionError:
-        raise _too_deep(limits) from None
-    except UnicodeError:
-        raise InputError("The JSON is not valid text: a bad byte or a lone surrogate.") from None
-    except ValueError as error:
-        raise InputError(f"The body is not valid JSON: {error}.") from None
-    return document
-
-
-def _check_depth(document: object, brackets: int, limits: Limits) -> None:
-    """Goes down a level at a time, until too few brackets are left to pass the limit."""
-    level: list[Any] = [document]
-    for depth in range(1, limits.json_depth + 2):
-        level = [node for node in level if type(node) is dict or type(node) is list]
-        brackets -= len(level)
-        if not level or depth + brackets <= limits.json_depth:
-            return
-        level = list(chain.from_iterable(n.values() if type(n) is dict else n for n in level))
-    raise _too_deep(limits)
-
-
-def _too_deep(limits: Limits) -> LimitError:
-    return LimitError(f"The JSON is nested deeper than the limit of {limits.json_depth} levels.")
-
-
-def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Cells:
+def read_json(data: bytes, options: ReadOptions, limits: Limits, most_rows: float) -> Cells:
     """A JSON document, or one row on each line."""
     if _JSON_LINES.match(data):
         rows = []
@@ -87,7 +34,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Cells:
                 raise type(error)(f"Line {number:,}: {error}") from None
         cells = from_rows(rows, options, limits)
     else:
-        cells = from_document(parse_json(data, limits), options, limits)
+        cells = from_document(parse_json(data, limits, most_rows), options, limits)
     cells.assumed = _ASSUMED
     return cells
 
