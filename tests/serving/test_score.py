@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from keynodes.tables.formats import parts, text
 from keynodes_service.predictions import score
 from tests.serving.models import ROW, predict, trained, upload
 from tests.support.api import refusal
@@ -16,6 +17,8 @@ ROWS = 1000
 @pytest.fixture(autouse=True)
 def many_slices(monkeypatch):
     monkeypatch.setattr(score, "_SLICE_VALUES", 600)
+    monkeypatch.setattr(parts, "_BLOCK_BYTES", 4000)
+    monkeypatch.setattr(text, "_PIECE", 1024)
 
 
 def table(**changes):
@@ -23,8 +26,8 @@ def table(**changes):
     a, b = np.random.default_rng(0).uniform(size=(2, ROWS)).round(3).astype(str).tolist()
     ids = [f"{i:05}" for i in range(ROWS)]
     columns = {"Sample": ids, "a": a, "b": b, "site": ["north", "south"] * (ROWS // 2)}
-    for name, (row, text) in changes.items():
-        columns[name][row - 1] = text
+    for name, (row, cell) in changes.items():
+        columns[name][row - 1] = cell
     return pl.DataFrame(columns).write_csv().encode()
 
 

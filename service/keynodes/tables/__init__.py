@@ -6,6 +6,7 @@
 from keynodes.tables.cells import Cells
 from keynodes.tables.description import ColumnDescription, TableDescription
 from keynodes.tables.formats.json_text import parse_json
+from keynodes.tables.formats.parts import read_parts
 from keynodes.tables.inference import read_table
 from keynodes.tables.options import Assumed, ReadOptions
 from keynodes.tables.reader import Match, Reader
@@ -30,6 +31,7 @@ __all__ = [
     "TableDescription",
     "parse_json",
     "read_cells",
+    "read_parts",
     "read_table",
     "write_csv",
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -52,10 +52,8 @@ class Cells:
         self.warnings = warnings
         self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
         self.start = 0
-        self.whole: Cells | None = None  # What a slice was cut from.
-        self.habits: dict[
-            object, Any
-        ] = {}  # What the whole file shows of its spellings, once known.
+        self.whole: Callable[[], Iterable[Cells]] | None = None  # What these rows were cut from.
+        self.habits: dict[object, Any] = {}  # What the whole file shows of its spellings.
 
     def slice(self, start: int, stop: int) -> Cells:
         """Some of the rows. Messages keep the original row numbers."""
@@ -65,9 +63,13 @@ class Cells:
         part = Cells(columns, max(stop - start, 0), self.options, self.assumed, warnings)
         part.records = self.records[start:stop]
         part.start = self.start + start
-        part.whole = self.whole or self
+        part.whole = self.everything
         part.habits = self.habits
         return part
+
+    def everything(self) -> Iterable[Cells]:
+        """The table that these rows belong to, in parts. A large file's are read again."""
+        return self.whole() if self.whole else [self]
 
     def raw(self, name: str) -> pl.Series:
         """A column as given, for passing a caller's id through."""
@@ -97,9 +99,8 @@ class Cells:
         """The text cells at the top of each column, which show how the file spells things."""
         if "tops" not in self.habits:
             rows = max(10, min(2_000, 50_000 // len(self.names)))
-            self.habits["tops"] = [
-                _text_cells(column[:rows]) for column in (self.whole or self).columns.values()
-            ]
+            first = next(iter(self.everything()))
+            self.habits["tops"] = [_text_cells(column[:rows]) for column in first.columns.values()]
         tops: list[list[str]] = self.habits["tops"]
         return tops
 

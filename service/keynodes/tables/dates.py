@@ -224,13 +224,15 @@ def _orders(days: Floats) -> set[DateOrder]:
 
 def _file_orders(cells: Cells, name: str) -> set[DateOrder]:
     """What the rest of a sliced column shows, or else the top of the other columns."""
+
+    def shown(text: pl.Series) -> set[DateOrder]:
+        dates = text.str.extract(_EITHER_ORDER + "[0-9]*", 0).drop_nulls().unique()
+        return _orders(np.array([_day(one) for one in dates]).reshape(-1, 3))
+
     if ("orders", name) not in cells.habits:
-        texts = [cells.whole.series(name).cast(pl.String)] if cells.whole else []
-        orders: set[DateOrder] = set()
-        for text in [*texts, cells.sample_text()]:
-            dates = text.str.extract(_EITHER_ORDER + "[0-9]*", 0).drop_nulls().unique()
-            orders = orders or _orders(np.array([_day(one) for one in dates]).reshape(-1, 3))
-        cells.habits["orders", name] = orders
+        parts = cells.everything() if cells.whole else ()
+        orders = {order for part in parts for order in shown(part.series(name).cast(pl.String))}
+        cells.habits["orders", name] = orders or shown(cells.sample_text())
     known: set[DateOrder] = cells.habits["orders", name]
     return known
 

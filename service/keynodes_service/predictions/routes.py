@@ -1,13 +1,15 @@
+import io
 from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from starlette.exceptions import HTTPException
 
 from keynodes.answers.schemas import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted
 from keynodes.limits import Limits
-from keynodes.tables import ReadOptions, parse_json, read_cells
+from keynodes.tables import ReadOptions, parse_json, read_cells, read_parts
 from keynodes_service.access.guard import needs
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets.queries import get_summary, load_table
@@ -28,7 +30,7 @@ from keynodes_service.predictions.schemas import (
     StoredDataset,
 )
 from keynodes_service.predictions.score import PARQUET, score
-from keynodes_service.web.bodies import read_upload, read_uploads, table_body
+from keynodes_service.web.bodies import read_upload, read_uploads, spool_upload, table_body
 from keynodes_service.web.routing import api_router
 
 v1 = api_router("Predictions", role="predict")
@@ -75,11 +77,16 @@ async def score_file(
     """Predict for a file of any number of rows. The reply is whole, or else an error."""
     loaded = await serving.models.get(ref)
     loaded.check_takes_rows()
-    # In a list, so that the file's bytes can go as soon as they have been read.
-    body = [(await read_upload(request, serving.limits)).data]
-    return await serving.aside(
-        lambda: score(loaded, read_cells(body.pop(), query, serving.limits), query), len(body[0])
-    )
+    try:
+        with await spool_upload(request, serving.limits) as file:
+            return await serving.aside(
+                lambda: score(loaded, read_parts(file, query, serving.limits), query),
+                file.seek(0, io.SEEK_END),
+            )
+    except OSError as error:
+        raise HTTPException(
+            507, f"The server's temporary folder cannot hold the file: {error.strerror or error}."
+        ) from error
 
 
 @v1.post(

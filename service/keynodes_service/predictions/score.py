@@ -3,14 +3,13 @@
 import json
 import re
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 import polars as pl
-from starlette.exceptions import HTTPException
 from starlette.responses import StreamingResponse
 
 from keynodes.models.description import ModelDescription
@@ -27,60 +26,58 @@ _SENT_BYTES = 2**20
 
 
 class _Scoring:
-    def __init__(self, loaded: Loaded, cells: Cells, query: ScoreQuery) -> None:
-        self._model, self._cells, self._query = loaded.model, cells, query
+    def __init__(self, loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery) -> None:
+        self._model, self._parts, self._query = loaded.model, parts, query
         about = loaded.model.description
-        self._ids = None if query.id_column is None else cells.raw(query.id_column)
-        if self._ids is not None:
-            _set_aside(cells, self._ids.name, about)
-        self.variant = self._model.choose_variant(cells, query.variant)
+        self.variant: str | None = None
         width = loaded.outputs + len(about.inputs) * (1 + query.explain * len(about.targets))
         self._step = max(1, _SLICE_VALUES // width)
         # Of the classes 1 and 2.5, one slice may hold only the first.
         labels = pl.Series(about.classes, strict=False)
         self._types = {"prediction": labels.dtype} if about.classes else None
-        self._warned: dict[str, list[int]] = defaultdict(list)
+        self._rows = 0
+        # Each with the first and last row of the one slice that it is about, if it is about one.
+        self._warned: dict[str, tuple[int, int] | None] = {}
 
     def slices(self) -> Iterator[pl.DataFrame]:
-        query, ids = self._query, self._ids
-        for start in range(0, max(self._cells.rows, 1), self._step):
-            part = self._cells.slice(start, start + self._step)
-            answer = self._model.predict(
-                part, variant=query.variant, interval=query.interval, explain=query.explain
-            )
-            for warning in answer.warnings:
-                self._warned[warning].append(start)
-            frame = pl.DataFrame(answer.to_columns(), schema_overrides=self._types, strict=False)
+        for cells in self._parts:
+            ids = None if self._query.id_column is None else cells.raw(self._query.id_column)
             if ids is not None:
-                name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
-                frame.insert_column(0, ids.slice(start, self._step).alias(name))
-            yield frame
+                _set_aside(cells, ids.name, self._model.description)
+            self._warned |= dict.fromkeys(cells.warnings)
+            self._rows += cells.rows
+            for start in range(0, max(cells.rows, 1), self._step):
+                frame = self._answer(cells.slice(start, start + self._step))
+                if ids is not None:
+                    name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
+                    frame.insert_column(0, ids.slice(start, self._step).alias(name))
+                yield frame
+
+    def _answer(self, part: Cells) -> pl.DataFrame:
+        query = self._query
+        answer = self._model.predict(
+            part, variant=query.variant, interval=query.interval, explain=query.explain
+        )
+        self.variant = answer.variant
+        for warning in answer.warnings:
+            rows = part.start + 1, part.start + part.rows
+            self._warned[warning] = None if warning in self._warned else rows
+        return pl.DataFrame(answer.to_columns(), schema_overrides=self._types, strict=False)
 
     def warnings(self) -> list[str]:
         """One of each kind comes first, since a header has room for only so many."""
         ranked, seen = [], Counter[str]()
-        for warning, starts in self._warned.items():
+        for warning, rows in self._warned.items():
             seen[kind := re.sub(r"[\d,]+", "", warning)] += 1
-            if (
-                self._cells.rows > self._step
-                and len(starts) == 1
-                and warning not in self._cells.warnings
-            ):
-                # Its counts are those of one slice.
-                last = min(starts[0] + self._step, self._cells.rows)
-                warning = f"{warning} (Of rows {starts[0] + 1:,} to {last:,}.)"
+            if rows and rows != (1, self._rows):  # Its counts are those of one slice.
+                warning = f"{warning} (Of rows {rows[0]:,} to {rows[1]:,}.)"
             ranked.append((seen[kind], warning))
         return [warning for _, warning in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def score(loaded: Loaded, cells: Cells, query: ScoreQuery) -> StreamingResponse:
-    scoring = _Scoring(loaded, cells, query)
-    try:
-        file = _write(scoring, loaded.reference, query.format)
-    except OSError as error:
-        raise HTTPException(
-            507, f"The server's temporary folder cannot hold the reply: {error.strerror or error}."
-        ) from error
+def score(loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery) -> StreamingResponse:
+    scoring = _Scoring(loaded, parts, query)
+    file = _write(scoring, loaded.reference, query.format)
     headers = file_headers(loaded.reference, scoring.variant, scoring.warnings())
     headers |= attachment(loaded.reference, f"-scores.{query.format}")
     headers["Content-Length"] = str(file.seek(0, 2))
@@ -118,7 +115,7 @@ def _write_parquet(scoring: _Scoring, reference: str, file: IO[bytes]) -> None:
             frame.write_parquet(parts[-1], compression="uncompressed", statistics=False)
         metadata = {
             "keynodes.model": reference,
-            "keynodes.variant": scoring.variant,
+            "keynodes.variant": scoring.variant or "",
             "keynodes.warnings": json.dumps(scoring.warnings()),
         }
         pl.scan_parquet(parts, glob=False).sink_parquet(file, metadata=metadata)

@@ -1,9 +1,11 @@
 """Request bodies, read within a limit."""
 
 import io
+import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
@@ -14,9 +16,11 @@ from starlette.types import Receive, Scope
 
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
+from keynodes.tables.formats.text import pieces_of
 
 _FILE = {"type": "string", "format": "binary"}
 _MOST_FORM_PARTS = 100
+_UNSPOOLED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,41 @@ async def read_uploads(
 ) -> dict[str, Upload]:
     """As `read_upload`, by field. A form may have `others` beside `file`, or instead of it."""
     body = await read_body(request.scope, request.receive, limits.upload_bytes)
+    if not (boundary := _boundary(request, body)):
+        return {"file": Upload(body)}
+    fields = await run_in_threadpool(_file_fields, io.BytesIO(body), boundary, others, len(body))
+    uploads = {}
+    for name, (file, filename) in fields.items():
+        # `getvalue` makes no copy, where `read` would hold the interpreter for all of one.
+        assert isinstance(file, io.BytesIO)
+        uploads[name] = Upload(file.getvalue(), filename)
+    return uploads
+
+
+async def spool_upload(request: Request, limits: Limits) -> IO[bytes]:
+    """As `read_upload`, into a temporary file that the caller closes."""
+    if int(request.headers.get("content-length", 0)) > limits.upload_bytes:
+        raise _too_large(limits.upload_bytes)
+    with ExitStack() as unwanted:
+        body = unwanted.enter_context(tempfile.SpooledTemporaryFile(_UNSPOOLED_BYTES))
+        async for chunk in request.stream():
+            if body.tell() + len(chunk) > limits.upload_bytes:
+                raise _too_large(limits.upload_bytes)
+            body.write(chunk)
+        body.seek(0)
+        if boundary := _boundary(request, body.read(4096)):
+            fields = await run_in_threadpool(_file_fields, body, boundary, (), 0)
+            return fields["file"][0]
+        unwanted.pop_all()
+    return body
+
+
+def _boundary(request: Request, body: bytes) -> bytes | None:
+    """That of a form. A body that only claims to be one has none."""
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     boundary = parameters.get(b"boundary")
-    if kind.lower() == b"multipart/form-data" and boundary and b"--" + boundary in body[:4096]:
-        return await run_in_threadpool(_file_fields, body, boundary, others)
-    return {"file": Upload(body)}
+    is_form = kind.lower() == b"multipart/form-data"
+    return boundary if is_form and boundary and b"--" + boundary in body[:4096] else None
 
 
 def table_body(example: object) -> dict[str, Any]:
@@ -80,23 +114,23 @@ def _too_large(limit: int) -> LimitError:
     return LimitError(f"The request's body is larger than the limit of {limit:,} bytes.")
 
 
-def _file_fields(body: bytes, boundary: bytes, others: Sequence[str]) -> dict[str, Upload]:
-    parts: list[tuple[bytes | None, Upload]] = []
+def _file_fields(
+    body: IO[bytes], boundary: bytes, others: Sequence[str], most_in_memory: int
+) -> dict[str, tuple[IO[bytes], str | None]]:
+    """Each field's content and file name."""
+    parts: list[tuple[bytes | None, tuple[IO[bytes], str | None]]] = []
     ended = []
 
-    def add(name: bytes | None, upload: Upload) -> None:
-        parts.append((name, upload))
+    def add(name: bytes | None, content: IO[bytes], filename: str | None) -> None:
+        parts.append((name, (content, filename)))
         if len(parts) > _MOST_FORM_PARTS:
             raise LimitError(f"The form has more than {_MOST_FORM_PARTS} fields.")
 
     def on_field(field: Field) -> None:
-        add(field.field_name, Upload(field.value or b""))
+        add(field.field_name, io.BytesIO(field.value or b""), None)
 
     def on_file(file: File) -> None:
-        # `getvalue` makes no copy, where `read` would hold the interpreter for all of one.
-        assert isinstance(file.file_object, io.BytesIO)
-        filename = (file.file_name or b"").decode(errors="replace")
-        add(file.field_name, Upload(file.file_object.getvalue(), filename))
+        add(file.field_name, file.file_object, (file.file_name or b"").decode(errors="replace"))
 
     try:
         parser = FormParser(
@@ -105,11 +139,11 @@ def _file_fields(body: bytes, boundary: bytes, others: Sequence[str]) -> dict[st
             on_file,
             on_end=lambda: ended.append(True),
             boundary=boundary,
-            config={"MAX_MEMORY_FILE_SIZE": len(body)},
+            config={"MAX_MEMORY_FILE_SIZE": most_in_memory},
         )
         # In pieces, so that the event loop gets the interpreter in between.
-        for start in range(0, len(body), 2**20):
-            parser.write(body[start : start + 2**20])
+        for piece in pieces_of(body):
+            parser.write(piece)
     except FormParserError as error:
         raise InputError(f"The multipart form is malformed: {error}") from None
     if not ended:

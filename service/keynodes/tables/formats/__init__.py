@@ -7,7 +7,7 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables.cells import Cells
 from keynodes.tables.formats.archives import unpack, workbook_size
-from keynodes.tables.formats.binary import read_parquet, read_workbook
+from keynodes.tables.formats.binary import is_parquet, read_parquet, read_workbook
 from keynodes.tables.formats.delimited import read_delimited
 from keynodes.tables.formats.json import read_json
 from keynodes.tables.formats.text import FORMATS, as_utf8
@@ -15,6 +15,10 @@ from keynodes.tables.options import ReadOptions
 
 _JSON = re.compile(rb'\s*(\{|\[\s*[\[\]{"0-9-]|(//|/\*|```)[^\n]*\n\s*[\[{])')
 _MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+
+
+def is_delimited(text: bytes) -> bool:
+    return not (_JSON.match(text) or _MARKUP.match(text))
 
 
 def read_bytes(
@@ -27,7 +31,7 @@ def read_bytes(
 ) -> Cells:
     """Without `keep_text`, a large CSV's plain numbers may come already parsed."""
     data = unpack(data, limits)
-    if data.startswith(b"PAR1") and b"\0" in data[:4096]:
+    if is_parquet(data):
         return read_parquet(data, options, limits)
     if size := workbook_size(data):
         return read_workbook(data, size, options, limits)

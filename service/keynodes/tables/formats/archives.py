@@ -4,15 +4,16 @@ import gzip
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from typing import IO
 
 from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables.formats.sizes import check_size
 from keynodes.tables.names import listed
 
-_GZIP, _ZIP, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+GZIP, ZIP, XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
-_PIECE = 2**24
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
 
 
@@ -21,36 +22,47 @@ def unpack(data: bytes, limits: Limits) -> bytes:
     check_size(len(data), limits)
     try:
         for _ in range(3):
-            if data.startswith(_GZIP):
+            if data.startswith(GZIP):
                 data = _gunzip(data, limits)
-            elif data.startswith(_ZIP) and (inner := _unzip(data, limits)) is not None:
+            elif data.startswith(ZIP) and (inner := _unzip(data, limits)) is not None:
                 data = inner
             else:
                 return data
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"The compressed file is damaged or cut short: {error}.") from error
+        raise _damaged(error) from error
     raise InputError("The file is compressed more than twice over.")
+
+
+def gunzipped(file: IO[bytes], limits: Limits) -> Iterator[bytes]:
+    file.seek(size := 0)
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as stream:
+            while piece := stream.read(2**20):
+                check_size(size := size + len(piece), limits)
+                yield piece
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise _damaged(error) from error
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"The compressed file is damaged or cut short: {error}.")
 
 
 def workbook_size(data: bytes) -> int:
     """The unzipped size of an unpacked file that is a workbook, or else 0."""
-    if data.startswith(_ZIP):
+    if data.startswith(ZIP):
         return 1 + sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-    return len(data) if data.startswith(_XLS) else 0
+    return len(data) if data.startswith(XLS) else 0
 
 
 def _gunzip(data: bytes, limits: Limits) -> bytes:
-    # A long stream is measured before any of it is kept, so that a bomb takes no memory.
+    # The stream is measured before any of it is kept, so that a bomb takes no memory.
+    size = sum(map(len, gunzipped(io.BytesIO(data), limits)))
     with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-        first = stream.read(_PIECE)
-        check_size(size := len(first), limits)
-        while piece := stream.read(_PIECE):
-            check_size(size := size + len(piece), limits)
-        if size == len(first):
-            return first
-        stream.seek(0)
         return stream.read(size)
 
 

@@ -6,18 +6,21 @@ imports nothing of the package.
 """
 
 import io
+import os
 import sys
 from datetime import timedelta
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import orjson
 
-REFUSED, TOO_LARGE = 3, 4
+REFUSED, TOO_LARGE, UNWRITTEN = 3, 4, 5
+_BATCH_CELLS = 2**19
 
 
 def fail(status: int, message: str) -> NoReturn:
     sys.stderr.buffer.write(message.encode(errors="replace"))
-    sys.exit(status)
+    sys.stderr.flush()
+    os._exit(status)  # A usual exit would wait for the parser's threads.
 
 
 def check_shape(rows: int, columns: int, job: dict[str, Any]) -> None:
@@ -29,11 +32,11 @@ def check_shape(rows: int, columns: int, job: dict[str, Any]) -> None:
         )
 
 
-def workbook(data: bytes, job: dict[str, Any]) -> None:
+def workbook(file: IO[bytes], job: dict[str, Any]) -> None:
     """Writes a line of JSON about the sheet, then one for each of its columns."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if (wanted := job["sheet"]) is None:
@@ -63,17 +66,29 @@ def workbook(data: bytes, job: dict[str, Any]) -> None:
         sys.stdout.buffer.write(orjson.dumps(cells, default=timedelta.total_seconds) + b"\n")
 
 
-def parquet(data: bytes, job: dict[str, Any]) -> None:
-    """Writes the table as uncompressed Arrow."""
+def parquet(file: IO[bytes], job: dict[str, Any]) -> None:
+    """Writes batches of rows as uncompressed Arrow, each after its length."""
     import polars as pl
 
-    scan = pl.scan_parquet(data)
-    check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), job)
-    frame = scan.collect()
-    text = frame.select(pl.col(pl.String, pl.Binary).cast(pl.Binary).bin.size().cast(pl.Int64))
-    if max(frame.estimated_size(), sum(column.sum() for column in text)) > job["bytes"]:
-        fail(TOO_LARGE, f"it is over the limit of {job['bytes']:,} bytes after decompression")
-    frame.write_ipc_stream(sys.stdout.buffer, compat_level=pl.CompatLevel.newest())
+    if file.seekable():
+        file.seek(0)
+    scan = pl.scan_parquet(file if file.seekable() else file.read())
+    rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+    check_shape(rows, columns, job)
+    batch_rows = max(_BATCH_CELLS // max(columns, 1), 100)
+    batches = scan.collect_batches(chunk_size=batch_rows) if rows > batch_rows else [scan.collect()]
+    size = 0
+    for batch in batches:
+        text = batch.select(pl.col(pl.String, pl.Binary).cast(pl.Binary).bin.size().cast(pl.Int64))
+        size += max(int(batch.estimated_size()), sum(int(column.sum()) for column in text))
+        if size > job["bytes"]:
+            fail(TOO_LARGE, f"it is over the limit of {job['bytes']:,} bytes after decompression")
+        data = batch.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getbuffer()
+        try:
+            sys.stdout.buffer.writelines([len(data).to_bytes(8), data])
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            fail(UNWRITTEN, f"\n{error.strerror}")
 
 
 def main() -> None:
@@ -86,7 +101,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (memory, hard))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
-        {"workbook": workbook, "parquet": parquet}[job["format"]](sys.stdin.buffer.read(), job)
+        {"workbook": workbook, "parquet": parquet}[job["format"]](sys.stdin.buffer, job)
     except SystemExit:
         raise
     except MemoryError:

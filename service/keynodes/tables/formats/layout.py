@@ -1,29 +1,18 @@
-"""Where the table lies in a sheet or a text file: below any titles, above any notes."""
+"""Where the table starts in a sheet or a text file: below any titles and units."""
 
-import contextlib
 import re
-from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median_high
-from typing import Any, NamedTuple
-
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from keynodes.errors import InputError
-from keynodes.tables.cells import Cells, Given
 from keynodes.tables.dates import is_date
-from keynodes.tables.names import MISSING_MARKERS, counted, fold, listed, quote, unique_names
-from keynodes.tables.numbers import read_numbers
-from keynodes.tables.options import Assumed, ReadOptions
+from keynodes.tables.names import MISSING_MARKERS, counted, listed
 
 HEAD_ROWS = 100
-_MOST_NOTES = 30
+MOST_NOTES = 30
 _FIGURE = re.compile(r"[-+−($€£¥ ]*+[.,]?\d[\d.,:/'\s+TZeE-]*+[%)$€£ ]*").fullmatch
 _YEAR = re.compile(r"(19|20)\d\d").fullmatch
-_NOTE = re.compile(r"^[#*(©`]|[^\W\d] ?[:：]|(\S+\s+){3}\S").search
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|总计)\s*:?").fullmatch
 
 Row = list[str]
 
@@ -78,7 +67,7 @@ def _filled(row: Row) -> int:
     return len(row) - row.count("") + (not row[0] and bool(_cell(row, 1)))
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return not _FIGURE(cell) and cell.lower() not in MISSING_MARKERS
 
 
@@ -89,7 +78,7 @@ def _figure_columns(rows: list[Row]) -> list[int]:
     return [
         index
         for index, cells in enumerate(columns)
-        if sum(map(bool, map(_FIGURE, cells))) > sum(map(_is_word, cells))
+        if sum(map(bool, map(_FIGURE, cells))) > sum(map(is_word, cells))
     ]
 
 
@@ -99,14 +88,14 @@ def _first_full_row(head: list[Row], used: list[int], sample: list[Row], figures
     header, *later = full or used
     # Export details and group names can be wide too. Then a row of names follows that is
     # fuller, or as full and set apart by a blank line.
-    for index in later[:_MOST_NOTES] if figures else ():
+    for index in later[:MOST_NOTES] if figures else ():
         row = head[index]
-        if any(map(_FIGURE, row[:200])) or not all(_is_word(_cell(row, c)) for c in figures if c):
+        if any(map(_FIGURE, row[:200])) or not all(is_word(_cell(row, c)) for c in figures if c):
             continue
         apart = not any(head[index - 1])
         repeats = len(set(head[header])) < len(set(row)) and index == header + 1
         most_below = sum(other > index for other in full) > sum(other < index for other in full)
-        if row != head[header] and most_below and _is_word(_cell(row, figures[-1])):
+        if row != head[header] and most_below and is_word(_cell(row, figures[-1])):
             gain = _filled(row) - _filled(head[header])
             if gain > 0 or (gain == 0 and (apart or repeats)):
                 header = index
@@ -116,7 +105,7 @@ def _first_full_row(head: list[Row], used: list[int], sample: list[Row], figures
 def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
     """Whether a first row is data. Names can be figures too: years, dates, 0 1 2, wavelengths."""
     cells = [_cell(row, column) for column in figures]
-    if any(map(_is_word, cells)) or not any(map(_FIGURE, cells)) or all(map(_YEAR, cells)):
+    if any(map(is_word, cells)) or not any(map(_FIGURE, cells)) or all(map(_YEAR, cells)):
         return False
     if any(
         is_date(_cell(row, c)) and not any(is_date(_cell(r, c)) for r in below) for c in figures
@@ -124,13 +113,13 @@ def _is_data(row: Row, below: list[Row], figures: list[int]) -> bool:
         return False
     for column, name in enumerate(row[:200]):
         values = [_cell(other, column) for other in below]
-        if _is_word(name) and name not in values and len(set(values)) < len(values) / 4:
+        if is_word(name) and name not in values and len(set(values)) < len(values) / 4:
             return False  # A word that its column of levels never repeats is a name.
     try:
         steps = [float(b) - float(a) for a, b in pairwise(filter(None, cells))]
     except ValueError:
         return True
-    counts_up = set(steps) == {1} and (cells[0] == "0" or _is_word(row[0]))
+    counts_up = set(steps) == {1} and (cells[0] == "0" or is_word(row[0]))
     even = len(steps) > 3 and all(abs(step - steps[0]) < abs(steps[0]) / 5 for step in steps)
     return not (counts_up or even)
 
@@ -139,96 +128,6 @@ def _is_units(row: Row, figures: list[int]) -> bool:
     """Words where the figures should be, or nothing but dashes and a unit or two."""
     if not any(row) or any(map(_FIGURE, row)):
         return False
-    words = {column for column in figures if _is_word(_cell(row, column))}
+    words = {column for column in figures if is_word(_cell(row, column))}
     others = [cell for column, cell in enumerate(row) if column not in words]
     return len(words) >= max(2, len(figures) / 2) or not "".join(others).strip("-–—")
-
-
-def table_cells(
-    names: Row,
-    columns: Sequence[Given],
-    options: ReadOptions,
-    assumed: Assumed,
-    warnings: list[str],
-) -> Cells:
-    """The body below a header, less blank rows, repeats of the header, notes and totals."""
-    named = dict(zip(unique_names(names, warnings), columns, strict=True))
-    cells = Cells(named, len(columns[0]), options, assumed, warnings)
-    keep = np.ones(cells.rows, bool)
-    blank = _rows_where(cells, lambda _, text: text.fill_null("") == "")
-    keep[blank] = False
-    end = _end_of_data(cells, keep, warnings)
-    if len(columns) == 1:
-        keep[:end] = True  # With one column, a blank line is a missing value.
-    elif inner := int((blank < end).sum()):
-        warnings.append(f"Skipped {counted(inner, 'blank row')}.")
-    if len(columns) > 1 and assumed.header_row and any(map(_is_word, names)):
-        repeats = _rows_where(cells, lambda index, text: text.fill_null("") == names[index])
-        if len(repeats):
-            keep[repeats] = False
-            warnings.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
-    if keep[:end].all():
-        kept: dict[str, Any] = {name: column[:end] for name, column in named.items()}
-    else:
-        rows = np.flatnonzero(keep[:end])
-        picks = pl.Series(rows, dtype=pl.UInt32)
-        kept = {
-            name: column.gather(picks)
-            if isinstance(column, pl.Series)
-            else [column[r] for r in rows]
-            for name, column in named.items()
-        }
-    return Cells(kept, int(keep[:end].sum()), options, assumed, warnings)
-
-
-def _rows_where(cells: Cells, test: Callable[[int, pl.Series], pl.Series]) -> NDArray[np.intp]:
-    """The rows in which every cell passes. Few are left after a column or two."""
-    rows = None
-    for index, name in enumerate(cells.names):
-        series = cells.series(name)
-        series = series if rows is None else series.gather(rows)
-        if series.dtype == pl.String:
-            passed = test(index, series.str.strip_chars()).to_numpy()
-        else:
-            passed = series.is_null().to_numpy() & test(index, pl.Series([""])).item()
-        rows = np.flatnonzero(passed) if rows is None else rows[passed]
-        if not len(rows):
-            break
-    return np.empty(0, np.intp) if rows is None else rows
-
-
-def _adds_up(cells: Cells, row: int) -> bool:
-    """Whether some cell of a row is the sum of those above it. Total is also a brand of fuel."""
-    for name in cells.names[:20]:
-        with contextlib.suppress(InputError):
-            values = read_numbers(cells, name, cells.series(name)).values
-            if abs(float(np.nansum(values[:row])) - float(values[row])) < abs(values[row]) / 100:
-                return True
-    return False
-
-
-def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> int:
-    rows = np.flatnonzero(used)[-_MOST_NOTES:].tolist()
-    names, notes = cells.names[:200], list[str]()
-    while len(rows) > 1 and len(names) > 1:
-        values = [(name, cells.value(rows[-1], name)) for name in names]
-        filled = [(name, v) for name, v in values if v is not None and str(v).strip()]
-        if not filled or not isinstance(text := filled[0][1], str) or not _is_word(text.strip()):
-            break
-        sparse = len(filled) <= len(names) / 2 and filled[0][0] == names[0]
-        wordy = all(isinstance(value, str) and _is_word(value.strip()) for _, value in filled)
-        apart = not used[rows[-1] - 1]
-        note = sparse and (apart or _NOTE(text[:200])) and (wordy or (apart and _NOTE(text[:200])))
-        gaps = len(filled) < len(names)
-        if not (note or (_TOTAL(fold(text)) and (gaps or _adds_up(cells, rows[-1])))):
-            break
-        if (cells.series(filled[0][0]) == text).sum() > 1:
-            break
-        notes.insert(0, text)
-        rows.pop()
-    if notes:
-        warnings.append(
-            f"Skipped {counted(len(notes), 'line')} of notes or totals below the table, "
-            f"from {quote(notes[0])}."
-        )
-    return rows[-1] + 1 if rows else 0

@@ -1,6 +1,11 @@
 """Text in any encoding, as UTF-8."""
 
 import codecs
+import io
+from collections import deque
+from collections.abc import Iterator
+from itertools import dropwhile, islice
+from typing import IO
 
 from keynodes.errors import InputError
 from keynodes.tables.names import quote
@@ -12,39 +17,52 @@ _PIECE = 2**19
 
 def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text and the encoding that it had. Piece by piece, so that other threads get a turn."""
-    encoding = encoding or _detect(data)
+    file = io.BytesIO(data)
+    encoding = find_encoding(file, encoding)
+    pieces = utf8_pieces(file, encoding)
+    if codecs.lookup(encoding).name != "utf-8":
+        return b"".join(pieces), encoding
+    deque(pieces, 0)
+    return data.removeprefix(codecs.BOM_UTF8), encoding
+
+
+def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
+    """From the start. It keeps its own place, so several can go through one file."""
+    for start in range(0, file.seek(0, io.SEEK_END), _PIECE):
+        file.seek(start)
+        yield file.read(_PIECE)
+
+
+def utf8_pieces(file: IO[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        "".encode(encoding)  # Refuses codecs that are not for text, such as zlib.
-        codec = codecs.lookup(encoding).name
-        if codec in ("punycode", "idna"):  # For host names, and quadratic in time.
-            raise LookupError
-    except (LookupError, ValueError):
-        raise InputError(f"`encoding` {quote(encoding)} is not a known text encoding.") from None
-    pieces = (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
-    try:
-        if codec == "utf-8":
-            sum(map(len, codecs.iterdecode(pieces, codec)))
-        else:
-            data = b"".join(text.encode() for text in codecs.iterdecode(pieces, codec))
+        for number, text in enumerate(codecs.iterdecode(pieces_of(file), encoding)):
+            yield (text if number else text.removeprefix("\ufeff")).encode()
     except UnicodeError as error:
         reason = getattr(error, "reason", error)
         raise InputError(
             f"The file is not all {encoding} text ({reason}). Set `encoding`."
         ) from None
-    return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
-def _detect(data: bytes) -> str:
+def find_encoding(file: IO[bytes], given: str | None) -> str:
+    encoding = given or _detect(pieces_of(file))
+    try:
+        "".encode(encoding)  # Refuses codecs that are not for text, such as zlib.
+        # These are for host names, and quadratic in time.
+        if codecs.lookup(encoding).name in ("punycode", "idna"):
+            raise LookupError
+    except (LookupError, ValueError):
+        raise InputError(f"`encoding` {quote(encoding)} is not a known text encoding.") from None
+    return encoding.lower()
+
+
+def _detect(pieces: Iterator[bytes]) -> str:
+    # Only what is not plain ASCII tells encodings apart, and it may come late in a large file.
+    telling = dropwhile(lambda piece: piece.isascii() and b"\0" not in piece[:8], pieces)
+    if not (sample := b"".join(islice(telling, 3))):
+        return "utf-8"
     import chardet
 
-    # Only what is not plain ASCII tells encodings apart, and it may come late in a large file.
-    for start in range(0, len(data), _PIECE):
-        piece = data[start : start + _PIECE]
-        if not piece.isascii() or b"\0" in piece[:8]:
-            break
-    else:
-        return "utf-8"
-    sample = data[start : start + 3 * _PIECE]
     found = chardet.detect(
         sample, max_bytes=2 * _PIECE, include_encodings=_ENCODINGS, no_match_encoding=None
     )

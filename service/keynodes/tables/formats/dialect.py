@@ -1,0 +1,167 @@
+"""What the top of a text file shows: its separator, which CleverCSV finds, and its header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from keynodes.errors import InputError, LimitError
+from keynodes.limits import Limits
+from keynodes.tables.formats.layout import HEAD_ROWS, Layout, Row, find_layout
+from keynodes.tables.names import check_width
+from keynodes.tables.options import Assumed, ReadOptions
+
+_HEAD_BYTES, LONGEST_LINE, _SNIFFED = 2**16, 2**23, 2**13
+_SEPARATORS = ",;\t| "
+_HINT = re.compile(r'"?sep=([\t -~])"?\s*?\n', re.IGNORECASE)
+_COMMA_NUMBERS = re.compile(r"[^,\n]*(\n(-?[\d.]+(,\d+)?)?\r?)+")
+
+
+class Record(NamedTuple):
+    cells: Row
+    line: int  # How many lines come before it.
+    end: int
+
+
+class Head(NamedTuple):
+    """What the top of a file shows about all of it."""
+
+    separator: str
+    names: Row
+    start: int  # How many lines come before the rows.
+    rows: list[Row]
+    is_spaced: bool
+    quotes_every_word: bool
+    assumed: Assumed
+    warnings: list[str]
+
+
+def read_head(data: bytes, encoding: str, options: ReadOptions, limits: Limits) -> Head:
+    text = _head_text(data, options.header_row or 0)
+    hint = _HINT.match(text)
+    if hint:
+        text = text[hint.end() - 1 :]
+    separator = options.separator or (hint[1] if hint else _find_separator(text))
+    separator = "\t" if len(separator) > 1 else separator
+
+    records = _head(text, separator, options.header_row or 0, whole=len(data) <= _HEAD_BYTES)
+    rows, warnings = [record.cells for record in records], list[str]()
+    check_width(max(map(len, rows), default=0), limits)
+    # `header_row` counts lines, and a title in quotes may span several.
+    row = options.header_row and 1 + sum(r.end < options.header_row for r in records)
+    layout = find_layout(rows, row, warnings)
+    header_row = 0 if layout.header is None else records[layout.header].line + 1
+    return Head(
+        separator=separator,
+        names=_names(layout, rows[layout.body :], separator, text),
+        start=records[layout.body - 1].end if layout.body else 0,
+        rows=rows[layout.body :],
+        is_spaced=separator == " " or f'{separator} "' in text,
+        quotes_every_word=_quotes_every_word(text),
+        assumed=Assumed(
+            format="csv", encoding=encoding, separator=separator, header_row=header_row
+        ),
+        warnings=warnings,
+    )
+
+
+def _head_text(data: bytes, header_row: int) -> str:
+    """Whole lines from the top: enough of them to see the layout, however wide they are."""
+    end = 0
+    for _ in range(header_row + 12):
+        end = data.find(b"\n", end, LONGEST_LINE) + 1 or min(len(data), LONGEST_LINE)
+    end = len(data) if len(data) <= _HEAD_BYTES else max(end, data.rfind(b"\n", 0, _HEAD_BYTES) + 1)
+    if end == LONGEST_LINE and b"\n" not in data[:end]:
+        raise LimitError(f"The first line is over the limit of {LONGEST_LINE:,} bytes.")
+    return data[:end].decode(errors="ignore")
+
+
+def _find_separator(text: str) -> str:
+    lines = [line for line in text.split("\n")[:HEAD_ROWS] if line.strip()]
+    if not lines:
+        return ","
+    if "," in text and _COMMA_NUMBERS.fullmatch("\n".join(lines)):
+        return ";"  # One column of numbers with decimal commas.
+    # A table's separator is on most of its lines, which spares most files the detector.
+    common = [mark for mark in _SEPARATORS if sum(mark in one for one in lines) >= len(lines) / 2]
+    if " " in common and not _is_spaced(lines, common):
+        common.remove(" ")
+    if not common or '"' in text:  # Most lines may lie inside quoted cells.
+        common += [mark for mark in _SEPARATORS[:-1] if mark in lines[0] and mark not in common]
+    if len(common) < 2:
+        return common[0] if common else ","
+    import clevercsv
+
+    sample = "\n".join(line[: _SNIFFED // 8] for line in lines)[:_SNIFFED]
+    wide = max(map(len, lines)) > _SNIFFED // 8
+    dialect = None if wide else clevercsv.Detector().detect(sample, delimiters=common)
+    if dialect and dialect.delimiter:
+        return str(dialect.delimiter)
+    # Cut lines mislead the detector, so the mark that most lines have equally often is taken.
+    counts = Counter((mark, line.count(mark)) for mark in common for line in lines if mark in line)
+    return counts.most_common(1)[0][0][0]
+
+
+def _is_spaced(lines: list[str], common: list[str]) -> bool:
+    """Whether spaces part the columns, and not just the words of a cell."""
+    if any(mark in lines[0] and mark in lines[-1] for mark in common if mark != " "):
+        return False
+    rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
+    body = rows[len(rows) // 2 :]
+    numbers = any(re.fullmatch(r"[-+\d.,eE]+", cell) for row in body for cell in row)
+    return numbers and len(rows[0]) > 1 and len(set(map(len, body))) == 1
+
+
+def split_records(lines: Iterator[str], separator: str, done: int = 0) -> Iterator[Record]:
+    """Forgives stray quotes and spaces within a line, but no quote that swallows other lines."""
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            taken.append(line.rstrip() + "\n" if separator == " " else line)
+            yield taken[-1]
+        taken.append("")
+
+    try:
+        for cells in csv.reader(noted(), delimiter=separator, skipinitialspace=True):
+            if len(taken) > 1:
+                next(csv.reader(taken, delimiter=separator, skipinitialspace=True, strict=True))
+            yield Record(cells, done, done + len(taken))
+            done += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        raise InputError(
+            f"Line {done + 1:,} has a quote that is not closed, or too long a cell ({error})."
+        ) from None
+
+
+def _head(text: str, separator: str, header_row: int, *, whole: bool) -> list[Record]:
+    records: list[Record] = []
+    try:
+        records.extend(islice(split_records(io.StringIO(text), separator), HEAD_ROWS + header_row))
+    except InputError:
+        if whole or not records:  # Otherwise the head may just end inside a quoted cell.
+            raise
+    return records
+
+
+def _names(layout: Layout, body: list[Row], separator: str, text: str) -> Row:
+    """R writes a name for each row, and none for that column."""
+    body = [row for row in body if any(row)]
+    one_more = body and all(len(row) == len(layout.names) + 1 for row in body)
+    named = one_more and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
+    if named and len(body) > 1 and (separator in " \t" or text.startswith('"')):
+        return ["", *layout.names]
+    return layout.names
+
+
+def _quotes_every_word(text: str) -> bool:
+    """R does, so that a bare NA is missing even among words."""
+    below = text.partition("\n")[2]
+    if not text.startswith('"') or '"' not in below:
+        return False
+    bare = re.sub(r'"[^"]*("|$)|NA|NaN|Inf|TRUE|FALSE|\d[eE]', "", below)
+    return not re.search(r"[^\W\d]", bare)
