@@ -20,7 +20,6 @@ from keynodes.tables.formats.text import pieces_of
 
 _FILE = {"type": "string", "format": "binary"}
 _MOST_FORM_PARTS = 100
-_UNSPOOLED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ async def spool_upload(request: Request, limits: Limits) -> IO[bytes]:
     if int(request.headers.get("content-length", 0)) > limits.upload_bytes:
         raise _too_large(limits.upload_bytes)
     with ExitStack() as unwanted:
-        body = unwanted.enter_context(tempfile.SpooledTemporaryFile(_UNSPOOLED_BYTES))
+        body = unwanted.enter_context(tempfile.TemporaryFile())
         async for chunk in request.stream():
             if body.tell() + len(chunk) > limits.upload_bytes:
                 raise _too_large(limits.upload_bytes)
