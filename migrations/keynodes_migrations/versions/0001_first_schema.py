@@ -26,6 +26,9 @@ def upgrade() -> None:
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id", "piece", name="blobs_pk"),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # Doubles and weights hardly compress, and trying takes most of the time to store them.
+        op.execute("ALTER TABLE blobs ALTER COLUMN data SET STORAGE EXTERNAL")
     op.create_table(
         "datasets",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
