@@ -21,7 +21,7 @@ from keynodes_client.models import ModelCalls
 from keynodes_client.options import JobOptions, ReadOptions
 from keynodes_client.replies import Dataset, DatasetSummary, Job, Model
 from keynodes_client.session import path_of
-from keynodes_client.tables import Data, declared_categories, dumps, encode
+from keynodes_client.tables import Data, dumps, encode
 
 _PROGRESS_SECONDS = 0.25
 _LONGEST_OUTAGE_SECONDS = 120
@@ -84,9 +84,6 @@ class Client(ModelCalls):
         dataset: Dataset = self._connection.json(
             "POST", "/v1/datasets", query={"name": name, **(read or {})}, body=body
         )
-        if declared := {name.strip() for name in declared_categories(data)}:
-            numbers = [one["name"] for one in dataset["columns"] if one["type"] == "number"]
-            dataset["categorical"] = [name for name in numbers if name in declared]
         return self._heed(dataset)
 
     def submit(
@@ -99,9 +96,6 @@ class Client(ModelCalls):
     ) -> Job:
         """Queue a job. Give `idempotency_key` to make a repeat by your own program safe too."""
         body: dict[str, Any] = {"dataset_id": _id(dataset), "target": target, **options}
-        declared = None if isinstance(dataset, str) else cast(Dataset, dataset).get("categorical")
-        if declared and not isinstance(named := options.get("categorical", ()), str):
-            body["categorical"] = list(dict.fromkeys([*named, *declared]))
         job: Job = self._connection.json(
             "POST",
             "/v1/jobs",

@@ -35,8 +35,6 @@ class Dataset(DatasetSummary):
     columns: list[Column]
     warnings: list[str]
     assumed: dict[str, Any]
-    # The client's own: numbers that the uploaded frame's types call categories.
-    categorical: NotRequired[list[str]]
 
 
 class ModelVersion(TypedDict):

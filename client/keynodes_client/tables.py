@@ -39,7 +39,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # As from bytes in another encoding.
 
 
 def encode(data: Data, *, to_learn: bool = False) -> Body:
-    """`to_learn` also keeps the names of time zones, which only training makes use of."""
+    """`to_learn` also keeps what only training uses: time zones' names, and categories."""
     if isinstance(data, str | os.PathLike):
         return Path(data).expanduser()
     if isinstance(data, bytes | bytearray | memoryview):
@@ -53,16 +53,11 @@ def encode(data: Data, *, to_learn: bool = False) -> Body:
     columns = _columns(data)
     cells = sum(len(column) for column in columns.values() if _is_column(column))
     has_zones = to_learn and any(map(_zone, columns.values()))
-    if (has_zones or cells > _MOST_JSON_CELLS) and (parquet := _parquet(columns)):
+    has_codes = to_learn and any(map(_is_category_of_numbers, columns.values()))
+    wants_parquet = has_zones or has_codes or cells > _MOST_JSON_CELLS
+    if wants_parquet and (parquet := _parquet(columns, mixed_as_text=has_codes)):
         return parquet
     return dumps({"columns": {name: _cells(column) for name, column in columns.items()}})
-
-
-def declared_categories(data: Data) -> list[str]:
-    """The columns that a frame's own types call categories, even if their labels are numbers."""
-    frame: Any = data
-    pairs = zip(frame.columns, frame.dtypes, strict=True) if _is_frame(frame) else ()
-    return [str(name) for name, kind in pairs if str(kind).lower().startswith(("categ", "enum"))]
 
 
 def dumps(document: object) -> bytes:
@@ -118,6 +113,16 @@ def _zone(column: Any) -> str | None:
     return getattr(kind, "time_zone", None) or getattr(getattr(kind, "tz", None), "key", None)
 
 
+def _is_category(column: Any) -> bool:
+    return str(getattr(column, "dtype", "")).lower().startswith(("categ", "enum"))
+
+
+def _is_category_of_numbers(column: Any) -> bool:
+    """JSON would lose that it is a category. Words need no type to be taken as one."""
+    labels = column.unique() if _is_category(column) else ()
+    return any(character.isdigit() for label in labels for character in str(label))
+
+
 def _cells(column: Any) -> Any:
     if _is_pandas(column):
         return column.tolist()
@@ -159,13 +164,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"A value of type {kind} cannot be sent.")
 
 
-def _parquet(columns: dict[str, Any]) -> bytes | None:
+def _parquet(columns: dict[str, Any], *, mixed_as_text: bool) -> bytes | None:
     """None if Parquet cannot hold them, as when a column mixes numbers and words."""
     import polars as pl
 
     def series(column: Any) -> pl.Series | None:
         if isinstance(column, pl.Series):
-            return None if column.dtype == pl.Object else column
+            if column.dtype != pl.Object:
+                return column
+            column = column.to_list()
         if zone := _zone(column):
             times = pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]"))
             return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
@@ -179,9 +186,14 @@ def _parquet(columns: dict[str, Any]) -> bytes | None:
             return None
         cells = [None if cell != cell else cell for cell in _plain(cells)]
         kinds = set(map(type, cells)) - {type(None)}
+        if not kinds.isdisjoint((list, dict)):
+            return None
+        if _is_category(column) or (mixed_as_text and len(kinds) > 1 and kinds != {int, float}):
+            words = [None if cell is None else str(cell) for cell in cells]
+            return pl.Series(words, dtype=pl.Categorical if _is_category(column) else pl.String)
         if kinds == {int, float}:
             return pl.Series(cells, dtype=pl.Float64)
-        return pl.Series(cells) if len(kinds) < 2 and kinds.isdisjoint((list, dict)) else None
+        return pl.Series(cells) if len(kinds) < 2 else None
 
     typed = {name: series(column) for name, column in columns.items()}
     lengths = {-1 if column is None else len(column) for column in typed.values()}

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
@@ -73,7 +74,6 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         ]
         options = self._options(
             features,
-            _declared_categories(X),
             targets=[column.name for column in others[: len(targets)]],
             group=None if groups is None else others[-1].name,
         )
@@ -98,7 +98,9 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """A frame keeps each column's type, and so does an array with words or dates."""
         if _is_frame(X):
             validation.validate_data(self, X, y, reset=reset, skip_check_array=True)
-            columns = list(read_cells(X).columns.values())
+            frame = read_cells(X)
+            columns = list(frame.columns.values())
+            declared = [name in frame.categories for name in frame.names]
         else:
             array = check_array(_typed(X), dtype=None, ensure_all_finite=False, estimator=self)
             cells = array.flat if array.dtype.kind in "OU" else ()
@@ -107,13 +109,13 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                     array, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self
                 )
             validation.validate_data(self, array, y, reset=reset, skip_check_array=True)
-            columns = list(array.T)
+            columns, declared = list(array.T), []
         given = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
-        return read_cells({"columns": dict(zip(unique_names(given, []), columns, strict=True))})
+        named = read_cells({"columns": dict(zip(unique_names(given, []), columns, strict=True))})
+        named.categories = set(compress(named.names, declared))
+        return named
 
-    def _options(
-        self, features: Table, declared: list[int], targets: list[str], group: str | None
-    ) -> TrainingOptions:
+    def _options(self, features: Table, targets: list[str], group: str | None) -> TrainingOptions:
         def named(feature: Feature) -> str:
             if isinstance(feature, str):
                 return features[feature].name
@@ -121,7 +123,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError(f"X has no column at position {feature}.")
             return features.columns[feature].name
 
-        categorical = [named(feature) for feature in [*_listed(self.categorical), *declared]]
+        categorical = [named(feature) for feature in _listed(self.categorical)]
         # What is in X was put there as a feature, even if it counts 1, 2, 3. Prose still goes.
         wordy = [
             column.name
@@ -254,12 +256,6 @@ def _typed(X: Any) -> Any:
     is_missing = [type(cell).__name__ == "NAType" for cell in cells.flat]
     cells[np.array(is_missing, bool).reshape(cells.shape)] = None
     return cells
-
-
-def _declared_categories(X: Any) -> list[int]:
-    """Positions of pandas' `category` columns, and of polars' `Categorical` and `Enum`."""
-    kinds = X.dtypes if _is_frame(X) else ()
-    return [i for i, kind in enumerate(kinds) if str(kind).lower().startswith(("categ", "enum"))]
 
 
 def _listed(features: Sequence[Feature] | None) -> list[Feature]:

@@ -103,6 +103,15 @@ def test_a_named_time_zone_reaches_training():
     assert np.array_equal(read_table(encode(frame))["t"].values, read_table(frame)["t"].values)
 
 
+@pytest.mark.parametrize("levels", [[10, 20, 30], [0.125, 1.234, 2.5], [1.125, 2.375]])
+def test_a_category_of_numbers_is_one_by_every_road(levels):
+    frame = pd.DataFrame({"line": pd.Categorical(cycle(*levels)), "rooms": cycle(1, "3+")})
+    coded = pl.DataFrame({"line": list(map(str, cycle(*levels)))}, {"line": pl.Categorical})
+    for source in (frame, coded, encode(frame, to_learn=True), encode(coded, to_learn=True)):
+        line = read_table(source)["line"]
+        assert (line.type, line.rule.levels) == ("category", levels)
+
+
 def test_a_column_that_mixes_kinds_loses_nothing(form):
     table = read_table(encode(pd.DataFrame({"rooms": cycle(1, 2, "3+", True)})))
     assert table["rooms"].rule.levels == [1, 2, "3+", True]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -25,6 +25,7 @@ class Cells:
 
     __slots__ = (
         "assumed",
+        "categories",
         "columns",
         "habits",
         "names",
@@ -50,6 +51,7 @@ class Cells:
         self.options = options
         self.assumed = assumed
         self.warnings = warnings
+        self.categories: Collection[str] = ()  # The columns that pandas' types call so.
         self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
         self.start = 0
         self.whole: Callable[[], Iterable[Cells]] | None = None  # What these rows were cut from.
@@ -94,6 +96,12 @@ class Cells:
         if isinstance(given, pl.Series):
             return self._plain(name, given)
         return self._from_values(name, given)
+
+    def is_declared_category(self, name: str) -> bool:
+        """Whether the source's own types call it a category, even if its labels are numbers."""
+        given = self.columns[name]
+        is_typed = isinstance(given, pl.Series) and given.dtype in (pl.Categorical, pl.Enum)
+        return is_typed or name in self.categories
 
     def tops(self) -> list[list[str]]:
         """The text cells at the top of each column, which show how the file spells things."""

@@ -40,12 +40,17 @@ def read_table(
         raise InputError(f"The table has no rows{below}.")
     warnings = list(given.warnings)
     named = dict(zip(unique_names(given.names, warnings), given.columns.values(), strict=True))
+    declared = {
+        new for new, old in zip(named, given.names, strict=True) if given.is_declared_category(old)
+    }
     cells = Cells(named, given.rows, given.options, given.assumed)
     del given
     cells.tops()  # While every column is still there.
     columns = []
     for name in cells.names:
-        columns.append(_infer(cells, name, warnings))
+        column = _infer(cells, name, warnings)
+        is_category = name in declared and column.rule.kind != "datetime"
+        columns.append(column.as_category() if is_category else column)
         del named[name]  # A large file's text goes as its numbers come.
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]

@@ -23,6 +23,9 @@ from keynodes.tables.table import Table
 class PandasFrame(Protocol):
     @property
     def iloc(self) -> Any: ...
+    @property
+    def dtypes(self) -> Any: ...
+
     def items(self) -> Any: ...
 
 
@@ -64,6 +67,8 @@ def read_cells(
         columns = [_from_pandas(column) for _, column in source.items()]
         cells = from_columns(dict(zip(names, columns, strict=True)), options, limits)
         cells.warnings = warnings
+        kinds = zip(names, source.dtypes, strict=True)
+        cells.categories = {name for name, kind in kinds if kind.name == "category"}
         return cells
     raise InputError(
         "A table is a file, a list of rows, named columns or a data frame, "
