@@ -1,4 +1,4 @@
-"""Coverage and width of intervals, calibration of probabilities, and answers with a null.
+"""How far a model's word holds on new rows: its errors, intervals and probabilities.
 
 python benchmarks/intervals.py FOLDER [TABLE...] [--effort balanced] [--level 0.9]
 
@@ -50,13 +50,24 @@ def calibration_figures(answer: Prediction, actual: np.ndarray) -> Figures:
     return {"overconfidence": excess.mean(), "calibration error": np.mean(tenths)}
 
 
+def error_figures(model: Model, test: Table) -> Figures:
+    """`key` is `full` when there was no extraction."""
+    reported = {variant.name: variant.error for variant in model.description.variants}
+    found = {variant.name: variant.error for variant in model.evaluate(test).variants}
+    key = "key" if "key" in found else "full"
+    return {
+        "key over full": found[key] / found["full"],
+        "reported over test": reported[key] / found[key],
+    }
+
+
 def measure(model: Model, test: Table, level: float) -> Figures:
     """On the rows as they are, then with the most important input that had no gaps made null."""
     rows = pl.DataFrame({column.name: column.to_series() for column in test.columns})
     actual = rows[model.description.targets[0]].to_numpy()
     whole = {one.name for one in model.description.inputs if not one.had_missing}
     name = next(one.name for one in model.report.inputs if one.name in whole)
-    figures = {}
+    figures = error_figures(model, test)
     for prefix, asked in ("", rows), ("null: ", rows.with_columns(pl.lit(None).alias(name))):
         if model.description.classes:
             found = calibration_figures(model.predict(asked), actual)

@@ -9,7 +9,8 @@ from threadpoolctl import ThreadpoolController
 from keynodes.continuing.heirs import can_inherit, seat_heirs
 from keynodes.continuing.rehearsal import Rehearsal, plan_continuing, rehearse
 from keynodes.diagnosis import doubts, lost_to_time, score_baseline
-from keynodes.forecasting.pipeline import plan_forecast, train_forecast
+from keynodes.forecasting.pipeline import train_forecast
+from keynodes.forecasting.planning import ForecastPlan, plan_series
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import write_report
 from keynodes.key_nodes.variants import make_variants
@@ -39,8 +40,10 @@ def plan(
     """Settle the task and the columns. Raises `InputError` for any mistake that they reveal."""
     if previous is not None:
         planned = plan_continuing(table, options, limits, previous)
+    elif options.is_forecast:
+        planned = plan_series(table, options)
     else:
-        planned = (plan_forecast if options.is_forecast else plan_table)(table, options, limits)
+        planned = plan_table(table, options, limits)
     check_network_size(planned, options, limits)
     return planned
 
@@ -66,8 +69,8 @@ def train(
             check_network_size(rehearsal.plan, options, limits)
             return _continue(rehearsal, options, run)
         planned, algorithm = plan(table, options, limits=limits), options.algorithm
-        if options.is_forecast:
-            return train_forecast(table, options, limits, run)
+        if isinstance(planned, ForecastPlan):
+            return train_forecast(planned, options, run)
         members, reserves = committee_size(algorithm, options.effort, planned.rows)
         problem = pose(planned, algorithm, members, run.random(), reserves)
         return _conclude(planned, _extract(planned, problem, options, run), run)

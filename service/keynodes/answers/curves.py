@@ -40,7 +40,8 @@ def _grid(responder: Responder, column: int) -> Doubles:
     if rule.kind == "category":
         feature = next(one for one in responder.encoder.levels if one.column == rule.name)
         ranks = np.array(feature.indicators[2:])
-        return np.flatnonzero((ranks >= 0) & (ranks < _MOST_POINTS)).astype(float)
+        met = np.flatnonzero(ranks >= 0)  # rare levels may share a rank
+        return np.sort(met[np.argsort(ranks[met], kind="stable")][:_MOST_POINTS]).astype(float)
     cells, ends = responder.reference[column], (described.minimum or 0, described.maximum or 0)
     seen = np.sort(np.append(cells[~np.isnan(cells)], ends))
     if len(distinct := np.unique(seen)) <= _MOST_POINTS:

@@ -1,14 +1,13 @@
 """The road from a table of series to a forecasting model."""
 
 from keynodes.forecasting import origins, posing
-from keynodes.forecasting.planning import ForecastPlan, plan_series
+from keynodes.forecasting.planning import ForecastPlan
 from keynodes.forecasting.setup import ForecastSetup, History
 from keynodes.forecasting.trial import Trial
 from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import write_report
 from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import make_variants
-from keynodes.limits import Limits
 from keynodes.models.description import (
     InputDescription,
     Metrics,
@@ -17,19 +16,13 @@ from keynodes.models.description import (
 )
 from keynodes.models.model import Model
 from keynodes.options import TrainingOptions
-from keynodes.planning import Plan
-from keynodes.tables import Table
 from keynodes.training.run import Run
 
 _MOST_NAMED = 5
 
 
-def plan_forecast(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
-    return plan_series(table, options)
-
-
-def train_forecast(table: Table, options: TrainingOptions, limits: Limits, run: Run) -> Model:
-    plan, algorithm, random = plan_series(table, options), options.algorithm, run.random()
+def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Model:
+    algorithm, random = options.algorithm, run.random()
     budget = posing.choose_budget(algorithm, options.effort)
     sample = origins.draw(plan.panel, plan.layout, budget.rows, random)
     folds, serving = (

@@ -16,7 +16,7 @@ _KEPT = 0.72  # of the inputs, in an ordinary round
 _ONE_AT_A_TIME = 8  # inputs
 _WIDE = 100  # inputs, above which half go in each round
 _HOPELESS = 1.05  # times the best error
-_FINEST = 0.1  # of the key nodes: a gap below them that is not worth another round
+_FINEST = 0.125  # of the key nodes: a gap below them that is not worth another round
 
 
 @dataclass(frozen=True, eq=False)

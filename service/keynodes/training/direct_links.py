@@ -25,6 +25,7 @@ _TANGENTS = {
 _HEAVY_TAIL = 8  # deviations: one such value can throw an answer far off
 _CLIPPING_PRICE = 8  # in `Ridge.surprise`, which a tenth less squared error lowers by 0.1 a row
 _HEAVY_TAIL_PRICE = 0.4  # likewise, a row
+_JUDGED_ROWS = 1_000
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
 
 
@@ -56,9 +57,9 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     else:
         left = np.nan_to_num(_straightened(examples, rows) - sums)
 
-    fits = []
+    fits, judged = [], _JUDGED_ROWS if targets.loss == "cross_entropy" else 0
     for clipped, price in _clippings(encoder, inputs, examples.inputs):
-        fit = ridge(_design(encoder, inputs, clipped), left)
+        fit = ridge(_design(encoder, inputs, clipped), left, judged)
         fits.append((fit.surprise + price, fit, clipped))
     _, fit, clipped = min(fits, key=lambda one: one[0])
     scale = 1.0

@@ -7,17 +7,16 @@ import numpy as np
 from keynodes.arrays import Doubles
 
 _PENALTIES = np.geomspace(1e-12, 1e3, 46)  # a row's worth
-_JUDGED_ROWS = 1_000
 
 
 class Ridge(NamedTuple):
     slopes: Doubles  # [columns, outputs]
     intercepts: Doubles
     surprise: float  # -2 log likelihood of the rows, less a constant
-    held_out: Doubles  # for each of the first rows, the fit's answer had that row been left out
+    held_out: Doubles  # for each judged row, the fit's answer had that row been left out
 
 
-def ridge(design: Doubles, wanted: Doubles) -> Ridge:
+def ridge(design: Doubles, wanted: Doubles, judged_rows: int = 1_000) -> Ridge:
     """`design` is `[rows, columns]`, in shuffled order, and `wanted` is `[rows, outputs]`.
 
     Leaving rows out would not notice a huge slope along a direction that only one row takes.
@@ -35,7 +34,7 @@ def ridge(design: Doubles, wanted: Doubles) -> Ridge:
     left = np.maximum(whole - shrinks @ along**2, 1e-14 * whole + 1e-300)
     surprise = (rows - 1) * np.log(left).mean(axis=1) + np.log1p(sizes / penalties).sum(axis=1)
     shrink = shrinks[surprise.argmin()]
-    slopes, judged = axes @ (shrink[:, None] * along), x[:_JUDGED_ROWS]
+    slopes, judged = axes @ (shrink[:, None] * along), x[:judged_rows]
     leverages = 1 / rows + (judged @ axes) ** 2 @ shrink
-    misses = (y[:_JUDGED_ROWS] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
-    return Ridge(slopes, mean - centre @ slopes, surprise.min(), wanted[:_JUDGED_ROWS] - misses)
+    misses = (y[:judged_rows] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
+    return Ridge(slopes, mean - centre @ slopes, surprise.min(), wanted[:judged_rows] - misses)

@@ -15,7 +15,7 @@ from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import shortened
 
 _ENOUGH_SCORED = 1_000  # held-out rows: a smaller table is tried on several folds
-_EPOCHS = 0.7  # of a member's
+_EPOCHS = 0.6  # of a member's
 _MOST_ROWS = 20_000  # to train on
 _LUCK = 14  # rows' worth of error that is saved by stopping, and by picking, on the same rows
 _NO_TREND_PRICE = 1.05  # without direct links nothing extrapolates

@@ -16,7 +16,7 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.trainer import train_nodes
 
-WARM, BRIEF = 0.3, 0.12  # shares of the epochs of a fit from nothing
+WARM, BRIEF = 0.25, 0.1  # shares of the epochs of a fit from nothing
 _FEW_HELD_OUT = 250  # rows
 
 
