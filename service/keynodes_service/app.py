@@ -35,7 +35,7 @@ def create_app(context: Context) -> ASGIApp:
     async def lifespan(api: FastAPI) -> AsyncIterator[None]:
         refreshing = asyncio.create_task(context.keyring.keep_fresh())
         try:
-            async with predictions.lifespan(api, context):
+            async with predictions.lifespan(api):
                 yield
         finally:
             refreshing.cancel()

@@ -1,6 +1,7 @@
 """What one server process holds, and hands to its routes."""
 
 import asyncio
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from keynodes_service.jobs.watcher import Watcher
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
 
+_LARGE_BYTES = 16 * 2**20
+
 
 @dataclass(frozen=True)
 class Context:
@@ -20,7 +23,11 @@ class Context:
     keyring: Keyring
     waker: Waker
     watcher: Watcher
-    large_uploads: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _large_inputs: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def turn_for(self, input_bytes: int) -> AbstractAsyncContextManager[object]:
+        """Reading takes a few times an input's size in memory, so large ones take turns."""
+        return self._large_inputs if input_bytes > _LARGE_BYTES else nullcontext()
 
 
 async def context_of(request: Request) -> Context:

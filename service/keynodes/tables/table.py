@@ -189,8 +189,9 @@ class Table:
             if array is not None
         ]
         stored = io.BytesIO()
-        for part in _PREFIX.pack(_MAGIC, len(text)), text, *arrays:  # other threads run in between
-            stored.write(part)
+        stored.write(_PREFIX.pack(_MAGIC, len(text)) + text)
+        for array_bytes in arrays:  # Other threads run in between.
+            stored.write(array_bytes)
         return stored.getvalue()
 
     @classmethod

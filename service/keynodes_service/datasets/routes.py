@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -14,7 +13,6 @@ from keynodes_service.web.routing import Cursor, PageSize, api_router
 
 router = api_router("Datasets", role="train")
 
-_LARGE_BYTES = 16 * 2**20
 _EXAMPLE = {
     "rows": [
         {"cement": 540, "age": 28, "site": "north", "strength": 79.9},
@@ -34,8 +32,7 @@ async def upload_dataset(
     limits = context.settings.limits
     upload = await read_upload(request, limits)
     name = (query.name or upload.filename or "")[:NAME_LENGTH] or None
-    # Reading takes a few times the file's size in memory, so large files take turns.
-    async with context.large_uploads if len(upload.data) > _LARGE_BYTES else nullcontext():
+    async with context.turn_for(len(upload.data)):
         table = await run_in_threadpool(read_table, upload.data, query, limits)
         del upload
         dataset = await run_in_threadpool(queries.save_dataset, context.database, table, name)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
@@ -18,7 +17,6 @@ Result = TypeVar("Result")
 _LIGHT_THREADS, _HEAVY_THREADS = 4, 2
 # So much JSON is read in a millisecond or two.
 QUICK_BYTES = 2**18
-_LARGE_BYTES = 16 * 2**20
 
 
 class Serving:
@@ -26,7 +24,7 @@ class Serving:
         self.database = context.database
         self.limits = context.settings.limits
         self.models = ModelCache(context.database, self.limits, context.settings.model_cache_bytes)
-        self._large_uploads = context.large_uploads
+        self._turn_for = context.turn_for
         self._light = ThreadPoolExecutor(_LIGHT_THREADS, "light")
         self._heavy = ThreadPoolExecutor(_HEAVY_THREADS, "heavy")
 
@@ -39,7 +37,7 @@ class Serving:
         largest inputs take turns, which bounds their memory.
         """
         threads = self._heavy if is_heavy or input_bytes > QUICK_BYTES else self._light
-        async with self._large_uploads if input_bytes > _LARGE_BYTES else nullcontext():
+        async with self._turn_for(input_bytes):
             return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     def announce(self, job: Job) -> Job:

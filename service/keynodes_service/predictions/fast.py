@@ -27,7 +27,7 @@ _SWITCH_SECONDS = 0.0005
 
 
 @asynccontextmanager
-async def lifespan(api: FastAPI, context: Context) -> AsyncIterator[None]:
+async def lifespan(api: FastAPI) -> AsyncIterator[None]:
     serving: Serving = api.state.serving
     sys.setswitchinterval(_SWITCH_SECONDS)
     refreshing = asyncio.create_task(serving.models.keep_fresh())
