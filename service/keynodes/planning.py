@@ -66,11 +66,6 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
         targets = [_as_classes(targets, limits, warnings)]
     else:
         _check_numbers(targets, categorical)
-        if "threshold" in options.algorithm.output_functions[: len(targets)]:
-            raise InputError(
-                "A `threshold` in `algorithm.output_functions` has only two answers, "
-                "so it suits classes and not regression."
-            )
 
     groups, times = _validation_columns(table, options)
     inputs, left_out = _choose_inputs(table, options, targets, categorical)
