@@ -9,6 +9,7 @@ from keynodes.key_nodes.rounds import Round, cost_of
 from keynodes.tables.names import counted
 
 _MOST_NAMED = 8
+_NOTABLE_DOUBT = 0.02
 
 
 def variant_name(round_: Round, extraction: Extraction) -> str:
@@ -94,12 +95,25 @@ def _finding(extraction: Extraction, key_nodes: list[str]) -> str:
         if abs(change) < 0.0005
         else f"{'rises' if change > 0 else 'falls'} by {abs(change):.1%}"
     )
+    doubt = _doubt(extraction) if change else 0
+    margin = f", give or take {doubt:.0%}" if doubt >= _NOTABLE_DOUBT else ""
     costs = [cost_of(round_.columns, options) for round_ in (key, full)]
     saving = f", at a cost of {costs[0]:g} instead of {costs[1]:g}" if options.costs else ""
     return (
         f"Measure {counted(key.size, 'input')}{_named(key_nodes)} instead of {full.size}{saving}, "
-        f"and the error {outcome}."
+        f"and the error {outcome}{margin}."
     )
+
+
+def _doubt(extraction: Extraction) -> float:
+    """The standard error of the key round's change in error, as a share of the full round's."""
+    problem = extraction.problem
+    key, full = (
+        problem.targets.row_errors(one.held_out.sums, problem.wanted[one.held_out.rows])
+        for one in (extraction.key, extraction.rounds[0])
+    )
+    key_error, full_error = np.sqrt(key.mean()), np.sqrt(full.mean())
+    return float((key - full).std() / np.sqrt(len(full)) / (key_error + full_error) / full_error)
 
 
 def _why_stopped(extraction: Extraction) -> str:
