@@ -107,6 +107,8 @@ class Database:
             with self.read() as connection:
                 if self._file.stat().st_size == 0:
                     self._file.chmod(0o600)
+                    # Blobs are written three times as fast as with the default of 4 KiB.
+                    connection.exec_driver_sql("PRAGMA page_size = 16384")
                     connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
                 if _WAL_IS_SAFE:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
