@@ -203,6 +203,11 @@ def test_a_large_file_reads_as_a_small_one_would(monkeypatch, marks, late):
     assert read_cells(saved.encode()).raw("x")[0] == f"0{marks[1]}25"
 
 
+def test_whole_numbers_in_a_large_file_keep_its_decimal_mark(monkeypatch):
+    monkeypatch.setattr(delimited, "LARGE_FILE", 0)
+    assert table_of("n;x\n7;1.234,5\n9;2.345,5\n")["n"].rule.decimal == ","
+
+
 @pytest.mark.parametrize("header", ["country,1/22/20,1/23/20", "name,1,2"])
 def test_names_may_be_dates_or_counts(header):
     assert table_of(header + "\nPeru,5,9\nChad,7,3\n").names == header.split(",")

@@ -63,6 +63,8 @@ def read_numbers(cells: Cells, name: str, series: pl.Series, rule: Rule | None =
     if series.dtype.is_numeric():
         usual = cells.assumed.decimal == "." and cells.assumed.separator != ";"
         mark = None if usual else cells.assumed.decimal
+        if cells.assumed.format == "csv" and file_marks(cells) == {","}:
+            mark = ","  # Whole numbers were parsed at once, and only the other columns show it.
         return Numbers(series.cast(pl.Float64).to_numpy(), _NO_ROWS, mark)
     if series.dtype != pl.String:
         return Numbers(np.full(len(series), np.nan), np.flatnonzero(series.is_not_null()))

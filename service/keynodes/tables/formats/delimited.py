@@ -19,7 +19,7 @@ from keynodes.tables.names import MISSING_MARKERS
 from keynodes.tables.numbers import SURELY
 from keynodes.tables.options import Mark, ReadOptions
 
-LARGE_FILE = 2**22
+LARGE_FILE = 2**18
 _PIECE = 2**18
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})").fullmatch
 
