@@ -75,7 +75,7 @@ def test_an_upload_that_does_not_fit_is_a_507_and_leaves_nothing(start_api):
     event.listen(
         database.engine, "checkout", lambda raw, *_: raw.execute("PRAGMA max_page_count=99")
     )
-    assert "disk is full" in refusal(api.post("/v1/datasets", content=regression_csv(20_000)), 507)
+    assert "disk is full" in refusal(api.post("/v1/datasets", content=regression_csv(80_000)), 507)
     assert api.ok("GET", "/v1/datasets")["items"] == []
     api.upload()
     assert_consistent(database)
