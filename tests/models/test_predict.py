@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from keynodes import InputError, Model
 from keynodes.answers import responder
-from keynodes.tables import read_cells, write_csv
+from keynodes.tables import write_csv
 from tests.models.support import (
     fit,
     forecast_model,
@@ -51,7 +51,7 @@ def test_only_auto_goes_below_the_key_nodes():
     model, row = plant_model(), [{"a": 0.5, "size": "M"}]
     with pytest.raises(InputError, match=r"lacks 'b'.*allow 'top-2', 'top-1'"):
         model.predict(row)
-    assert model.choose_variant(read_cells(row), "auto") == "top-2"
+    assert model.predict(row, variant="auto").variant == "top-2"
     with pytest.raises(InputError, match=r"lacks 'b', 'twin', 'idle', which the variant 'full'"):
         model.predict(row, variant="full")
     with pytest.raises(InputError, match=r"No variant can answer.*'top-1', needs 'a'"):

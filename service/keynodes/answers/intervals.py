@@ -73,7 +73,8 @@ class Spread:
         left_out = (x @ slopes + means - leverages * y) / (1 - leverages)
         floors = (_NARROWEST * means).clip(1e-9)
         scores = np.sort((misses / np.maximum(left_out, floors)).T.astype(np.float32, order="C"))
-        return cls(np.column_stack([slopes.T, means - centres @ slopes, floors]), scores)
+        weights = np.column_stack([slopes.T, means - centres @ slopes, floors])
+        return cls(np.ascontiguousarray(weights), scores)  # as a loaded model's, so sums match
 
     @property
     def highest_level(self) -> float:

@@ -67,10 +67,6 @@ class Model:
         predictor = self._predictor
         return predictor.predict(predictor.route(self, cells, variant), cells, interval, explain)
 
-    def choose_variant(self, cells: Cells, asked: str | None = None) -> str:
-        """The variant that `predict` would use. Raises `InputError` if none fits the columns."""
-        return self._predictor.route(self, cells, asked).responder.variant
-
     def forecast(
         self,
         history: Source | None = None,

@@ -12,7 +12,7 @@ from keynodes.training.run import Run
 from keynodes.training.trials import Trials
 
 _TRIAL_NODES = 64
-_RESERVES = {"balanced": 6, "best": 15}
+_RESERVES = {"balanced": 6, "best": 12}
 _NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
 _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
 _PATIENCE = 0.35  # of the epochs, without a gain
@@ -164,4 +164,4 @@ def choose_recipes(
 def _epochs(rows: int, effort: Effort) -> int:
     """A small table needs many passes to make enough steps; a huge one needs few."""
     seen = max(60_000, min(36 * rows, 2_000 * rows**0.55), 3 * rows)
-    return max(1, round({"fast": 1, "balanced": 1.5, "best": 4}[effort] * seen / max(rows, 128)))
+    return max(1, round({"fast": 1, "balanced": 1.5, "best": 3}[effort] * seen / max(rows, 128)))

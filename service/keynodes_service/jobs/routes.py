@@ -19,6 +19,9 @@ from keynodes_service.web.routing import Cursor, PageSize, api_router
 router = api_router("Jobs", role="train")
 
 _LONGEST_WAIT = 600
+Wait = Annotated[
+    float, Query(ge=0, description=f"Seconds to wait for the job's end; {_LONGEST_WAIT} at most.")
+]
 
 
 @router.post("/v1/jobs", status_code=202)
@@ -28,6 +31,7 @@ async def submit_job(
     response: Response,
     context: ContextDep,
     serving: ServingDep,
+    wait: Wait = 0,
     idempotency_key: Annotated[
         str | None,
         Header(min_length=1, max_length=255, description="A repeat returns the same job."),
@@ -45,7 +49,7 @@ async def submit_job(
         context.waker.wake(job.id)
         log("job queued", job_id=job.id)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return serving.announce(job)
+    return await get_job(job.id, context, serving, wait) if wait else serving.announce(job)
 
 
 @router.get("/v1/jobs")
@@ -74,15 +78,7 @@ def list_jobs(
 
 
 @router.get("/v1/jobs/{job_id}")
-async def get_job(
-    job_id: str,
-    context: ContextDep,
-    serving: ServingDep,
-    wait: Annotated[
-        float,
-        Query(ge=0, description=f"Seconds to wait for the job's end; {_LONGEST_WAIT} at most."),
-    ] = 0,
-) -> Job:
+async def get_job(job_id: str, context: ContextDep, serving: ServingDep, wait: Wait = 0) -> Job:
     began = time.monotonic()
     job = await run_in_threadpool(_read_job, context, job_id)
     if not wait or job.status not in ACTIVE:
