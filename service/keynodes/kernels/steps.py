@@ -7,7 +7,8 @@ import numpy as np
 
 from keynodes.arrays import Floats, Indices, Slots
 from keynodes.kernels.backward import Objective, Rows, backward, propagate
-from keynodes.kernels.compiling import kernel, piece
+from keynodes.kernels.compiling import formula, kernel, piece
+from keynodes.kernels.coupling import Bends, Whitening, add_bends, add_whitened, differentiate_bends
 from keynodes.kernels.forward import CHUNK, Workspace
 from keynodes.kernels.knots import Spans, build_block, to_learned
 from keynodes.kernels.lanes import fill, load, sqrt, store, total
@@ -37,6 +38,8 @@ class Motion(NamedTuple):
     decays: Floats  # by weight row
     owners: Slots  # by weight row: its input column, or -1
     spreads: Floats  # scratch, by input column
+    bends: Bends
+    whitening: Whitening
 
 
 class Constants(NamedTuple):
@@ -84,6 +87,27 @@ def measure(
     accumulate(layer, rows, chosen, objective, scale, chunk, work, with_gradient)
 
 
+@formula
+def unbiasing(constants: Constants, step: int) -> float:
+    """Adam's correction of sums that start from zero."""
+    momentum = constants.momentum
+    return math.sqrt(1 - constants.size_memory**step) / (1 - momentum**step) * (1 - momentum)
+
+
+@piece
+def move_bends(layer: Layer, bends: Bends, constants: Constants, rate: float, step: int) -> None:
+    """Take the shared bends out of the nodes' rises, and step on them."""
+    for b in range(len(layer.learned)):
+        differentiate_bends(layer.learned[b], layer.gradient[b], layer.spans, bends)
+        add_bends(layer.learned[b], layer.spans, bends, -1.0)
+    length, memory = rate * bends.rate * unbiasing(constants, step), constants.size_memory
+    for row in range(len(bends.rises)):
+        slope, bends.gradient[row] = bends.gradient[row] + _FLOOR, 0
+        bends.velocity[row] = constants.momentum * bends.velocity[row] + slope
+        bends.size[row] = memory * bends.size[row] + (1 - memory) * slope * slope
+        bends.rises[row] -= length * bends.velocity[row] / (math.sqrt(bends.size[row]) + 1e-8)
+
+
 @piece
 def move(
     layer: Layer, b: int, motion: Motion, constants: Constants, rate: float, step: int
@@ -92,7 +116,8 @@ def move(
     momentum, memory = constants.momentum, constants.size_memory
     scaled, columns = len(motion.size) > 0, len(motion.spreads)
     size = motion.size[b] if scaled else velocity
-    unbias = math.sqrt(1 - memory**step) / (1 - momentum**step) * (1 - momentum)
+    unbias, is_whitened = unbiasing(constants, step), len(motion.whitening.excess) > 0
+    add_whitened(motion.whitening, gradient, gradient)
     for row in range(len(learned)):
         own_rate, slope = rate * motion.rates[row], load(gradient, row) + _FLOOR
         owner = motion.owners[row]
@@ -107,6 +132,10 @@ def move(
         store(velocity, row, speed)
         linked = load(motion.linked, (b + 1) * columns - 1 if owner < 0 else b * columns + owner)
         store(learned, row, kept * load(learned, row) + linked * change)
+        if is_whitened:
+            store(gradient, row, change)
+    add_whitened(motion.whitening, gradient, learned)
+    add_bends(learned, layer.spans, motion.bends, 1.0)
 
 
 @piece
@@ -149,6 +178,7 @@ def take_steps(
         accumulate(
             layer, rows, chosen, objective, scale / len(chosen), chunk, work, len(chosen) > 0
         )
+        move_bends(layer, motion.bends, constants, np.float64(rates[i]), step)
         for b in range(blocks):
             move(layer, b, motion, constants, np.float64(rates[i]), step)
             if len(layer.spans.bounds) > 1:

@@ -16,6 +16,7 @@ _RESERVES = {"balanced": 6, "best": 12}
 _NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
 _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
 _PATIENCE = 0.35  # of the epochs, without a gain
+_DOUBT = 0.04  # what a smoothed label leaves to the wrong classes, were they equally common
 _BATCH_SIZE = 256
 _TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
@@ -32,9 +33,12 @@ _STYLES: dict[str, dict[str, Any]] = {
     },
     "smooth": {
         "hidden_functions": ("sigmoid",) * 32 + ("bell",) * 32,
-        "segment_rate": 0.15,
+        "segment_rate": 0.07,
+        "bend_rate": 0.07,
         "segment_decay": 0.3,
     },
+    "shared": {"bend_rate": 0.07, "segment_rate": 0.07},
+    "whitened": {"bend_rate": 0.1, "segment_rate": 0.1, "whitening": 0.005},
     "wavy": {
         "hidden_functions": ("sine",) * 32 + ("bell",) * 32,
         "segment_rate": 0.02,
@@ -79,14 +83,20 @@ def compose_committee(
     if places and effort != "fast" and not (algorithm.node_batches or leader.is_linear):
         # Dropout needs spare nodes, so its narrow trial says little.
         dropout = styles["dropout"][0]
+        if leader.bend_rate and leader.hidden_functions == dropout.hidden_functions:
+            dropout = replace(leader, dropout=dropout.dropout)
         widened = [leader] if leader is dropout else [leader, dropout]
         wide = [replace(one, node_batches=_WIDE_BATCHES[effort]) for one in widened]
         trials.enter(wide, 2 * _TRIAL_NODES)
+    reserves = trials.pick(1 + places)[1:] or [leader] * places
+    if not trials.fits_classes_well():
+        return regulars + reserves
     # Skipping halves the time on such a table, for a slight loss that the reserves make up.
-    if places and algorithm.skip_learning is None and trials.fits_classes_well():
+    if places and algorithm.skip_learning is None:
         skipping = leader.algorithm.model_copy(update={"skip_learning": True})
         regulars = [replace(one, algorithm=skipping) for one in regulars]
-    return regulars + (trials.pick(1 + places)[1:] or [leader] * places)
+    smoothing = _DOUBT / (1 - 1 / problem.targets.classes)
+    return [replace(one, label_smoothing=smoothing) for one in regulars + reserves]
 
 
 def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
@@ -103,6 +113,8 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
         and not is_sized,
         "sharp": is_thorough and encoder.piecewise,
         "smooth": is_thorough and encoder.piecewise,
+        "shared": is_thorough and encoder.piecewise,
+        "whitened": is_thorough and encoder.piecewise,
         "wavy": effort == "best" and encoder.piecewise,
         "dropout": is_thorough,
         "noisy": is_thorough and width >= 20,

@@ -28,6 +28,13 @@ class Examples:
     targets: Targets
     wanted: Floats
 
+    def smoothed(self, share: float) -> "Examples":
+        """Labels drawn towards the classes' frequencies, so that no logit need grow without end."""
+        if not share:
+            return self
+        usual = self.wanted.mean(axis=0, dtype=float).astype(np.float32)
+        return replace(self, wanted=self.wanted + np.float32(share) * (usual - self.wanted))
+
 
 class Learner:
     """Trains a network's hidden nodes and output biases. Its direct links stay as they are.

@@ -18,6 +18,9 @@ class Recipe:
     group_shrinkage: float
     direct_links: bool
     segment_decay: float = 0.0  # beyond the weight decay: it straightens the piecewise links
+    bend_rate: float = 0.0  # of the curve that all nodes share on an input; a share of the rate
+    whitening: float = 0.0  # added to each variance of the inputs before whitening; 0 for none
+    label_smoothing: float = 0.0  # the share of a row's label that goes to all classes
     dropout: float = 0.0
     swapping: float = 0.0  # the share of input values taken from another row in each step
     fan_in: float = 1.0  # the share of the input columns that each node is linked to

@@ -62,7 +62,7 @@ def train_nodes(
     curve: Curve | None = None,
 ) -> Trained:
     """Train `nodes` to add to `given` what it lacks of the wanted outputs."""
-    curve = curve or Curve(log)
+    curve, examples = curve or Curve(log), examples.smoothed(recipe.label_smoothing)
     return _Fit(nodes, given, examples, fold, recipe, random, log, frozen_nodes, curve).run()
 
 

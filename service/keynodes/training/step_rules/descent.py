@@ -13,6 +13,7 @@ from keynodes.kernels.lanes import LANES
 from keynodes.kernels.steps import Constants, Motion
 from keynodes.training.learner import Learner
 from keynodes.training.recipe import Recipe
+from keynodes.training.step_rules.coupling import new_bends, new_whitening
 
 _WARMING_STEPS = 50
 _SIZE_MEMORY = 0.98
@@ -48,7 +49,10 @@ class Descent:
         velocity, size, average = aligned_zeros(*shape), aligned_zeros(*kept), aligned_zeros(*kept)
         average[:] = learner.learned[: len(average)]
         spreads = np.zeros(len(encoder.columns) + 1, np.float32)
-        self._motion = Motion(velocity, size, average, linked, rates, decays, owners, spreads)
+        coupling = new_bends(learner, recipe, link_rate), new_whitening(learner.examples, recipe)
+        self._motion = Motion(
+            velocity, size, average, linked, rates, decays, owners, spreads, *coupling
+        )
         # A useless input still pulls on its weights by chance, this much against the noise.
         chance = math.sqrt(min(1, recipe.batch_size / rows))
         shrinkage = recipe.group_shrinkage * chance * link_rate * math.sqrt(learner.hidden_nodes)
