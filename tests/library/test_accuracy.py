@@ -45,6 +45,27 @@ def test_a_linear_trend_extrapolates(effort):
     assert "x0" in answer.warnings[0]
 
 
+def test_a_curve_in_the_small_difference_of_two_inputs_is_learned():
+    def table(seed):
+        columns, _ = uniform(3_000, 3, seed)
+        gap = columns["x1"] - 0.5
+        return columns | {"x1": columns["x0"] + 0.05 * gap, "y": np.cos(6 * gap) + columns["x2"]}
+
+    model = fit(table(0), effort="balanced", key_nodes={"extract": False})
+    assert rmse(model, table(1)) < 0.15  # 0.7 if the curve is missed
+
+
+def test_smoothed_labels_leave_a_rare_and_clear_class_its_own_probability():
+    def table(seed):
+        columns, _ = uniform(4_000, 3, seed)
+        return columns | {"y": columns["x0"] + columns["x1"] > 1.8}
+
+    model, test = fit(table(0), effort="balanced", key_nodes={"extract": False}), table(1)
+    chances = model.predict(test).probabilities[:, model.description.classes.index(True)]
+    assert chances.mean() == pytest.approx(test["y"].mean(), rel=0.15)
+    assert np.median(chances[test["y"]]) > 0.97
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1, 1e10)])
 def test_magnitudes_do_not_matter(scale, offset):
     def moved(columns):

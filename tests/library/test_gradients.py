@@ -1,6 +1,7 @@
 """Gradients against finite differences of the reference, and steps against textbook Adam."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from keynodes.kernels.steps import Constants, Motion
 from keynodes.network.blocks import from_blocks
 from keynodes.network.transfer import TRANSFER_FUNCTIONS
 from keynodes.training.learner import Learner
+from keynodes.training.step_rules.coupling import new_bends, new_whitening
 from tests.library.reference import (
     SMOOTH,
     activate,
@@ -95,31 +97,57 @@ def test_a_threshold_borrows_the_sigmoids_slope():
     )
 
 
-@pytest.mark.parametrize("segments", [0, 4])
-def test_scaled_steps_are_adam_with_decoupled_decay(segments):
+class Adam:
+    def __init__(self):
+        self.mean = self.square = self.step = 0
+
+    def __call__(self, gradient):
+        self.step += 1
+        self.mean = 0.9 * self.mean + 0.1 * gradient
+        self.square = 0.98 * self.square + 0.02 * gradient**2
+        size = np.sqrt(self.square / (1 - 0.98**self.step))
+        return self.mean / (1 - 0.9**self.step) / (size + 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("segments", "bend_rate", "whitening"), [(0, 0, 0), (4, 0, 0), (4, 0.5, 0), (4, 0.5, 0.3)]
+)
+def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whitening):
     case, twin = Case(segments=segments), Case(segments=segments)
-    shape, columns = case.learner.learned.shape, len(case.encoder.columns)
+    shape, encoder = case.learner.learned.shape, case.encoder
     shares = np.linspace(0.3, 1, shape[1], dtype=np.float32)
-    owners = np.append(case.encoder.owners, np.full(2 * case.targets.size, -1, np.int32))
     motion = Motion(
         *(aligned_zeros(*shape) for _ in range(3)),
-        np.ones((shape[0], columns + 1, LANES), np.float32),
+        np.ones((shape[0], len(encoder.columns) + 1, LANES), np.float32),
         shares,
         np.full(shape[1], 0.1, np.float32),
-        owners,
-        np.zeros(columns + 1, np.float32),
+        np.append(encoder.owners, np.full(2 * case.targets.size, -1, np.int32)),
+        np.zeros(len(encoder.columns) + 1, np.float32),
+        new_bends(case.learner, bend_rate),
+        new_whitening(case.learner.examples, whitening),
     )
+    # What is learned is each node's own weights, plus the bends times its plain weights.
+    bounds = encoder.bounds[: encoder.spans.piecewise + 1]
+    plain = bounds[:-1]
+    is_rise_of = np.zeros((shape[1], shape[1]))
+    for first, stop in pairwise(bounds):
+        is_rise_of[first + 1 : stop, first] = 1
+    bends, turn = np.zeros((shape[1], 1)), np.eye(shape[1])
+    bends[: len(motion.bends.rises), 0] = motion.bends.rises
+    if whitening:
+        turn[np.ix_(plain, plain)] += motion.whitening.excess
     rates, order = np.array([0.01, 0.02, 0.02, 0.015, 0.005], np.float32), ROWS[:260]
     case.learner.take_steps(order, rates, motion, Constants(0.9, 0.98, 0.5, 0.0), 0)
 
-    learned, mean, square = twin.learner.learned.astype(float), 0, 0
-    for step, (rate, batch) in enumerate(zip(rates, np.split(order, 5), strict=True), 1):
+    learned, for_weights, for_bends = twin.learner.learned.astype(float), Adam(), Adam()
+    for rate, batch in zip(rates, np.split(order, 5), strict=True):
         twin.learner.differentiate(batch)
-        gradient = twin.learner.gradient.astype(float)
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.98 * square + 0.02 * gradient**2
-        change = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.98**step)) + 1e-8)
-        learned = (1 - 0.1 * rate) * learned - rate * shares[:, None] * change
-        twin.learner.learned[:] = learned
+        gradient, shared = twin.learner.gradient.astype(float), bends * is_rise_of
+        change = shares[:, None] * for_weights(turn @ (gradient + shared.T @ gradient))
+        own = (1 - 0.1 * rate) * (learned - shared @ learned) - rate * turn @ change
+        pulls = (gradient * (is_rise_of @ learned)).sum(axis=(0, 2))
+        bends -= rate * bend_rate * for_bends(pulls)[:, None]
+        twin.learner.learned[:] = learned = own + bends * is_rise_of @ own
         twin.learner.rebuild()
     for found, wanted in zip(case.unpack(case.learner.learned), case.unpack(learned), strict=True):
         # Where a gradient is all but zero, its rounding decides the step.

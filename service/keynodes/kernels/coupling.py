@@ -30,18 +30,18 @@ class Whitening(NamedTuple):
 
 
 @piece
-def add_bends(learned: Floats, spans: Spans, bends: Bends, sign: float) -> None:
-    for span in range(spans.piecewise if len(bends.rises) else 0):
+def add_bends(learned: Floats, spans: Spans, rises: Floats, sign: float) -> None:
+    for span in range(spans.piecewise):
         first = spans.bounds[span]
         plain = sign * load(learned, first)
         for row in range(first + 1, spans.bounds[span + 1]):
-            store(learned, row, load(learned, row) + bends.rises[row] * plain)
+            store(learned, row, load(learned, row) + rises[row] * plain)
 
 
 @piece
 def differentiate_bends(learned: Floats, gradient: Floats, spans: Spans, bends: Bends) -> None:
     """Add one block's part to the bends' gradient, and their part to its plain weights'."""
-    for span in range(spans.piecewise if len(bends.rises) else 0):
+    for span in range(spans.piecewise):
         first = spans.bounds[span]
         plain, pull = load(learned, first), load(gradient, first)
         for row in range(first + 1, spans.bounds[span + 1]):

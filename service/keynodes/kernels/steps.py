@@ -99,7 +99,7 @@ def move_bends(layer: Layer, bends: Bends, constants: Constants, rate: float, st
     """Take the shared bends out of the nodes' rises, and step on them."""
     for b in range(len(layer.learned)):
         differentiate_bends(layer.learned[b], layer.gradient[b], layer.spans, bends)
-        add_bends(layer.learned[b], layer.spans, bends, -1.0)
+        add_bends(layer.learned[b], layer.spans, bends.rises, -1.0)
     length, memory = rate * bends.rate * unbiasing(constants, step), constants.size_memory
     for row in range(len(bends.rises)):
         slope, bends.gradient[row] = bends.gradient[row] + _FLOOR, 0
@@ -117,7 +117,8 @@ def move(
     scaled, columns = len(motion.size) > 0, len(motion.spreads)
     size = motion.size[b] if scaled else velocity
     unbias, is_whitened = unbiasing(constants, step), len(motion.whitening.excess) > 0
-    add_whitened(motion.whitening, gradient, gradient)
+    if is_whitened:
+        add_whitened(motion.whitening, gradient, gradient)
     for row in range(len(learned)):
         own_rate, slope = rate * motion.rates[row], load(gradient, row) + _FLOOR
         owner = motion.owners[row]
@@ -134,8 +135,8 @@ def move(
         store(learned, row, kept * load(learned, row) + linked * change)
         if is_whitened:
             store(gradient, row, change)
-    add_whitened(motion.whitening, gradient, learned)
-    add_bends(learned, layer.spans, motion.bends, 1.0)
+    if is_whitened:
+        add_whitened(motion.whitening, gradient, learned)
 
 
 @piece
@@ -171,16 +172,19 @@ def take_steps(
     steps_before: int,
 ) -> None:
     """Cut `order` into one batch for each of `rates`, and step on `scale` times its mean loss."""
-    blocks, height, _ = layer.learned.shape
+    (blocks, height, _), is_bent = layer.learned.shape, len(motion.bends.rises) > 0
     for i in range(len(rates)):
         chosen = order[i * len(order) // len(rates) : (i + 1) * len(order) // len(rates)]
         step = steps_before + i + 1
         accumulate(
             layer, rows, chosen, objective, scale / len(chosen), chunk, work, len(chosen) > 0
         )
-        move_bends(layer, motion.bends, constants, np.float64(rates[i]), step)
+        if is_bent:
+            move_bends(layer, motion.bends, constants, np.float64(rates[i]), step)
         for b in range(blocks):
             move(layer, b, motion, constants, np.float64(rates[i]), step)
+            if is_bent:
+                add_bends(layer.learned[b], layer.spans, motion.bends.rises, 1.0)
             if len(layer.spans.bounds) > 1:
                 build_block(layer.learned[b], layer.spans, layer.weights[b])
         if step % _UPKEEP:

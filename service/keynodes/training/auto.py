@@ -48,6 +48,14 @@ _STYLES: dict[str, dict[str, Any]] = {
     "dropout": {"dropout": 0.15},
     "noisy": {"dropout": 0.1, "swapping": 0.03, "direct_links": False},
     "sparse": {"fan_in": 0.3},
+    "patchy": {"fan_in": 0.3, "dropout": 0.3, "segment_rate": 1.0},
+    "rippled": {
+        "hidden_functions": ("sine",),
+        "fan_in": 0.3,
+        "dropout": 0.3,
+        "segment_rate": 1.0,
+        "group_shrinkage": 0.01,
+    },
     "cautious": {"segment_rate": 0.03, "group_shrinkage": 0.4, "direct_links": True},
     "selective": {
         "hidden_functions": ("bell",) * 32 + ("piecewise_linear",) * 32,
@@ -56,6 +64,7 @@ _STYLES: dict[str, dict[str, Any]] = {
         "batch_size": 64,
     },
 }
+_WIDE_ONLY = ("patchy", "rippled")  # like a forest, these need many weak nodes
 
 
 def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> tuple[int, int]:
@@ -81,12 +90,10 @@ def compose_committee(
     (leader,) = trials.pick(1) or styles["plain"][:1]
     regulars = next(recipes for recipes in styles.values() if recipes[0] is leader)
     if places and effort != "fast" and not (algorithm.node_batches or leader.is_linear):
-        # Dropout needs spare nodes, so its narrow trial says little.
-        dropout = styles["dropout"][0]
-        if leader.bend_rate and leader.hidden_functions == dropout.hidden_functions:
-            dropout = replace(leader, dropout=dropout.dropout)
-        widened = [leader] if leader is dropout else [leader, dropout]
-        wide = [replace(one, node_batches=_WIDE_BATCHES[effort]) for one in widened]
+        wide = [leader, *_with_dropout(leader, styles["dropout"][0], trials)]
+        if effort == "best" and problem.encoder.piecewise:
+            wide += [choose_recipes(problem, algorithm, effort, name)[0] for name in _WIDE_ONLY]
+        wide = [replace(one, node_batches=_WIDE_BATCHES[effort]) for one in wide]
         trials.enter(wide, 2 * _TRIAL_NODES)
     reserves = trials.pick(1 + places)[1:] or [leader] * places
     if not trials.fits_classes_well():
@@ -99,6 +106,14 @@ def compose_committee(
     return [replace(one, label_smoothing=smoothing) for one in regulars + reserves]
 
 
+def _with_dropout(leader: Recipe, dropout: Recipe, trials: Trials) -> list[Recipe]:
+    """Dropout needs spare nodes, so its narrow trial settles only whether it is hopeless."""
+    if leader is dropout or not trials.comes_close(dropout):
+        return []
+    is_alike = leader.bend_rate and leader.hidden_functions == dropout.hidden_functions
+    return [replace(leader, dropout=dropout.dropout) if is_alike else dropout]
+
+
 def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
     if algorithm.preset != "auto":
         return ["plain"]
@@ -106,6 +121,7 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
     width, is_sized = len(encoder.columns), algorithm.hidden_nodes or algorithm.node_batches
     scores = association_scores(problem.examples(encoder.columns), problem.folds[0].training)
     idle = int((scores < ASSOCIATED).sum())  # inputs that say nothing on their own
+    has_rows_to_spare = len(problem.wanted) >= 12 * len(encoder.numbers)
     is_worth_trying = {
         "plain": True,
         "linear": (is_thorough or len(problem.wanted) < _TINY_TABLE)
@@ -113,8 +129,8 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
         and not is_sized,
         "sharp": is_thorough and encoder.piecewise,
         "smooth": is_thorough and encoder.piecewise,
-        "shared": is_thorough and encoder.piecewise,
-        "whitened": is_thorough and encoder.piecewise,
+        "shared": effort == "best" and encoder.piecewise and has_rows_to_spare,
+        "whitened": is_thorough and encoder.piecewise and has_rows_to_spare,
         "wavy": effort == "best" and encoder.piecewise,
         "dropout": is_thorough,
         "noisy": is_thorough and width >= 20,

@@ -58,7 +58,7 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
         left = np.nan_to_num(_straightened(examples, rows) - sums)
 
     fits, judged = [], _JUDGED_ROWS if targets.loss == "cross_entropy" else 0
-    for clipped, price in _clippings(encoder, inputs, examples.inputs):
+    for clipped, price in _clippings(network, len(rows), examples.inputs):
         fit = ridge(_design(encoder, inputs, clipped), left, judged)
         fits.append((fit.surprise + price, fit, clipped))
     _, fit, clipped = min(fits, key=lambda one: one[0])
@@ -70,12 +70,14 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     )
 
 
-def _clippings(encoder: Encoder, fitted: Inputs, whole: Inputs) -> list[tuple[Mask, float]]:
+def _clippings(network: Network, rows: int, whole: Inputs) -> list[tuple[Mask, float]]:
     """Which numbers to clip, each way with its price: heavy tails, all, or none."""
-    none, rows = np.zeros(len(encoder.numbers), bool), len(fitted.slots)
+    encoder, none = network.encoder, np.zeros(len(network.encoder.numbers), bool)
     if not encoder.clip or not encoder.numbers:
         return [(none, 0)]
     heavy = np.abs(whole.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
+    if network.hidden_nodes:  # it has made its choice, and this fit only mends it
+        return [(heavy | ~network.trend.any(axis=0), 0)]
     ways = [(heavy, 0.0), (~none, _CLIPPING_PRICE + 0.01 * rows)]
     return [*ways, (none, _HEAVY_TAIL_PRICE * rows)] if heavy.any() else ways
 

@@ -27,6 +27,8 @@ def grow(
         network = add_direct_links(network, examples, fold)
     given, targets, curve = network.direct_sums(examples.inputs), examples.targets, Curve(log)
     batches, functions = recipe.node_batches, recipe.hidden_functions
+    # Under `auto` a batch that stays is trained again in every round of extraction.
+    least_to_stay = _LEAST_GAIN if recipe.algorithm.preset == "auto" else 0
     for batch, size in enumerate(batches):
         turn, frozen = sum(batches[:batch]) % len(functions), network.hidden_nodes
         own = replace(recipe, hidden_functions=functions[turn:] + functions[:turn])
@@ -39,7 +41,7 @@ def grow(
         if nodes.outgoing.any():  # random weights: the error before is the one without them
             stopping = fold.stopping
             before = targets.row_errors(given[stopping], examples.wanted[stopping]).mean()
-        if batch and after >= before:
+        if batch and after >= (1 - least_to_stay) * before:
             log.event("rollback", f"Dropped {size} new nodes, which did not help; {frozen} remain.")
             break
         added = trained.network

@@ -31,7 +31,7 @@ def select_nodes(
     weights = np.ones(len(sums), np.float32)
     if targets.loss == "cross_entropy":  # a logit matters little where the class is certain
         weights = np.sqrt((answers * (1 - answers)).sum(axis=1) + np.float32(0.01))
-    means = np.average(values[fitted], axis=0, weights=weights[fitted] ** 2)
+    means = weights[fitted] ** 2 @ values[fitted] / (weights[fitted] ** 2).sum()
     values -= means
     design, probes = values[fitted] * weights[fitted, None], values[judged]
     hidden = probes @ network.outgoing.T

@@ -21,6 +21,7 @@ _LUCK = 14  # rows' worth of error that is saved by stopping, and by picking, on
 _NO_TREND_PRICE = 1.05  # without direct links nothing extrapolates
 _MOST_TIME = 0.25  # of a time limit
 _WELL_FITTED = 0.25
+_CLOSE = 1.2  # times the least squared error
 _TRIAL = 99  # names the streams of random numbers
 
 
@@ -62,6 +63,10 @@ class Trials:
             errors = targets.row_errors(averages, self._wanted).mean(axis=1)
             picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
         return [self._rivals[pick] for pick in picks]
+
+    def comes_close(self, rival: Recipe) -> bool:
+        errors = self._examples.targets.row_errors(self._sums, self._wanted).mean(axis=1)
+        return rival in self._rivals and errors[self._rivals.index(rival)] < _CLOSE * errors.min()
 
     def fits_classes_well(self) -> bool:
         """Whether a rival leaves little of the classes' variance, so most rows are soon learned."""

@@ -49,9 +49,10 @@ class Descent:
         velocity, size, average = aligned_zeros(*shape), aligned_zeros(*kept), aligned_zeros(*kept)
         average[:] = learner.learned[: len(average)]
         spreads = np.zeros(len(encoder.columns) + 1, np.float32)
-        coupling = new_bends(learner, recipe, link_rate), new_whitening(learner.examples, recipe)
+        bends = new_bends(learner, recipe.bend_rate * link_rate)
+        whitening = new_whitening(learner.examples, recipe.whitening)
         self._motion = Motion(
-            velocity, size, average, linked, rates, decays, owners, spreads, *coupling
+            velocity, size, average, linked, rates, decays, owners, spreads, bends, whitening
         )
         # A useless input still pulls on its weights by chance, this much against the noise.
         chance = math.sqrt(min(1, recipe.batch_size / rows))
