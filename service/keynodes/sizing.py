@@ -6,19 +6,14 @@ from keynodes.errors import LimitError
 from keynodes.limits import Limits
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan
-from keynodes.training.auto import committee_size
+from keynodes.training.auto import most_nodes
 
-_USUAL_NODES = {"fast": 64, "balanced": 96, "best": 192}  # of a member; a reserve has twice that
 _WORKING_SPACE = 256  # numbers that a node holds in training, however few its links
 
 
 def check_network_size(plan: Plan, options: TrainingOptions, limits: Limits) -> None:
     algorithm = options.algorithm
-    members, reserves = committee_size(algorithm, options.effort, plan.rows)
-    if algorithm.node_batches:
-        nodes = sum(algorithm.node_batches) * (members + reserves)
-    else:
-        nodes = algorithm.hidden_nodes or _USUAL_NODES[options.effort] * (members + 2 * reserves)
+    nodes = most_nodes(algorithm, options.effort, plan.rows)
     each = max(_weights_a_node(plan, algorithm.segments), _WORKING_SPACE)
     if algorithm.select_nodes and (algorithm.node_batches or algorithm.committee):
         each = max(each, nodes)  # selection compares every pair

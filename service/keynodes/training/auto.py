@@ -13,7 +13,7 @@ from keynodes.training.trials import Trials
 
 _TRIAL_NODES = 64
 _RESERVES = {"balanced": 6, "best": 12}
-_NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (128, 64)}
+_NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (64, 64)}
 _WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
 _PATIENCE = 0.35  # of the epochs, without a gain
 _DOUBT = 0.04  # what a smoothed label leaves to the wrong classes, were they equally common
@@ -74,6 +74,14 @@ def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> tuple[int
     if effort == "fast":
         return (PARTS, PARTS) if rows < _TINY_TABLE else (1 if rows > _HUGE_TABLE else 3, 0)
     return PARTS, _RESERVES[effort]
+
+
+def most_nodes(algorithm: Algorithm, effort: Effort, rows: int) -> int:
+    """How many hidden nodes the committee has if every member grows in full."""
+    members, reserves = committee_size(algorithm, effort, rows)
+    regular = algorithm.node_batches or _NODE_BATCHES[effort]
+    reserve = algorithm.node_batches or _WIDE_BATCHES.get(effort, regular)
+    return algorithm.hidden_nodes or members * sum(regular) + reserves * sum(reserve)
 
 
 def compose_committee(
