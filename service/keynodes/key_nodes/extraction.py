@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from keynodes.key_nodes.checkpoint import load_round, save_round
+from keynodes.key_nodes.exchange import Exchange
 from keynodes.key_nodes.ranking import Ranker
 from keynodes.key_nodes.report import Verification
 from keynodes.key_nodes.rounds import Round, is_hopeless, key_round, next_size
@@ -55,6 +56,7 @@ class Extraction:
         while self.options.extract and not self.is_cut_short:
             size = next_size(self.rounds, self.ranker, self.options, self.floor)
             if size is None:
+                self._trade_inputs()
                 self._reinforce()
                 return
             self._finish(self._smaller_round(size))
@@ -124,6 +126,24 @@ class Extraction:
         scouts = fitted[: len(own)]
         members = [scout for scout in scouts if scout.seat in agreeing] + fitted[len(own) :]
         return Round(scouts, members, HeldOut.of(self.problem, scouts))
+
+    def _trade_inputs(self) -> None:
+        """Look beyond the path at each named size. The scouts' honest scores stay as they are."""
+        if self.ranker.by_paper or self.options.costs or not self._seats.reserves:
+            return
+        full, key = self.rounds[0], self.key
+        exchange = Exchange(self.problem, self._seats.scouts, self._run)
+        for place, round_ in enumerate(list(self.rounds)):
+            if round_.size not in self.options.sizes:
+                continue
+            wider = [one for one in self.rounds if one.size >= max(2 * round_.size, key.size)]
+            pool = min(wider, key=lambda one: one.size, default=full)
+            ranked = [name for one in (round_, pool) for name in self.ranker.rank(one.members)]
+            columns = exchange.improve(list(dict.fromkeys(ranked)), round_.size, self.options.keep)
+            if columns != set(round_.columns):
+                member = self._refit(full.members[0], columns, (_REINFORCEMENT,), Log(self._run))
+                if not self._run.is_out_of_time:
+                    self.rounds[place] = replace(round_, members=[member])
 
     def _reinforce(self) -> None:
         """Fill the main rounds' empty seats, each from the nearest one that has its inputs."""

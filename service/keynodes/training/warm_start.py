@@ -42,8 +42,8 @@ def successor(
         or len(member.columns) > MOST_PIECEWISE
         or (len(fold.held_out) < _FEW_HELD_OUT and not is_brief)
     )
-    if recipe.algorithm.preset == "auto":  # there is less left to weed out
-        recipe = replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(width))
+    if recipe.algorithm.preset == "auto":
+        recipe = narrowed(recipe, width)
     if is_fresh:
         return Member.scored(grow(examples, fold, recipe, random, log), seat, examples)
     start = member.network.take_columns(examples.encoder.columns)
@@ -51,6 +51,11 @@ def successor(
         start, examples, fold, shortened(recipe, BRIEF if is_brief else WARM), random, log
     )
     return Member.scored(network, seat, examples)
+
+
+def narrowed(recipe: Recipe, width: float) -> Recipe:
+    """For this share of the inputs, among which there is less left to weed out."""
+    return replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(width))
 
 
 def shortened(recipe: Recipe, share: float) -> Recipe:

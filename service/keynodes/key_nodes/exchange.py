@@ -1,0 +1,67 @@
+"""Improves a set of a given size by trading inputs, since dropping them in turn can go astray."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from keynodes.arrays import Floats
+from keynodes.training.committee import Seat
+from keynodes.training.growth import grow
+from keynodes.training.problem import Problem
+from keynodes.training.run import Log, Run
+from keynodes.training.warm_start import narrowed, shortened
+
+_MOST_TRADES, _MOST_CANDIDATES = 3, 12
+_SCREENING_ROWS, _SCREENING_EPOCHS = 2_000, 0.4
+_CONVINCING = 2.5  # standard errors: the best of so many rivals gains two by chance
+_SCREENING, _JUDGING = 96, 97  # name the streams of random numbers
+
+
+class Exchange:
+    def __init__(self, problem: Problem, seats: Sequence[Seat], run: Run) -> None:
+        self._problem, self._seats, self._run = problem, seats, run
+        self._few = seats[: math.ceil(_SCREENING_ROWS / len(seats[0].fold.held_out))]
+
+    def improve(self, ranked: list[str], size: int, pinned: Collection[str]) -> frozenset[str]:
+        """Start from the first `size`. Add the best outsider and drop the worst, while it pays."""
+        kept, errors = frozenset(ranked[:size]), None
+        for _ in range(_MOST_TRADES):
+            outside = [name for name in ranked if name not in kept][:_MOST_CANDIDATES]
+            weakest = [name for name in ranked if name in kept and name not in pinned]
+            if not outside or not weakest or self._run.is_out_of_time:
+                break
+            wider = self._best([kept | {name} for name in outside])
+            rival = self._best([wider - {name} for name in weakest[-_MOST_CANDIDATES:]])
+            errors = self._judge(kept) if errors is None else errors
+            gains = errors - (rival_errors := self._judge(rival))
+            is_convincing = gains.mean() > _CONVINCING * gains.std() / math.sqrt(len(gains))
+            if not is_convincing or self._run.is_out_of_time:
+                break
+            kept, errors = rival, rival_errors
+        return kept
+
+    def _best(self, sets: list[frozenset[str]]) -> frozenset[str]:
+        def screen(columns: frozenset[str]) -> float:
+            if self._run.is_out_of_time:
+                return math.inf
+            fits = (self._fit(columns, seat, _SCREENING_EPOCHS, _SCREENING) for seat in self._few)
+            return float(np.concatenate(list(fits)).mean())
+
+        return sets[int(np.argmin(self._run.map(screen, sets)))]
+
+    def _judge(self, columns: frozenset[str]) -> Floats:
+        return np.concatenate(
+            self._run.map(lambda seat: self._fit(columns, seat, 1, _JUDGING), self._seats)
+        )
+
+    def _fit(self, columns: frozenset[str], seat: Seat, epochs: float, purpose: int) -> Floats:
+        """Each held-out row's error. Rivals get the same random numbers, which evens out luck."""
+        problem, run, rows = self._problem, self._run, seat.fold.held_out
+        examples = problem.examples(columns)
+        recipe = narrowed(seat.recipe, len(columns) / len(problem.encoder.columns))
+        recipe = replace(shortened(recipe, epochs), node_batches=recipe.node_batches[:1])
+        network = grow(examples, seat.fold, recipe, run.random(purpose, seat.number), Log(run))
+        sums = network.forward(examples.inputs.take(rows))
+        return problem.targets.row_errors(sums, problem.wanted[rows])
