@@ -154,13 +154,15 @@ def choose_recipes(
 ) -> list[Recipe]:
     """One for each fold. A setting that the algorithm gives overrides the style's."""
     rows, members = len(problem.serving_folds[0].training), len(problem.folds)
+    # A few labels are soon learned by heart, and passes beyond `balanced`'s then do harm.
+    is_soon_learned = problem.targets.classes and rows < _SMALL_TABLE and effort == "best"
     usual_batch = _BATCH_SIZE // 2 if rows < _SMALL_TABLE else _BATCH_SIZE
     recipe = Recipe(
         algorithm,
         hidden_functions=("piecewise_linear",),
         node_batches=_NODE_BATCHES[effort],
         batch_size=usual_batch,
-        epochs=_epochs(rows, effort),
+        epochs=_epochs(rows, "balanced" if is_soon_learned else effort),
         learning_rate=algorithm.learning_rate,
         segment_rate=0.3,
         weight_decay=0.02,
