@@ -20,6 +20,7 @@ _DOUBT = 0.04  # what a smoothed label leaves to the wrong classes, were they eq
 _BATCH_SIZE = 256
 _TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
+_AMPLE_ROWS = 2_000  # an input: with more, useless inputs fade without a style of their own
 _HUGE_TABLE = 200_000  # rows, above which one member learns what more could add under `fast`
 
 # How each style of network differs from the plain one. No style is best for every table.
@@ -144,7 +145,8 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
         "noisy": is_thorough and width >= 20,
         "sparse": is_thorough and encoder.piecewise and width >= 6,
         "cautious": is_thorough,
-        "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width),
+        "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width)
+        and len(problem.wanted) < _AMPLE_ROWS * width,
     }
     return [name for name, is_worth_it in is_worth_trying.items() if is_worth_it]
 

@@ -30,6 +30,8 @@ class Trials:
         self._run, self._examples = run, problem.examples(problem.encoder.columns)
         folds = problem.folds[: -(-_ENOUGH_SCORED // len(problem.folds[0].held_out))]
         self._folds = [Fold(fold.training[:_MOST_ROWS], fold.stopping) for fold in folds]
+        # A long table's few passes would teach little on a part of its rows.
+        self._epochs = _EPOCHS * math.sqrt(max(1, len(folds[0].training) / _MOST_ROWS))
         self._wanted = problem.wanted[np.concatenate([fold.held_out for fold in self._folds])]
         self._rivals: list[Recipe] = []
         self._sums = np.zeros((0, *self._wanted.shape), np.float32)
@@ -41,7 +43,7 @@ class Trials:
         def trial(index: int) -> Floats | None:
             if run.time_used > _MOST_TIME:
                 return None
-            small = replace(shortened(rivals[index // parts], _EPOCHS), node_batches=(nodes,))
+            small = replace(shortened(rivals[index // parts], self._epochs), node_batches=(nodes,))
             fold, random = self._folds[index % parts], run.random(_TRIAL, index % parts)
             network = grow(examples, fold, small, random, Log(run))
             return network.forward(examples.inputs.take(fold.held_out))
