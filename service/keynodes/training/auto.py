@@ -21,6 +21,7 @@ _BATCH_SIZE = 256
 _TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
 _SMALL_TABLE = 1_500  # rows, under which a batch is half that size
 _AMPLE_ROWS = 2_000  # an input: with more, useless inputs fade without a style of their own
+_CLUTTER = 50  # idle inputs, among which `fast` needs no trial to prefer that style
 _HUGE_TABLE = 200_000  # rows, above which one member learns what more could add under `fast`
 
 # How each style of network differs from the plain one. No style is best for every table.
@@ -91,8 +92,8 @@ def compose_committee(
     """Recipes for the regular members, in the style that wins its trial, then for the reserves."""
     names = _styles_to_try(problem, algorithm, effort)
     if len(names) == 1:
-        plain = choose_recipes(problem, algorithm, effort)
-        return plain + plain[:1] * len(problem.reserve_folds)
+        only = choose_recipes(problem, algorithm, effort, names[0])
+        return only + only[:1] * len(problem.reserve_folds)
     trials, places = Trials(problem, run), len(problem.reserve_folds)
     styles = {name: choose_recipes(problem, algorithm, effort, name) for name in names}
     trials.enter([recipes[0] for recipes in styles.values()], _TRIAL_NODES)
@@ -148,6 +149,9 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
         "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width)
         and len(problem.wanted) < _AMPLE_ROWS * width,
     }
+    is_cluttered = is_worth_trying["selective"] and idle >= _CLUTTER
+    if is_cluttered and not is_thorough and len(problem.wanted) >= _SMALL_TABLE:
+        return ["selective"]
     return [name for name, is_worth_it in is_worth_trying.items() if is_worth_it]
 
 
@@ -188,6 +192,8 @@ def choose_recipes(
         if value is not None
     }
     recipe = replace(recipe, **(_STYLES[style] | settings))
+    if effort == "fast" and "batch_size" not in settings:  # smaller batches cost too much
+        recipe = replace(recipe, batch_size=max(recipe.batch_size, _BATCH_SIZE // 2))
     if algorithm.preset == "auto" and not algorithm.epochs and not algorithm.patience:
         patience = math.ceil(_PATIENCE * recipe.epochs)
         algorithm = algorithm.model_copy(update={"patience": patience})
