@@ -1,4 +1,4 @@
-"""Ridge regression, folds and level effects."""
+"""Ridge regression, folds, level effects and recipes."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from keynodes import Monitor
+from keynodes.algorithm import Algorithm
 from keynodes.encoding.effects import level_effects
 from keynodes.training import folds
+from keynodes.training.auto import choose_recipes
+from keynodes.training.growth import grow
 from keynodes.training.ridge import ridge
+from keynodes.training.run import Log, Run
+from tests.library.reference import posed
+from tests.library.support import friedman
 
 SEEDED = settings(max_examples=40, deadline=None, derandomize=True)
 KEYS = st.lists(st.integers(0, 30), min_size=10, max_size=200).filter(lambda k: len(set(k)) > 1)
@@ -88,3 +95,14 @@ def test_a_rows_level_effect_knows_no_target_of_its_own_part():
     wanted[parts == 0] += 5 * random.normal(size=(400, 1))
     [(_, changed)] = level_effects(codes * 1.0, 100, wanted, parts)
     assert (changed == held_out)[parts == 0].all() and (changed != held_out)[parts != 0].all()
+
+
+def test_no_style_bends_links_that_were_asked_to_stay_straight():
+    problem, _ = posed(friedman(500))
+    algorithm, examples = Algorithm(segment_rate=0), problem.examples(problem.encoder.columns)
+    (recipe, *_), run = choose_recipes(problem, algorithm, "fast", "whitened"), Run(Monitor())
+    network = grow(examples, problem.folds[0], recipe, run.random(), Log(run))
+    knots = slice(*problem.encoder.bounds[2:4])
+    places = problem.encoder.spans.positions[knots, None]
+    slopes = np.diff(network.links[knots], axis=0) / np.diff(places, axis=0)
+    assert np.ptp(slopes, axis=0).max() < 1e-3 < np.abs(slopes).max()

@@ -112,7 +112,8 @@ def compose_committee(
     if places and algorithm.skip_learning is None:
         skipping = leader.algorithm.model_copy(update={"skip_learning": True})
         regulars = [replace(one, algorithm=skipping) for one in regulars]
-    smoothing = _DOUBT / (1 - 1 / problem.targets.classes)
+    # The other rules judge a step by a loss that assumes sure labels.
+    smoothing = _DOUBT / (1 - 1 / problem.targets.classes) if algorithm.step_rule == "scaled" else 0
     return [replace(one, label_smoothing=smoothing) for one in regulars + reserves]
 
 
@@ -192,6 +193,10 @@ def choose_recipes(
         if value is not None
     }
     recipe = replace(recipe, **(_STYLES[style] | settings))
+    if algorithm.step_rule != "scaled":  # both are part of Adam's step
+        recipe = replace(recipe, bend_rate=0.0, whitening=0.0)
+    if not recipe.segment_rate:  # straight links were asked for
+        recipe = replace(recipe, bend_rate=0.0)
     if effort == "fast" and "batch_size" not in settings:  # smaller batches cost too much
         recipe = replace(recipe, batch_size=max(recipe.batch_size, _BATCH_SIZE // 2))
     if algorithm.preset == "auto" and not algorithm.epochs and not algorithm.patience:

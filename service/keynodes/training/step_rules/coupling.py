@@ -15,12 +15,12 @@ def new_bends(learner: Learner, rate: float) -> Bends:
     """They start as the curves that the nodes already have in common."""
     encoder, learned = learner.examples.encoder, learner.learned
     bounds = encoder.bounds[: encoder.spans.piecewise + 1]
-    rises, *rest = np.zeros((4, bounds[-1] if rate else 0), np.float32)
+    rises, gradient, velocity, size = np.zeros((4, bounds[-1] if rate else 0), np.float32)
     if rate:
         plain = learned[:, np.repeat(bounds[:-1], np.diff(bounds))]
         together = (plain * learned[:, bounds[0] : bounds[-1]]).sum(axis=(0, 2))
         rises[bounds[0] :] = together / ((plain**2).sum(axis=(0, 2)) + 1e-2)
-    return Bends(rises, *rest, float(rate))
+    return Bends(rises, gradient, velocity, size, float(rate))
 
 
 def new_whitening(examples: Examples, floor: float) -> Whitening:
