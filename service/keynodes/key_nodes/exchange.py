@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from keynodes.arrays import Floats
-from keynodes.training.committee import Seat
+from keynodes.training.committee import Member, Seat
 from keynodes.training.growth import grow
+from keynodes.training.learner import Examples
 from keynodes.training.problem import Problem
 from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import narrowed, shortened
@@ -46,22 +47,23 @@ class Exchange:
         def screen(columns: frozenset[str]) -> float:
             if self._run.is_out_of_time:
                 return math.inf
-            fits = (self._fit(columns, seat, _SCREENING_EPOCHS, _SCREENING) for seat in self._few)
+            examples = self._problem.examples(columns)
+            fits = (self._fit(examples, seat, _SCREENING_EPOCHS, _SCREENING) for seat in self._few)
             return float(np.concatenate(list(fits)).mean())
 
         return sets[int(np.argmin(self._run.map(screen, sets)))]
 
     def _judge(self, columns: frozenset[str]) -> Floats:
+        examples = self._problem.examples(columns)
         return np.concatenate(
-            self._run.map(lambda seat: self._fit(columns, seat, 1, _JUDGING), self._seats)
+            self._run.map(lambda seat: self._fit(examples, seat, 1, _JUDGING), self._seats)
         )
 
-    def _fit(self, columns: frozenset[str], seat: Seat, epochs: float, purpose: int) -> Floats:
+    def _fit(self, examples: Examples, seat: Seat, epochs: float, purpose: int) -> Floats:
         """Each held-out row's error. Rivals get the same random numbers, which evens out luck."""
-        problem, run, rows = self._problem, self._run, seat.fold.held_out
-        examples = problem.examples(columns)
-        recipe = narrowed(seat.recipe, len(columns) / len(problem.encoder.columns))
+        problem, run = self._problem, self._run
+        recipe = narrowed(seat.recipe, len(examples.encoder.columns) / len(problem.encoder.columns))
         recipe = replace(shortened(recipe, epochs), node_batches=recipe.node_batches[:1])
         network = grow(examples, seat.fold, recipe, run.random(purpose, seat.number), Log(run))
-        sums = network.forward(examples.inputs.take(rows))
-        return problem.targets.row_errors(sums, problem.wanted[rows])
+        sums = Member.scored(network, seat, examples).held_out_sums
+        return problem.targets.row_errors(sums, problem.wanted[seat.fold.held_out])

@@ -133,7 +133,7 @@ class Extraction:
             return
         full, key = self.rounds[0], self.key
         exchange = Exchange(self.problem, self._seats.scouts, self._run)
-        for place, round_ in enumerate(list(self.rounds)):
+        for place, round_ in enumerate(self.rounds):
             if round_.size not in self.options.sizes:
                 continue
             wider = [one for one in self.rounds if one.size >= max(2 * round_.size, key.size)]

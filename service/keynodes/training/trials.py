@@ -57,25 +57,30 @@ class Trials:
 
     def pick(self, places: int) -> list[Recipe]:
         """The best rival, then each time the one that most improves the average of those before."""
-        targets, sums = self._examples.targets, self._sums
+        sums = self._sums
         prices = np.array([self._price(rival) for rival in self._rivals])
         picks: list[int] = []
         for place in range(places if self._rivals else 0):
             averages = (sums[picks].sum(axis=0) + sums) / np.float32(place + 1)
-            errors = targets.row_errors(averages, self._wanted).mean(axis=1)
+            errors = self._errors(averages)
             picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
         return [self._rivals[pick] for pick in picks]
 
     def comes_close(self, rival: Recipe) -> bool:
-        errors = self._examples.targets.row_errors(self._sums, self._wanted).mean(axis=1)
+        errors = self._errors(self._sums)
         return rival in self._rivals and errors[self._rivals.index(rival)] < _CLOSE * errors.min()
 
     def fits_classes_well(self) -> bool:
         """Whether a rival leaves little of the classes' variance, so most rows are soon learned."""
         targets, wanted = self._examples.targets, self._wanted
-        left = targets.row_errors(self._sums, wanted).mean(axis=1).min(initial=np.inf)
+        left = self._errors(self._sums).min(initial=np.inf)
         whole = wanted.var(axis=0).sum() / min(targets.size, 2)
         return targets.loss == "cross_entropy" and bool(left < _WELL_FITTED * whole)
+
+    def _errors(self, sums: Floats) -> Floats:
+        """The mean squared error of each of several sets of answers."""
+        errors: Floats = self._examples.targets.row_errors(sums, self._wanted).mean(axis=1)
+        return errors
 
     def _price(self, rival: Recipe) -> float:
         """A factor on the squared error, for what the held-out rows cannot show."""
