@@ -6,7 +6,7 @@ import pytest
 
 from keynodes.errors import InputError
 from keynodes.tables import Table, read_table
-from tests.tables.support import column_of, contents, table_of
+from tests.tables.support import ask, column_of, contents, listed, table_of
 
 RANDOM = np.random.default_rng(0)
 DISTINCT = RANDOM.choice(10_000, 30, replace=False).tolist()
@@ -77,6 +77,34 @@ def test_numbers_as_a_category():
     column = column_of([20.0, 1, None, 2.5, 1]).as_category()
     assert (column.type, repr(column.rule.levels)) == ("category", "[1, 2.5, 20]")
     np.testing.assert_array_equal(column.values, [2, 0, np.nan, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (list(range(1, 21)), list(range(1, 21))),
+        (["007", "012", None, "007"], [7, 12, None, 7]),
+        (["1", "2", "3+"] * 4, [1, 2, None] * 4),
+        (["5 kg", "10 kg"] * 4, [5, 10] * 4),
+    ],
+)
+def test_any_column_of_figures_can_be_read_as_quantities(cells, expected):
+    inferred = column_of(cells)
+    assert inferred.type != "number"
+    for column in (inferred.as_number(), inferred.as_category().as_number()):
+        assert (column.type, listed(column.values)) == ("number", expected)
+        assert ask([column], {"x": cells})[0] == [expected]
+
+
+@pytest.mark.parametrize("cells", [["north", "south"], ["2024-01-01", "2024-01-02"]])
+def test_words_and_dates_are_no_quantities(cells):
+    with pytest.raises(InputError, match="Column 'x' holds"):
+        column_of(cells).as_number()
+
+
+def test_a_counter_may_be_a_quantity_unless_it_is_called_an_id():
+    names = ["dose", "id", "Unnamed: 0", "sample no"]
+    assert [name for name in names if column_of(range(1, 31), name).may_be_quantity] == ["dose"]
 
 
 TABLE = table_of("Cement,site,day\n1.5,south,2024-01-01\n,north,2024-01-03\n2.5,,\n")

@@ -27,7 +27,7 @@ class Cells:
         "assumed",
         "categories",
         "columns",
-        "habits",
+        "format_cache",
         "names",
         "options",
         "records",
@@ -55,7 +55,7 @@ class Cells:
         self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
         self.start = 0
         self.whole: Callable[[], Iterable[Cells]] | None = None  # What these rows were cut from.
-        self.habits: dict[object, Any] = {}  # What the whole file shows of its spellings.
+        self.format_cache: dict[object, Any] = {}  # What the whole file shows of its spellings.
 
     def slice(self, start: int, stop: int) -> Cells:
         """Some of the rows. Messages keep the original row numbers."""
@@ -66,7 +66,7 @@ class Cells:
         part.records = self.records[start:stop]
         part.start = self.start + start
         part.whole = self.everything
-        part.habits = self.habits
+        part.format_cache = self.format_cache
         return part
 
     def everything(self) -> Iterable[Cells]:
@@ -105,11 +105,13 @@ class Cells:
 
     def tops(self) -> list[list[str]]:
         """The text cells at the top of each column, which show how the file spells things."""
-        if "tops" not in self.habits:
+        if "tops" not in self.format_cache:
             rows = max(10, min(2_000, 50_000 // len(self.names)))
             first = next(iter(self.everything()))
-            self.habits["tops"] = [_text_cells(column[:rows]) for column in first.columns.values()]
-        tops: list[list[str]] = self.habits["tops"]
+            self.format_cache["tops"] = [
+                _text_cells(column[:rows]) for column in first.columns.values()
+            ]
+        tops: list[list[str]] = self.format_cache["tops"]
         return tops
 
     def sample_text(self) -> pl.Series:

@@ -229,11 +229,11 @@ def _file_orders(cells: Cells, name: str) -> set[DateOrder]:
         dates = text.str.extract(_EITHER_ORDER + "[0-9]*", 0).drop_nulls().unique()
         return _orders(np.array([_day(one) for one in dates]).reshape(-1, 3))
 
-    if ("orders", name) not in cells.habits:
+    if ("orders", name) not in cells.format_cache:
         parts = cells.everything() if cells.whole else ()
         orders = {order for part in parts for order in shown(part.series(name).cast(pl.String))}
-        cells.habits["orders", name] = orders or shown(cells.sample_text())
-    known: set[DateOrder] = cells.habits["orders", name]
+        cells.format_cache["orders", name] = orders or shown(cells.sample_text())
+    known: set[DateOrder] = cells.format_cache["orders", name]
     return known
 
 

@@ -81,14 +81,14 @@ def read_numbers(cells: Cells, name: str, series: pl.Series, rule: Rule | None =
 
 def file_marks(cells: Cells) -> set[Mark]:
     """The decimal marks that some cell of the file can only be read with."""
-    if "marks" not in cells.habits:
+    if "marks" not in cells.format_cache:
         text = cells.sample_text()
-        cells.habits["marks"] = {
+        cells.format_cache["marks"] = {
             mark
             for mark, pattern in SURELY.items()
             if mark == cells.assumed.decimal or text.str.contains(pattern).any()
         }
-    marks: set[Mark] = cells.habits["marks"]
+    marks: set[Mark] = cells.format_cache["marks"]
     return marks
 
 
@@ -240,10 +240,10 @@ def _comes_with_thousands(cells: Cells, mark: Mark) -> bool:
         large = sum(bool(re.fullmatch(rf"[1-9]\d{{0,2}}\{mark}\d{{3}}", one)) for one in figures)
         return small > 1 and large > 2 and small + large + figures.count("0") == len(top)
 
-    if ("thousands", mark) not in cells.habits:
+    if ("thousands", mark) not in cells.format_cache:
         tops = ([one for one in top if one.lower() not in MISSING_MARKERS] for top in cells.tops())
-        cells.habits["thousands", mark] = any(map(shows, tops))
-    return bool(cells.habits["thousands", mark])
+        cells.format_cache["thousands", mark] = any(map(shows, tops))
+    return bool(cells.format_cache["thousands", mark])
 
 
 def _settle(cells: Cells, seen: Mark, rule: Rule | None) -> tuple[Mark | None, bool]:

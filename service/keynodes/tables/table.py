@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 
 from keynodes.errors import InputError
 from keynodes.schema import Schema
-from keynodes.tables.cells import IN_MEMORY, as_text
+from keynodes.tables.cells import IN_MEMORY, Cells, as_text
 from keynodes.tables.description import LEVELS_SHOWN, ColumnDescription, TableDescription
-from keynodes.tables.names import fold, no_such_column
-from keynodes.tables.options import Assumed
+from keynodes.tables.identifiers import named_like_id
+from keynodes.tables.names import fold, listed, no_such_column, quote
+from keynodes.tables.numbers import LARGEST, read_numbers
+from keynodes.tables.options import Assumed, ReadOptions
 from keynodes.tables.rule import ColumnType, Floats, Label, Rule
 
 
@@ -36,6 +38,33 @@ class Column:
     def local_times(self) -> Floats:
         """What the clock on the wall read, as Unix seconds."""
         return self.values if self.offsets is None else self.values + self.offsets
+
+    @property
+    def may_be_quantity(self) -> bool:
+        """An identifier only by running from 1 to N, as a dose may. The target can tell."""
+        is_counter = self.type == "identifier" and self.rule.kind == "number"
+        return is_counter and not named_like_id(self.name)
+
+    def as_number(self) -> Column:
+        """The same cells as quantities, whatever was inferred. Words among them are missing."""
+        kind: ColumnType = self.type if self.type in ("constant", "empty") else "number"
+        rule = self.rule
+        if rule.kind == "number":
+            return replace(self, type=kind)
+        if "datetime" in (rule.kind, rule.levels_of):
+            raise InputError(f"Column {quote(self.name)} holds dates, not numbers.")
+        cells = Cells({self.name: rule.levels}, len(rule.levels), ReadOptions(decimal=rule.decimal))
+        read = read_numbers(cells, self.name, cells.series(self.name))
+        numbers = np.append(np.where(np.abs(read.values) > LARGEST, np.nan, read.values), np.nan)
+        if rule.levels and np.isnan(numbers).all():
+            raise InputError(f"Column {quote(self.name)} holds no numbers: {listed(rule.levels)}.")
+        update: dict[str, Any] = {"kind": "number", "levels": [], "levels_of": None}
+        if not rule.levels_of:
+            words = sorted({fold(as_text(rule.levels[level]) or "") for level in read.words})
+            update |= {"decimal": read.decimal, "grouped": read.grouped, "unit": read.unit}
+            update["stray_words"] = words
+        values = numbers[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+        return Column(self.name, kind, rule.model_copy(update=update), values)
 
     def as_category(self) -> Column:
         """The same cells with each distinct value a level: 1.0, 2.0 give the levels 1, 2."""

@@ -65,7 +65,7 @@ def read_parquet(data: bytes, options: ReadOptions, limits: Limits) -> Cells:
 def parquet_parts(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iterator[Cells]:
     """`file` is on disk, and so are its batches while they wait."""
     memory, start = _parquet_memory(file.seek(0, io.SEEK_END), limits), 0
-    habits: dict[object, object] = {}
+    format_cache: dict[object, object] = {}
     file.flush()
     with tempfile.TemporaryFile() as output:
         _parse("parquet", file, memory, options, limits, output)
@@ -75,7 +75,7 @@ def parquet_parts(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iter
                 yield Cells(batch.to_dict(), batch.height, options, _PARQUET)
 
         for part in parts():
-            part.start, part.whole, part.habits = start, parts, habits
+            part.start, part.whole, part.format_cache = start, parts, format_cache
             start += part.rows
             yield part
 

@@ -43,7 +43,7 @@ def table_parts(
 ) -> Iterator[Cells]:
     """A part for each block of rows. The last has the warnings, which count them all."""
     unique, skipped, start = unique_names(names, warnings), Counter[str](), 0
-    habits: dict[object, Any] = {}
+    format_cache: dict[object, Any] = {}
 
     def untrimmed() -> Iterator[Cells]:
         for columns in blocks():
@@ -61,7 +61,7 @@ def table_parts(
                 if skipped[noun]
             ]
             part.warnings = warnings
-        part.start, part.whole, part.habits = start, untrimmed, habits
+        part.start, part.whole, part.format_cache = start, untrimmed, format_cache
         start += part.rows
         yield part
 
