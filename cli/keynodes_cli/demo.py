@@ -6,8 +6,8 @@ import random
 import shlex
 import sys
 
-from keynodes_cli.commands.output import figure, note, say
-from keynodes_cli.commands.report import print_report
+from keynodes_cli.terminal.output import format_number, print_line, print_notice
+from keynodes_cli.terminal.report import print_report
 from keynodes_client import Client, ClientError, NotFound
 from keynodes_client.replies import Model
 
@@ -27,21 +27,25 @@ def run(url: str, key: str | None) -> None:
             row = {name: batch[name] for name in report["key_nodes"] or batch if name in batch}
             (strength,) = client.predict(model, row)["predictions"]
     except ClientError as error:
-        note(f"The demo stopped: {error}")
+        print_notice(f"The demo stopped: {error}")
         return
-    say()
+    print_line()
     print_report(model, report)
-    say()
-    say(
-        f"From the key nodes alone, a new batch is predicted at {figure(strength)} MPa. "
+    print_line()
+    print_line(
+        f"From the key nodes alone, a new batch is predicted at {format_number(strength)} MPa. "
         f"It tested at {batch[_TARGET]}. Ask for yourself:"
     )
-    say()
+    print_line()
     authorization = ' -H "Authorization: Bearer $KEYNODES_KEY"' if key else ""
     body = shlex.quote(json.dumps({"rows": [row]}))
-    say(f"  curl{authorization} -d {body} {shlex.quote(f'{url}/v1/models/{_MODEL}/predict')}")
-    say()
-    say(f"The dashboard is at {url}/ and the API's reference at {url}/docs. Ctrl-C stops it.")
+    print_line(
+        f"  curl{authorization} -d {body} {shlex.quote(f'{url}/v1/models/{_MODEL}/predict')}"
+    )
+    print_line()
+    print_line(
+        f"The dashboard is at {url}/ and the API's reference at {url}/docs. Ctrl-C stops it."
+    )
     sys.stdout.flush()
 
 
@@ -55,34 +59,34 @@ def _train_once(client: Client) -> Model:
     try:
         return client.model(_MODEL)
     except NotFound:
-        note(
+        print_notice(
             f"Training on {_BATCHES:,} generated batches of concrete. A first start also compiles."
         )
     dataset = next((one for one in client.datasets() if one["name"] == _MODEL), None)
     if dataset is None:
-        chance = random.Random(0)
-        dataset = client.upload([_mix(chance) for _ in range(_BATCHES)], name=_MODEL)
+        rng = random.Random(0)
+        dataset = client.upload([_mix(rng) for _ in range(_BATCHES)], name=_MODEL)
     return client.wait(client.submit(dataset, _TARGET, model=_MODEL))
 
 
-def _mix(chance: random.Random) -> dict[str, float | str]:
+def _mix(rng: random.Random) -> dict[str, float | str]:
     """One batch. Four of its twelve measurements decide its strength."""
-    cement, water = round(chance.uniform(260, 480)), round(chance.uniform(150, 215))
-    days, curing = chance.choice([3, 7, 14, 28, 56, 90]), chance.choice(list(_CURING_GAIN))
+    cement, water = round(rng.uniform(260, 480)), round(rng.uniform(150, 215))
+    days, curing = rng.choice([3, 7, 14, 28, 56, 90]), rng.choice(list(_CURING_GAIN))
     # Abrams' law for the water-cement ratio, and the usual curve of hardening with age.
     strength = 97 / 6 ** (water / cement) * math.exp(0.25 * (1 - math.sqrt(28 / days)))
     return {
         "cement_kg": cement,
         "water_kg": water,
-        "sand_kg": round(chance.gauss(780, 45)),
-        "gravel_kg": round(chance.gauss(1_020, 55)),
-        "gravel_size_mm": chance.choice([10, 16, 20]),
-        "mixing_seconds": round(chance.uniform(60, 180)),
-        "air_temperature_c": round(chance.gauss(18, 5), 1),
-        "humidity_percent": round(chance.uniform(35, 90)),
-        "plant": chance.choice(["north", "south", "harbour"]),
-        "shift": chance.choice(["day", "night"]),
+        "sand_kg": round(rng.gauss(780, 45)),
+        "gravel_kg": round(rng.gauss(1_020, 55)),
+        "gravel_size_mm": rng.choice([10, 16, 20]),
+        "mixing_seconds": round(rng.uniform(60, 180)),
+        "air_temperature_c": round(rng.gauss(18, 5), 1),
+        "humidity_percent": round(rng.uniform(35, 90)),
+        "plant": rng.choice(["north", "south", "harbour"]),
+        "shift": rng.choice(["day", "night"]),
         "curing": curing,
         "age_days": days,
-        _TARGET: round(strength * _CURING_GAIN[curing] + chance.gauss(0, 1.2), 1),
+        _TARGET: round(strength * _CURING_GAIN[curing] + rng.gauss(0, 1.2), 1),
     }

@@ -4,22 +4,12 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from typing import TypeAlias
 
-Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
-
-class CommandError(Exception):
-    """Ends the command with this message and exit code, and no traceback."""
-
-    def __init__(self, message: str, exit_code: int = 1) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
+from keynodes_cli.commands import jobs, keys, models, predict, serve, train, worker
+from keynodes_cli.errors import CommandError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from keynodes_cli import commands, keys, serve, worker
-
     parser = argparse.ArgumentParser(
         prog="keynodes",
         description="Train networks that size themselves, find the inputs that matter, "
@@ -27,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (serve, commands, keys, worker):
+    for module in (serve, train, predict, models, jobs, keys, worker):
         module.register(subparsers)
     options = parser.parse_args(arguments)
     # Before NumPy loads: our own threads share out the cores, and BLAS's would spin beside them.

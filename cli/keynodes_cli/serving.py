@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import keynodes
-from keynodes_cli.main import CommandError
+from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import open_database
 from keynodes_service.access.keys import adopt_admin_key, list_keys
 from keynodes_service.jobs.sweeper import Sweeper
@@ -26,9 +26,9 @@ from keynodes_workers.children import Children
 from keynodes_workers.machine import default_workers, usable_cores
 from keynodes_workers.pool import PipeWaker, Pool
 
-_PATIENCE_SECONDS = 9
+_SHUTDOWN_TIMEOUT_SECONDS = 9
 # How the parent gives its HTTP processes the key that only they know.
-_OWN_KEY = "_KEYNODES_OWN_KEY"
+_PRIVATE_KEY_VARIABLE = "_KEYNODES_OWN_KEY"
 
 
 def serve(
@@ -36,7 +36,9 @@ def serve(
 ) -> None:
     configure_logging(settings.log_level)
     if settings.broker_url and workers:
-        raise CommandError("With KEYNODES_BROKER_URL, run `keynodes worker`, not --workers.", 2)
+        raise CommandError(
+            "With KEYNODES_BROKER_URL, run `keynodes worker`, not --workers.", Exit.USAGE
+        )
     # Uvicorn raises the signal again once it has drained, and then the cleanup below must run.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
@@ -49,7 +51,7 @@ def serve(
         listener = stack.enter_context(_listen(host, port, has_keys=has_keys))
         url = _url_of(listener)
         # The demo's way in. It also keeps every process closed, whatever becomes of the database.
-        own_key = secrets.token_urlsafe(32) if has_keys else None
+        private_key = secrets.token_urlsafe(32) if has_keys else None
 
         children: list[Children] = []
         stack.callback(_stop_all, children)
@@ -78,7 +80,9 @@ def serve(
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             descriptors = [listener.fileno(), *pipe]
             children.append(
-                Children(__name__, processes - 1, descriptors, {_OWN_KEY: own_key or ""})
+                Children(
+                    __name__, processes - 1, descriptors, {_PRIVATE_KEY_VARIABLE: private_key or ""}
+                )
             )
             # Before the folder goes.
             stack.callback(_stop_all, children)
@@ -91,25 +95,25 @@ def serve(
             if demo:
                 from keynodes_cli.demo import run
 
-                threading.Thread(target=run, args=(url, own_key), daemon=True).start()
+                threading.Thread(target=run, args=(url, private_key), daemon=True).start()
 
         def on_stopping() -> None:
             for group in children:
                 group.ask_to_stop()
 
-        _answer(
+        _run_server(
             listener,
             settings,
             database,
             waker,
-            private_key=own_key,
+            private_key=private_key,
             reports=reports,
             on_ready=on_ready,
             on_stopping=on_stopping,
         )
 
 
-def _answer(listener: socket.socket, *arguments: Any, **options: Any) -> None:
+def _run_server(listener: socket.socket, *arguments: Any, **options: Any) -> None:
     """Run a `Server`. Its import is slow, so it comes after the children have been started."""
     from keynodes_service.server import Server
 
@@ -130,7 +134,7 @@ def _listen(host: str, port: int, *, has_keys: bool) -> socket.socket:
                 f"Listening on {host} needs an API key, or anyone could read and change the data. "
                 "Make one with `keynodes keys create NAME --role admin`, "
                 "or set KEYNODES_ADMIN_KEY.",
-                2,
+                Exit.USAGE,
             )
         return socket.create_server(address, family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
@@ -153,10 +157,10 @@ def _stop_all(children: list[Children]) -> None:
     for group in children:
         group.ask_to_stop()
     for group in children:
-        group.stop(_PATIENCE_SECONDS)
+        group.stop(_SHUTDOWN_TIMEOUT_SECONDS)
 
 
-def _serve_beside(parent: int, listener: int, *pipe: int) -> None:
+def _run_child_server(parent: int, listener: int, *pipe: int) -> None:
     def stop_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
@@ -168,8 +172,14 @@ def _serve_beside(parent: int, listener: int, *pipe: int) -> None:
     configure_logging(settings.log_level)
     waker = PipeWaker(*pipe) if pipe else _broker_waker(settings)
     shared = socket.socket(fileno=listener)
-    _answer(shared, settings, Database(settings), waker, private_key=os.environ[_OWN_KEY] or None)
+    _run_server(
+        shared,
+        settings,
+        Database(settings),
+        waker,
+        private_key=os.environ[_PRIVATE_KEY_VARIABLE] or None,
+    )
 
 
 if __name__ == "__main__":
-    _serve_beside(*map(int, sys.argv[1:]))
+    _run_child_server(*map(int, sys.argv[1:]))

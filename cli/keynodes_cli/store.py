@@ -2,12 +2,12 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from keynodes_cli.main import CommandError
+from keynodes_cli.errors import CommandError, Exit
 
 if TYPE_CHECKING:
     from keynodes_service.settings import Settings
@@ -23,15 +23,6 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def whole_number(least: int, most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}")
-        return int(text)
-
-    return parse
-
-
 def load_settings(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
@@ -44,11 +35,11 @@ def load_settings(data_dir: Path | None) -> "Settings":
         return Settings()
     except ValidationError as error:
         lines = []
-        for mistake in error.errors():
-            variable = "_".join(["KEYNODES", *map(str, mistake["loc"])]).upper()
-            message = mistake["msg"].removeprefix("Value error, ")
-            lines.append(f"{variable}: {message}" if mistake["loc"] else message)
-        raise CommandError("; ".join(lines), 2) from None
+        for detail in error.errors():
+            variable = "_".join(["KEYNODES", *map(str, detail["loc"])]).upper()
+            message = detail["msg"].removeprefix("Value error, ")
+            lines.append(f"{variable}: {message}" if detail["loc"] else message)
+        raise CommandError("; ".join(lines), Exit.USAGE) from None
 
 
 @contextmanager
@@ -63,7 +54,7 @@ def open_database(settings: "Settings") -> Iterator["Database"]:
         database = Database(settings)
         database.migrate()
     except SetupError as error:
-        raise CommandError(str(error), 2) from None
+        raise CommandError(str(error), Exit.USAGE) from None
     except (DBAPIError, OSError) as error:
         raise CommandError(f"The database cannot be opened: {cause_of(error)}") from None
     with closing(database):

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from keynodes_cli.commands.output import (
-    Figure,
-    figure,
+from keynodes_cli.arguments import Subparsers, whole_number
+from keynodes_cli.errors import CommandError, Exit
+from keynodes_cli.session import add_command
+from keynodes_cli.terminal.output import (
+    RightAligned,
+    format_number,
     local_time,
-    note,
     print_deleted,
     print_json,
+    print_notice,
     print_table,
 )
-from keynodes_cli.commands.progress import progress_bar
-from keynodes_cli.commands.report import show_model
-from keynodes_cli.commands.session import Exit, add_command
-from keynodes_cli.main import CommandError, Subparsers
-from keynodes_cli.store import whole_number
+from keynodes_cli.terminal.progress import progress_bar
+from keynodes_cli.terminal.report import show_model
 
 if TYPE_CHECKING:
     from keynodes_client import Client
@@ -60,7 +60,7 @@ def register(subparsers: Subparsers) -> None:
 def _newest(items: Iterator[Item], limit: int) -> list[Item]:
     newest = list(islice(items, limit + 1))
     if len(newest) > limit:
-        note(f"These are the newest {limit}; --limit shows more.")
+        print_notice(f"These are the newest {limit}; --limit shows more.")
     return newest[:limit]
 
 
@@ -107,7 +107,7 @@ def _print_jobs(jobs: "list[Job]") -> None:
             [
                 job["id"],
                 job["status"],
-                Figure(f"{job['progress']:.0%}"),
+                RightAligned(f"{job['progress']:.0%}"),
                 job["model_name"] + (f"@{job['model']['version']}" if job["model"] else ""),
                 local_time(job["created_at"]),
                 job["error"],
@@ -145,9 +145,9 @@ def _show_dataset(client: "Client", options: argparse.Namespace) -> None:
         [
             [
                 *(column["name"], column["type"], column["missing"]),
-                column["earliest"] or figure(column["min"]),
-                figure(column["mean"]),
-                column["latest"] or figure(column["max"]),
+                column["earliest"] or format_number(column["min"]),
+                format_number(column["mean"]),
+                column["latest"] or format_number(column["max"]),
                 column["level_count"],
             ]
             for column in dataset["columns"]

@@ -5,11 +5,17 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from keynodes_cli.commands.output import local_time, print_deleted, print_json, print_table, say
-from keynodes_cli.commands.report import print_errors, print_saved, show_model
-from keynodes_cli.commands.session import Exit, add_command, add_model
-from keynodes_cli.commands.tables import add_read_options, read_options, table_file
-from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.arguments import Subparsers, add_model, add_read_options, read_options, table_file
+from keynodes_cli.errors import CommandError, Exit
+from keynodes_cli.session import add_command
+from keynodes_cli.terminal.output import (
+    local_time,
+    print_deleted,
+    print_json,
+    print_line,
+    print_table,
+)
+from keynodes_cli.terminal.report import print_errors, print_saved, show_model
 
 if TYPE_CHECKING:
     from keynodes_client import Client
@@ -34,7 +40,9 @@ def register(subparsers: Subparsers) -> None:
     unalias = add_command(actions, "unalias", _unalias, "delete an alias; its version stays")
     unalias.add_argument("name", metavar="NAME")
     unalias.add_argument("alias", metavar="ALIAS")
-    importing = add_command(actions, "import", _import, "store an exported model", stores=True)
+    importing = add_command(
+        actions, "import", _import, "store an exported model", creates_store=True
+    )
     importing.add_argument("file", type=table_file, metavar="FILE")
     importing.add_argument("--name", help="default: imported-TARGET")
 
@@ -88,7 +96,7 @@ def _evaluate(client: "Client", options: argparse.Namespace) -> None:
     evaluation = client.evaluate(options.model, options.file, read=read_options(options))
     if options.json:
         return print_json(evaluation)
-    say(f"On {evaluation['rows']:,} rows:")
+    print_line(f"On {evaluation['rows']:,} rows:")
     return print_errors(evaluation["variants"], evaluation["baseline"])
 
 
@@ -97,7 +105,7 @@ def _alias(client: "Client", options: argparse.Namespace) -> None:
     if options.json:
         return print_json(moved)
     before = f" It was version {moved['previous_version']}." if moved["previous_version"] else ""
-    return say(f"{moved['name']}@{moved['alias']} is version {moved['version']}.{before}")
+    return print_line(f"{moved['name']}@{moved['alias']} is version {moved['version']}.{before}")
 
 
 def _unalias(client: "Client", options: argparse.Namespace) -> None:
@@ -107,7 +115,7 @@ def _unalias(client: "Client", options: argparse.Namespace) -> None:
 
 def _import(client: "Client", options: argparse.Namespace) -> None:
     model = client.import_model(options.file, name=options.name)
-    print_json(model) if options.json else say(f"Stored {model['name']}@{model['version']}.")
+    print_json(model) if options.json else print_line(f"Stored {model['name']}@{model['version']}.")
 
 
 def _export(client: "Client", options: argparse.Namespace) -> None:

@@ -6,12 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
-from keynodes_cli.commands.output import note, print_json, say
-from keynodes_cli.commands.progress import progress_bar
-from keynodes_cli.commands.report import show_model
-from keynodes_cli.commands.session import Exit, add_command
-from keynodes_cli.commands.tables import add_read_options, given, read_options, table_file
-from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.arguments import (
+    Subparsers,
+    add_read_options,
+    read_options,
+    table_file,
+    without_unset,
+)
+from keynodes_cli.errors import CommandError, Exit
+from keynodes_cli.session import add_command
+from keynodes_cli.terminal.output import print_json, print_line, print_notice
+from keynodes_cli.terminal.progress import progress_bar
+from keynodes_cli.terminal.report import show_model
 
 if TYPE_CHECKING:
     from keynodes_client import Client
@@ -21,7 +27,7 @@ if TYPE_CHECKING:
 
 def register(subparsers: Subparsers) -> None:
     summary = "train on a table, and show the inputs that matter"
-    parser = add_command(subparsers, "train", _train, summary, stores=True)
+    parser = add_command(subparsers, "train", _train, summary, creates_store=True)
     parser.usage = "%(prog)s FILE --target COLUMN [options]"
     add = parser.add_argument
     add("file", type=table_file, metavar="FILE", help="CSV, xlsx, Parquet or JSON; - for stdin")
@@ -89,7 +95,7 @@ def _train(client: "Client", options: argparse.Namespace) -> None:
                 "--no-wait needs a service to go on with the job: --url.", Exit.USAGE
             )
         job = client.start(options.file, target, read=read, **fields)
-        print_json(job) if options.json else say(job["id"])
+        print_json(job) if options.json else print_line(job["id"])
         return
     with progress_bar("Reading the table") as progress:
         job = client.start(options.file, target, read=read, **fields)
@@ -106,30 +112,30 @@ def _wait_or_cancel(
     try:
         return client.wait(job, progress=progress)
     except (KeyboardInterrupt, Unreachable, Unavailable) as error:
-        fate = f"was left as it is: see `keynodes jobs show {job['id']}`"
+        outcome = f"was left as it is: see `keynodes jobs show {job['id']}`"
         if isinstance(error, KeyboardInterrupt):
             with suppress(ClientError):
                 client.cancel(job)
-                fate = "was cancelled"
-        note(f"Job {job['id']} {fate}.")
+                outcome = "was cancelled"
+        print_notice(f"Job {job['id']} {outcome}.")
         raise
 
 
 def _job_options(options: argparse.Namespace) -> "JobOptions":
-    fields = given(
+    fields = without_unset(
         model=options.model,
         task=options.task,
         effort=options.effort,
         inputs=options.inputs,
         ignore=options.ignore,
         categorical=options.categorical,
-        validation=given(group=options.validation_group, time=options.validation_time),
+        validation=without_unset(group=options.validation_group, time=options.validation_time),
         seed=options.seed,
         time_limit_seconds=options.time_limit,
         continue_from=options.continue_from,
         algorithm=dict(options.algorithm or ()),
         webhook_url=options.webhook_url,
-        key_nodes=given(
+        key_nodes=without_unset(
             extract=options.extract,
             tolerance=options.tolerance,
             threshold=options.threshold,
@@ -137,7 +143,7 @@ def _job_options(options: argparse.Namespace) -> "JobOptions":
             keep=options.keep,
             costs=dict(options.cost or ()),
         ),
-        forecast=given(
+        forecast=without_unset(
             time=options.time,
             horizon=options.horizon,
             series=options.series,

@@ -8,14 +8,14 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import IntEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from keynodes_cli.commands.output import printable, warn
-from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.arguments import Subparsers
+from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import load_settings
+from keynodes_cli.terminal.output import printable, warn
 
 if TYPE_CHECKING:
     from keynodes_client import Client
@@ -23,21 +23,10 @@ if TYPE_CHECKING:
 Action = Callable[["Client", argparse.Namespace], None]
 
 
-class Exit(IntEnum):
-    OTHER = 1
-    USAGE = 2
-    REFUSED = 3
-    NOT_FOUND = 4
-    DENIED = 5
-    UNAVAILABLE = 6
-    NO_MODEL = 7
-    BROKEN_PIPE = 128 + signal.SIGPIPE
-
-
 def add_command(
-    subparsers: Subparsers, name: str, action: Action, summary: str, *, stores: bool = False
+    subparsers: Subparsers, name: str, action: Action, summary: str, *, creates_store: bool = False
 ) -> argparse.ArgumentParser:
-    """Only a command that `stores` something makes a data folder where there is none."""
+    """Only a command that `creates_store` something makes a data folder where there is none."""
     parser = subparsers.add_parser(
         name,
         help=summary,
@@ -58,15 +47,11 @@ def add_command(
     parser.add_argument(
         "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON, for scripts"
     )
-    parser.set_defaults(run=partial(_run, action, stores))
+    parser.set_defaults(run=partial(_run, action, creates_store))
     return parser
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="NAME for the newest, NAME@3 or NAME@ALIAS")
-
-
-def _run(action: Action, stores: bool, options: argparse.Namespace) -> int:
+def _run(action: Action, creates_store: bool, options: argparse.Namespace) -> int:
     defaults = {"url": None, "key": None, "json": False, "data_dir": None}
     options = argparse.Namespace(**defaults | vars(options))
     if options.url is not None and (options.data_dir or not options.url):
@@ -88,7 +73,7 @@ def _run(action: Action, stores: bool, options: argparse.Namespace) -> int:
         errors.JobFailed: Exit.NO_MODEL,
     }
     try:
-        with _connect(options, stores) as client:
+        with _connect(options, creates_store) as client:
             action(client, options)
             sys.stdout.flush()
     except errors.ClientError as error:
@@ -108,7 +93,7 @@ def _run(action: Action, stores: bool, options: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _connect(options: argparse.Namespace, stores: bool) -> Iterator["Client"]:
+def _connect(options: argparse.Namespace, creates_store: bool) -> Iterator["Client"]:
     from keynodes_client import Client
 
     if options.url:
@@ -118,7 +103,7 @@ def _connect(options: argparse.Namespace, stores: bool) -> Iterator["Client"]:
     if options.key:
         raise CommandError("--key is for a service, so give its --url too.", Exit.USAGE)
     settings = load_settings(options.data_dir)
-    if not (stores or settings.database_url or settings.data_dir.expanduser().is_dir()):
+    if not (creates_store or settings.database_url or settings.data_dir.expanduser().is_dir()):
         raise CommandError(
             f"There is no data folder at {printable(str(settings.data_dir.absolute()))}. "
             "Train a model first, or give --data-dir or --url.",

@@ -2,8 +2,8 @@
 
 import argparse
 
-from keynodes_cli.main import Subparsers
-from keynodes_cli.store import add_data_dir, load_settings, whole_number
+from keynodes_cli.arguments import Subparsers, whole_number
+from keynodes_cli.store import add_data_dir, load_settings
 
 
 def register(subparsers: Subparsers) -> None:

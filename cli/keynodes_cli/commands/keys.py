@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.arguments import Subparsers
+from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import add_data_dir, load_settings, open_database
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _create(options: argparse.Namespace) -> None:
     try:
         request = KeyRequest(name=options.name, role=options.role)
     except ValidationError:
-        raise CommandError("NAME must be 1 to 100 printable characters.", 2) from None
+        raise CommandError("NAME must be 1 to 100 printable characters.", Exit.USAGE) from None
     with _transaction(options) as connection:
         key = create_key(connection, request)
     print(key.key)

@@ -1,14 +1,30 @@
-"""How a command is given a table."""
+"""Arguments that several commands share."""
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 if TYPE_CHECKING:
     from keynodes_client.options import ReadOptions
 
+Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
 _READ_OPTIONS = ("encoding", "separator", "decimal", "date_order", "sheet", "header_row")
+
+
+def whole_number(minimum: int, maximum: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and minimum <= int(text) <= maximum):
+            raise argparse.ArgumentTypeError(f"must be a whole number from {minimum} to {maximum}")
+        return int(text)
+
+    return parse
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="NAME for the newest, NAME@3 or NAME@ALIAS")
 
 
 def table_file(text: str) -> Path | bytes:
@@ -32,9 +48,11 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(options: argparse.Namespace) -> "ReadOptions":
-    return cast("ReadOptions", given(**{name: getattr(options, name) for name in _READ_OPTIONS}))
+    return cast(
+        "ReadOptions", without_unset(**{name: getattr(options, name) for name in _READ_OPTIONS})
+    )
 
 
-def given(**values: object) -> dict[str, object]:
-    """Those that were set. The service knows the defaults."""
+def without_unset(**values: object) -> dict[str, object]:
+    """The options that were set. The service knows the defaults."""
     return {name: value for name, value in values.items() if value not in (None, {})}

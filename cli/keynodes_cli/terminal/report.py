@@ -3,15 +3,22 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from keynodes_cli.commands.output import Figure, figure, note, print_json, print_table, say
+from keynodes_cli.terminal.output import (
+    RightAligned,
+    format_number,
+    print_json,
+    print_line,
+    print_notice,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from keynodes_client import Client
     from keynodes_client.replies import KeyNodes, Model, Saved, Scored
 
-_MOST_OTHER_INPUTS = 10
+_MAX_OTHER_INPUTS = 10
 _BAR_WIDTH = 20
-_SHARES = ("r2", "accuracy", "auc")
+_UNITLESS_METRICS = ("r2", "accuracy", "auc")
 
 
 def show_model(client: "Client", model: "Model", *, as_json: bool) -> None:
@@ -26,23 +33,25 @@ def print_saved(saved: "Saved", output: str, *, as_json: bool) -> None:
     if as_json:
         return print_json({**saved, "output": output.encode(errors="replace").decode()})
     variant = f", variant {saved['variant']}" if saved["variant"] else ""
-    return note(f"Wrote {output} from {saved['model']}{variant}.")
+    return print_notice(f"Wrote {output} from {saved['model']}{variant}.")
 
 
 def print_report(model: "Model", report: "KeyNodes") -> None:
     targets, rows = ", ".join(model["targets"]), model["rows"]
-    say(f"{model['name']}@{model['version']}: {model['task']} of {targets}, from {rows:,} rows")
-    say()
-    say(report["finding"])
-    say()
+    print_line(
+        f"{model['name']}@{model['version']}: {model['task']} of {targets}, from {rows:,} rows"
+    )
+    print_line()
+    print_line(report["finding"])
+    print_line()
     _print_inputs(report)
-    say()
+    print_line()
     print_errors(model["variants"], model["baseline"])
 
 
 def _print_inputs(report: "KeyNodes") -> None:
     others = [entry["name"] for entry in report["inputs"] if not entry["key"]]
-    hidden = set(others[_MOST_OTHER_INPUTS:])
+    hidden = set(others[_MAX_OTHER_INPUTS:])
     largest = max((entry["contribution"] for entry in report["inputs"]), default=0) or 1
     print_table(
         ["input", "key node", "contribution", "", "replaced by"],
@@ -50,7 +59,7 @@ def _print_inputs(report: "KeyNodes") -> None:
             [
                 entry["name"],
                 "yes" if entry["key"] else None,
-                Figure(f"{entry['contribution']:.1%}"),
+                RightAligned(f"{entry['contribution']:.1%}"),
                 "#" * round(_BAR_WIDTH * entry["contribution"] / largest),
                 entry["replaced_by"],
             ]
@@ -59,24 +68,26 @@ def _print_inputs(report: "KeyNodes") -> None:
         ],
     )
     if hidden:
-        say(f"and {len(hidden):,} more")
+        print_line(f"and {len(hidden):,} more")
 
 
 def print_errors(variants: "Sequence[Scored]", baseline: dict[str, float]) -> None:
     names = list(variants[0]["metrics"] if variants else baseline)
 
-    def figures(metrics: dict[str, float]) -> list[Figure]:
+    def formatted(metrics: dict[str, float]) -> list[RightAligned]:
         return [
-            Figure(f"{metrics[name]:z.4f}")
-            if name in _SHARES and name in metrics
-            else figure(metrics.get(name))
+            RightAligned(f"{metrics[name]:z.4f}")
+            if name in _UNITLESS_METRICS and name in metrics
+            else format_number(metrics.get(name))
             for name in names
         ]
 
     rows: list[list[object]] = []
     for variant in sorted(variants, key=lambda variant: -len(variant["inputs"])):
         cost = variant.get("cost")
-        spent = None if cost is None else Figure(f"{cost:,g}")
-        rows.append([variant["name"], len(variant["inputs"]), spent, *figures(variant["metrics"])])
-    rows.append(["baseline", None, None, *figures(baseline)])
+        cost_cell = None if cost is None else RightAligned(f"{cost:,g}")
+        rows.append(
+            [variant["name"], len(variant["inputs"]), cost_cell, *formatted(variant["metrics"])]
+        )
+    rows.append(["baseline", None, None, *formatted(baseline)])
     print_table(["variant", "inputs", "cost", *names], rows)

@@ -10,18 +10,18 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keynodes_cli.commands.output import figure, note, print_json, print_table
-from keynodes_cli.commands.report import print_saved
-from keynodes_cli.commands.session import Exit, add_command, add_model
-from keynodes_cli.commands.tables import add_read_options, read_options, table_file
-from keynodes_cli.main import CommandError, Subparsers
+from keynodes_cli.arguments import Subparsers, add_model, add_read_options, read_options, table_file
+from keynodes_cli.errors import CommandError, Exit
+from keynodes_cli.session import add_command
+from keynodes_cli.terminal.output import format_number, print_json, print_notice, print_table
+from keynodes_cli.terminal.report import print_saved
 
 if TYPE_CHECKING:
     from keynodes_client import Client
     from keynodes_client.models import Output
     from keynodes_client.replies import Saved
 
-_MOST_ROWS_SHOWN = 100
+_MAX_ROWS_SHOWN = 100
 
 
 def register(subparsers: Subparsers) -> None:
@@ -81,14 +81,14 @@ def _row(words: list[str]) -> dict[str, str]:
 
 def _predict(client: "Client", options: argparse.Namespace) -> None:
     model, table, id_column = options.model, options.table, options.id_column
-    asked = {name: getattr(options, name) for name in ("variant", "interval", "explain")}
-    asked["read"] = read_options(options)
+    query = {name: getattr(options, name) for name in ("variant", "interval", "explain")}
+    query["read"] = read_options(options)
     if options.json and options.output in (None, "-"):
         if id_column:
             raise CommandError("--id-column is for CSV or Parquet, not for --json.", Exit.USAGE)
-        return print_json(client.predict(model, table, **asked))
-    return _deliver(
-        lambda to: client.score(model, table, to, id_column=id_column, **asked),
+        return print_json(client.predict(model, table, **query))
+    return _write_output(
+        lambda to: client.score(model, table, to, id_column=id_column, **query),
         options,
         sources=[table],
         verbatim=[0] if id_column else [],
@@ -96,19 +96,19 @@ def _predict(client: "Client", options: argparse.Namespace) -> None:
 
 
 def _forecast(client: "Client", options: argparse.Namespace) -> None:
-    asked = {name: getattr(options, name) for name in ("history", "future", "variant", "interval")}
-    asked["read"] = read_options(options)
+    query = {name: getattr(options, name) for name in ("history", "future", "variant", "interval")}
+    query["read"] = read_options(options)
     if options.json and options.output in (None, "-"):
-        return print_json(client.forecast(options.model, **asked))
-    return _deliver(
-        lambda to: client.save_forecast(options.model, to, **asked),
+        return print_json(client.forecast(options.model, **query))
+    return _write_output(
+        lambda to: client.save_forecast(options.model, to, **query),
         options,
         sources=[options.history, options.future],
         verbatim=["series", "time"],
     )
 
 
-def _deliver(
+def _write_output(
     save: Callable[["Output"], "Saved"],
     options: argparse.Namespace,
     *,
@@ -124,7 +124,7 @@ def _deliver(
     elif sys.stdout.isatty():
         saved = save(text := io.BytesIO())
         _print_csv(text.getvalue(), verbatim)
-        note(f"From {saved['model']}, variant {saved['variant']}.")
+        print_notice(f"From {saved['model']}, variant {saved['variant']}.")
     else:
         save(sys.stdout.buffer)
 
@@ -133,15 +133,15 @@ def _print_csv(data: bytes, verbatim: Collection[int | str]) -> None:
     """Numbers are rounded, but for those in the columns named or numbered in `verbatim`."""
     csv.field_size_limit(len(data))
     lines = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
-    header, *rows = islice(lines, _MOST_ROWS_SHOWN + 1)
+    header, *rows = islice(lines, _MAX_ROWS_SHOWN + 1)
     rounds = [index not in verbatim and name not in verbatim for index, name in enumerate(header)]
-    print_table(header, [list(map(_shown, row, rounds)) for row in rows])
+    print_table(header, [list(map(_format_cell, row, rounds)) for row in rows])
     if more := sum(1 for _ in lines):
-        note(f"And {more:,} more rows. To have them all, give -o FILE or use a pipe.")
+        print_notice(f"And {more:,} more rows. To have them all, give -o FILE or use a pipe.")
 
 
-def _shown(cell: str, rounds: bool) -> str:
+def _format_cell(cell: str, rounds: bool) -> str:
     try:
-        return figure(float(cell)) if rounds and "." in cell else cell
+        return format_number(float(cell)) if rounds and "." in cell else cell
     except ValueError:
         return cell

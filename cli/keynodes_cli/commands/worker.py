@@ -2,8 +2,9 @@
 
 import argparse
 
-from keynodes_cli.main import CommandError, Subparsers
-from keynodes_cli.store import add_data_dir, load_settings, open_database, whole_number
+from keynodes_cli.arguments import Subparsers, whole_number
+from keynodes_cli.errors import CommandError, Exit
+from keynodes_cli.store import add_data_dir, load_settings, open_database
 
 
 def register(subparsers: Subparsers) -> None:
@@ -30,7 +31,8 @@ def _run(options: argparse.Namespace) -> int:
     settings = load_settings(options.data_dir)
     if settings.broker_url is None:
         raise CommandError(
-            "A worker needs KEYNODES_BROKER_URL. Without it, `keynodes serve` runs its own.", 2
+            "A worker needs KEYNODES_BROKER_URL. Without it, `keynodes serve` runs its own.",
+            Exit.USAGE,
         )
 
     # Migrated, and closed again before Celery forks.

@@ -14,16 +14,16 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def say(text: str = "") -> None:
+def print_line(text: str = "") -> None:
     _write(printable(text))
 
 
-def note(text: str) -> None:
+def print_notice(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
 def warn(sentence: str) -> None:
-    note(f"Warning: {sentence}")
+    print_notice(f"Warning: {sentence}")
 
 
 def print_json(document: object) -> None:
@@ -38,22 +38,22 @@ def print_json(document: object) -> None:
 
 
 def print_deleted(what: str, *, as_json: bool) -> None:
-    print_json({"deleted": what}) if as_json else say(f"Deleted {what}.")
+    print_json({"deleted": what}) if as_json else print_line(f"Deleted {what}.")
 
 
 def local_time(moment: str) -> str:
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}"
 
 
-class Figure(str):
+class RightAligned(str):
     """A cell that lines up on the right."""
 
 
-def figure(number: float | None) -> Figure:
+def format_number(number: float | None) -> RightAligned:
     """Four significant digits, and every digit before the point."""
     if number is None:
-        return Figure()
-    return Figure(f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:#.4g}")
+        return RightAligned()
+    return RightAligned(f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:#.4g}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -61,7 +61,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     from rich.cells import cell_len
 
     if not rows:
-        note("There are none.")
+        print_notice("There are none.")
         return
     columns = []
     for title, *cells in zip(header, *rows, strict=True):
@@ -70,7 +70,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
             lengths = list(map(cell_len, texts))
             width = max(lengths)
             pads = [" " * (width - length) for length in lengths]
-            is_right = any(isinstance(cell, Figure) or type(cell) is int for cell in cells)
+            is_right = any(isinstance(cell, RightAligned) or type(cell) is int for cell in cells)
             pairs = zip(pads, texts, strict=True) if is_right else zip(texts, pads, strict=True)
             columns.append(list(map("".join, pairs)))
     _write("\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)))
