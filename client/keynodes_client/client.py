@@ -24,7 +24,7 @@ from keynodes_client.session import path_of
 from keynodes_client.tables import Data, dumps, encode
 
 _PROGRESS_SECONDS = 0.25
-_LONGEST_OUTAGE_SECONDS = 120
+_MAX_OUTAGE_SECONDS = 120
 
 
 class Client(ModelCalls):
@@ -78,13 +78,13 @@ class Client(ModelCalls):
     def upload(
         self, data: Data, *, name: str | None = None, read: ReadOptions | None = None
     ) -> Dataset:
-        body = encode(data, to_learn=True)
+        body = encode(data, for_training=True)
         if name is None and isinstance(body, Path) and body.is_file():
             name = body.name.encode(errors="replace").decode()
         dataset: Dataset = self._connection.json(
             "POST", "/v1/datasets", query={"name": name, **(read or {})}, body=body
         )
-        return self._heed(dataset)
+        return self._emit_warnings(dataset)
 
     def submit(
         self,
@@ -103,7 +103,7 @@ class Client(ModelCalls):
             headers={"Idempotency-Key": idempotency_key or uuid4().hex},
             repeatable=True,
         )
-        return self._heed(job)
+        return self._emit_warnings(job)
 
     def wait(
         self,
@@ -113,9 +113,9 @@ class Client(ModelCalls):
         timeout: float | None = None,
     ) -> Model:
         """The job's model, once it is trained. The wait outlasts a restart of the service."""
-        heard = time.monotonic()
-        deadline = heard + (float("inf") if timeout is None else timeout)
-        told = [] if isinstance(job, str) else job["warnings"]
+        last_reply = time.monotonic()
+        deadline = last_reply + (float("inf") if timeout is None else timeout)
+        emitted = [] if isinstance(job, str) else job["warnings"]
         job = self.job(job) if isinstance(job, str) else job
         is_fresh = False
         while True:
@@ -131,15 +131,15 @@ class Client(ModelCalls):
                 job = self._connection.json(
                     "GET", path_of("jobs", _id(job)), query={"wait": seconds}
                 )
-                heard = time.monotonic()
+                last_reply = time.monotonic()
             except (Unreachable, Unavailable):
-                if time.monotonic() - heard > _LONGEST_OUTAGE_SECONDS:
+                if time.monotonic() - last_reply > _MAX_OUTAGE_SECONDS:
                     raise
                 time.sleep(_PROGRESS_SECONDS)
             is_fresh = True
         if job["model"] is None:
             raise JobFailed(job)
-        return self._heed(self.model(job["model"]), told)
+        return self._emit_warnings(self.model(job["model"]), emitted)
 
     def job(self, job: str | Job) -> Job:
         return cast(Job, self._connection.json("GET", path_of("jobs", _id(job))))

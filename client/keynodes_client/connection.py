@@ -20,7 +20,7 @@ Body = bytes | Path
 _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CUT_OFF = (httpx.NetworkError, httpx.RemoteProtocolError)
 _FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 30.0
+_MAX_PAUSE = 30.0
 
 
 class Connection:
@@ -102,7 +102,7 @@ class Connection:
                     raise self._error(reply)
                 with suppress(ValueError):
                     pause = max(pause, int(reply.headers.get("Retry-After", "")))
-            time.sleep(min(pause, _LONGEST_PAUSE))
+            time.sleep(min(pause, _MAX_PAUSE))
         return reply
 
     def _error(self, reply: httpx.Response) -> ApiError:

@@ -34,7 +34,7 @@ class ModelCalls(Session):
         reply: replies.Prediction = self._connection.json(
             "POST", _path(model, "predict"), query=query, body=encode(data), repeatable=True
         )
-        return self._heed(reply)
+        return self._emit_warnings(reply)
 
     def score(
         self,
@@ -73,7 +73,7 @@ class ModelCalls(Session):
             repeatable=True,
             **_series(history, future),
         )
-        return self._heed(reply)
+        return self._emit_warnings(reply)
 
     def save_forecast(
         self,
@@ -98,7 +98,7 @@ class ModelCalls(Session):
         reply: replies.Evaluation = self._connection.json(
             "POST", _path(model, "evaluate"), query=read, body=encode(data), repeatable=True
         )
-        return self._heed(reply)
+        return self._emit_warnings(reply)
 
     def model(self, model: ModelRef) -> Model:
         return cast(Model, self._get(model))
@@ -141,7 +141,7 @@ class ModelCalls(Session):
             _path(version["name"], "aliases", alias),
             body=dumps({"version": version["version"], "force": force}),
         )
-        return self._heed(reply)
+        return self._emit_warnings(reply)
 
     def delete_alias(self, name: str, alias: str) -> None:
         self._connection.send("DELETE", _path(name, "aliases", alias))
@@ -178,7 +178,7 @@ class ModelCalls(Session):
             variant=reply.headers.get("Keynodes-Variant"),
             warnings=orjson.loads(reply.headers.get("Keynodes-Warnings", "[]")),
         )
-        return self._heed(saved)
+        return self._emit_warnings(saved)
 
 
 def _path(model: ModelRef, *rest: str) -> str:

@@ -48,9 +48,9 @@ class Session:
                 return
             query["cursor"] = page["next_cursor"]
 
-    def _heed(self, reply: Reply, told: Sequence[str] = ()) -> Reply:
+    def _emit_warnings(self, reply: Reply, emitted: Sequence[str] = ()) -> Reply:
         for sentence in reply["warnings"]:
-            if sentence not in told:
+            if sentence not in emitted:
                 self._on_warning(sentence)
         return reply
 

@@ -2,6 +2,7 @@
 
 Files go as they are. Frames go as Parquet, which keeps their types, or as JSON, which the service
 reads sooner when there is little of it. Neither pandas nor polars is imported to tell which.
+Parquet needs polars, which a client that is installed alone may lack.
 """
 
 import io
@@ -13,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
@@ -34,12 +36,12 @@ class Frame(Protocol):
 
 Data = str | os.PathLike[str] | bytes | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Frame
 
-_MOST_JSON_CELLS = 1_000_000
+_MAX_JSON_CELLS = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")  # As from bytes in another encoding.
 
 
-def encode(data: Data, *, to_learn: bool = False) -> Body:
-    """`to_learn` also keeps what only training uses: time zones' names, and categories."""
+def encode(data: Data, *, for_training: bool = False) -> Body:
+    """`for_training` also keeps what only training uses: time zones' names, and categories."""
     if isinstance(data, str | os.PathLike):
         return Path(data).expanduser()
     if isinstance(data, bytes | bytearray | memoryview):
@@ -52,11 +54,19 @@ def encode(data: Data, *, to_learn: bool = False) -> Body:
         return dumps({"rows": list(data)})
     columns = _columns(data)
     cells = sum(len(column) for column in columns.values() if _is_column(column))
-    has_zones = to_learn and any(map(_zone, columns.values()))
-    has_codes = to_learn and any(map(_is_category_of_numbers, columns.values()))
-    wants_parquet = has_zones or has_codes or cells > _MOST_JSON_CELLS
-    if wants_parquet and (parquet := _parquet(columns, mixed_as_text=has_codes)):
-        return parquet
+    zoned = [name for name, column in columns.items() if for_training and _zone(column)]
+    coded = [name for name, column in columns.items() if for_training and _is_coded(column)]
+    if zoned or coded or cells > _MAX_JSON_CELLS:
+        if find_spec("polars"):
+            if parquet := _parquet(columns, mixed_as_text=bool(coded)):
+                return parquet
+        elif zoned or coded:
+            lost = "time zone" if zoned else "category type"
+            raise ModuleNotFoundError(
+                f"Column {(zoned or coded)[0]!r} keeps its {lost} only if it is sent as Parquet, "
+                "which needs polars: pip install polars",
+                name="polars",
+            )
     return dumps({"columns": {name: _cells(column) for name, column in columns.items()}})
 
 
@@ -117,8 +127,8 @@ def _is_category(column: Any) -> bool:
     return str(getattr(column, "dtype", "")).lower().startswith(("categ", "enum"))
 
 
-def _is_category_of_numbers(column: Any) -> bool:
-    """JSON would lose that it is a category. Words need no type to be taken as one."""
+def _is_coded(column: Any) -> bool:
+    """A category with digits in its labels, which from JSON might be read as numbers or dates."""
     labels = column.unique() if _is_category(column) else ()
     return any(character.isdigit() for label in labels for character in str(label))
 

@@ -81,13 +81,13 @@ def meaning(table):
 
 @pytest.fixture(params=["json", "parquet"])
 def form(request, monkeypatch):
-    monkeypatch.setattr(tables, "_MOST_JSON_CELLS", 0 if request.param == "parquet" else 10**9)
+    monkeypatch.setattr(tables, "_MAX_JSON_CELLS", 0 if request.param == "parquet" else 10**9)
     return request.param
 
 
 @pytest.mark.parametrize("make", [pandas_frame, polars_frame, arrays])
 def test_values_keep_their_meaning(make, form):
-    sent = read_table(encode(make(), to_learn=True))
+    sent = read_table(encode(make(), for_training=True))
     assert sent.assumed.format == form
     assert meaning(sent) == meaning(read_table(make()))
 
@@ -99,7 +99,7 @@ def test_the_rows_of_a_frame_mean_what_the_frame_does():
 
 def test_a_named_time_zone_reaches_training():
     frame = pd.DataFrame({"t": pd.date_range("2024-03-25", periods=ROWS, tz="Europe/Paris")})
-    assert meaning(read_table(encode(frame, to_learn=True))) == meaning(read_table(frame))
+    assert meaning(read_table(encode(frame, for_training=True))) == meaning(read_table(frame))
     assert np.array_equal(read_table(encode(frame))["t"].values, read_table(frame)["t"].values)
 
 
@@ -107,7 +107,12 @@ def test_a_named_time_zone_reaches_training():
 def test_a_category_of_numbers_is_one_by_every_road(levels):
     frame = pd.DataFrame({"line": pd.Categorical(cycle(*levels)), "rooms": cycle(1, "3+")})
     coded = pl.DataFrame({"line": list(map(str, cycle(*levels)))}, {"line": pl.Categorical})
-    for source in (frame, coded, encode(frame, to_learn=True), encode(coded, to_learn=True)):
+    for source in (
+        frame,
+        coded,
+        encode(frame, for_training=True),
+        encode(coded, for_training=True),
+    ):
         line = read_table(source)["line"]
         assert (line.type, line.rule.levels) == ("category", levels)
 
