@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_READ_OPTIONS = ("encoding", "separator", "decimal", "date_order", "sheet", "header_row")
+_READ_OPTIONS = ("encoding", "separator", "decimal", "date_order", "sheet", "header_row", "missing")
 
 
 def whole_number(minimum: int, maximum: int) -> Callable[[str], int]:
@@ -45,6 +45,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=["day_first", "month_first"], help="how to read 01/02/2024")
     add("--sheet", help="a workbook's sheet, by name or by number from 1")
     add("--header-row", type=int, metavar="N", help="the line of column names; 0 if there is none")
+    add("--missing", metavar="VALUES", help="values that mean missing, as in --missing=-999,none")
 
 
 def read_options(options: argparse.Namespace) -> "ReadOptions":

@@ -68,7 +68,7 @@ class Connection:
         again only if the service is known not to have acted.
         """
         repeatable = repeatable or method == "GET"
-        given = {name: value for name, value in (query or {}).items() if value is not None}
+        params = {name: _join(value) for name, value in (query or {}).items() if value is not None}
         # A pipe can be read only once.
         body = body.read_bytes() if isinstance(body, Path) and not body.is_file() else body
         for attempt in count():
@@ -78,7 +78,7 @@ class Connection:
                 with (
                     _opened(body) as content,
                     self._http.stream(
-                        method, path, params=given, content=content, headers=headers
+                        method, path, params=params, content=content, headers=headers
                     ) as reply,
                 ):
                     if reply.is_success and into:
@@ -114,6 +114,16 @@ class Connection:
             detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}{moved}."
         kind = BY_STATUS.get(reply.status_code, ApiError)
         return kind(detail, reply.status_code, reply.headers.get("X-Request-ID"))
+
+
+def _join(value: Any) -> Any:
+    """The service takes a list as one parameter, separated by commas."""
+    if not isinstance(value, list | tuple):
+        return value
+    for item in value:
+        if "," in str(item):
+            raise ValueError(f"{item!r} has a comma, so it cannot be sent in a list of values.")
+    return ",".join(map(str, value))
 
 
 @contextmanager

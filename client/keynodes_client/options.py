@@ -13,6 +13,7 @@ class ReadOptions(TypedDict, total=False):
     date_order: Literal["day_first", "month_first"]
     sheet: str | int
     header_row: int
+    missing: str | float | Sequence[str | float]
 
 
 class ValidationOptions(TypedDict, total=False):

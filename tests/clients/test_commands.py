@@ -9,12 +9,14 @@ import subprocess
 import sys
 from contextlib import suppress
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import onnx
 import polars as pl
 import pytest
 
 from keynodes_cli.main import main
+from keynodes_client import Client, InvalidInput
 from tests.support.api import eventually
 from tests.support.data import csv_of, regression_csv
 from tests.support.processes import KEYNODES
@@ -262,3 +264,15 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--target" in done.stdout
     assert not re.search(r"\| +(httpx|rich|pydantic|numpy|keynodes_client)\b", done.stderr)
+
+
+@pytest.mark.parametrize(("values", "text"), [([-999, "none"], "-999%2Cnone"), ([], ""), (0, "0")])
+def test_missing_values_are_sent_as_one_parameter(run, gateway, values, text):
+    gateway.faults += [(422, {})] * 2
+    with Client(gateway.url) as client:
+        with pytest.raises(InvalidInput):
+            client.upload("plant.csv", read={"missing": values})
+        with pytest.raises(ValueError, match="'9,9' has a comma"):
+            client.upload("plant.csv", read={"missing": ["9,9"]})
+    run(f"train plant.csv --target y --url {gateway.url} --missing={unquote(text)}", code=3)
+    assert gateway.seen == [f"POST /v1/datasets?name=plant.csv&missing={text}"] * 2
