@@ -159,4 +159,4 @@ def test_storage():
 def test_importing_is_light():
     code = "import sys, keynodes.tables; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert not {b"numba", b"pandas", b"chardet", b"clevercsv"} & set(loaded.split())
+    assert not {b"numba", b"pandas", b"chardet"} & set(loaded.split())

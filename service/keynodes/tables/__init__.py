@@ -5,6 +5,8 @@
 
 from keynodes.tables.cells import Cells
 from keynodes.tables.description import ColumnDescription, TableDescription
+from keynodes.tables.formats import read_request
+from keynodes.tables.formats.archives import expanded_bytes
 from keynodes.tables.formats.json_text import parse_json
 from keynodes.tables.formats.parts import read_parts
 from keynodes.tables.inference import read_table
@@ -29,9 +31,11 @@ __all__ = [
     "Source",
     "Table",
     "TableDescription",
+    "expanded_bytes",
     "parse_json",
     "read_cells",
     "read_parts",
+    "read_request",
     "read_table",
     "write_csv",
 ]

@@ -22,16 +22,16 @@ _ID = re.compile(
 _FEWEST_ROWS = 10  # Fewer are all distinct by chance.
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     return " ".join(_WORDS.findall(name)).lower()
 
 
 def named_like_time(name: str) -> bool:
-    return bool(_TIME.search(_words(name)))
+    return bool(_TIME.search(words_of(name)))
 
 
 def named_like_id(name: str) -> bool:
-    return bool(_ID.search(_words(name))) and not named_like_time(name)
+    return bool(_ID.search(words_of(name))) and not named_like_time(name)
 
 
 def is_counter(name: str, known: Floats, low: float, high: float) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -26,7 +26,10 @@ _SENT_BYTES = 2**20
 
 
 class _Scoring:
-    def __init__(self, loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery) -> None:
+    def __init__(
+        self, loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery, check: Callable[[], None]
+    ) -> None:
+        self._check = check
         self._model, self._parts, self._query = loaded.model, parts, query
         about = loaded.model.description
         self.variant: str | None = None
@@ -47,6 +50,7 @@ class _Scoring:
             self._warned |= dict.fromkeys(cells.warnings)
             self._rows += cells.rows
             for start in range(0, max(cells.rows, 1), self._step):
+                self._check()
                 frame = self._answer(cells.slice(start, start + self._step))
                 if ids is not None:
                     name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
@@ -75,8 +79,14 @@ class _Scoring:
         return [warning for _, warning in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def score(loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery) -> StreamingResponse:
-    scoring = _Scoring(loaded, parts, query)
+def score(
+    loaded: Loaded,
+    parts: Iterator[Cells],
+    query: ScoreQuery,
+    check: Callable[[], None] = lambda: None,
+) -> StreamingResponse:
+    """`check` is called between slices, and raises to stop the work."""
+    scoring = _Scoring(loaded, parts, query, check)
     file = _write(scoring, loaded.reference, query.format)
     headers = file_headers(loaded.reference, scoring.variant, scoring.warnings())
     headers |= attachment(loaded.reference, f"-scores.{query.format}")

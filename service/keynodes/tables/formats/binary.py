@@ -1,35 +1,33 @@
 """Workbooks and Parquet."""
 
 import io
-import os
-import subprocess
-import sys
+import math
 import tempfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import orjson
 import polars as pl
 
-from keynodes.errors import InputError, LimitError
+from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables.cells import Cells, as_text
-from keynodes.tables.formats import capped
+from keynodes.tables.formats.archives import check_workbook, expanded_bytes
 from keynodes.tables.formats.body import table_cells
+from keynodes.tables.formats.child import parse
 from keynodes.tables.formats.layout import HEAD_ROWS, find_layout
-from keynodes.tables.formats.sizes import most_cells
+from keynodes.tables.formats.sizes import RequestLimits, most_cells
 from keynodes.tables.names import listed, quote
 from keynodes.tables.options import Assumed, ReadOptions
 
-_BASE_MEMORY = 2**29
-_LONGEST_SECONDS = 600
 _PARQUET = Assumed(format="parquet")
 
 
-def read_workbook(data: bytes, size: int, options: ReadOptions, limits: Limits) -> Cells:
-    """`size` is that of the unzipped workbook, which an honest sheet's memory follows."""
-    output = _parse("workbook", data, _BASE_MEMORY + 16 * size, options, limits)
-    about, *columns = map(orjson.loads, io.BytesIO(output))
+def read_workbook(data: bytes, options: ReadOptions, limits: Limits, most_rows: float) -> Cells:
+    check_workbook(data, limits, most_rows if options.sheet is None else math.inf)
+    # An honest sheet's memory follows its unzipped size.
+    job = _job(_base_memory(limits) + 16 * expanded_bytes(data), options, limits)
+    about, *columns = map(orjson.loads, parse("workbook", data, job))
     top, warnings = about["top"], []
     if len(about["sheets"]) > 1 and options.sheet is None:
         warnings.append(
@@ -52,28 +50,27 @@ def read_workbook(data: bytes, size: int, options: ReadOptions, limits: Limits) 
     return table_cells(layout.names, body, options, assumed, warnings)
 
 
-def is_parquet(data: bytes) -> bool:
-    return data.startswith(b"PAR1") and b"\0" in data[:4096]
-
-
-def read_parquet(data: bytes, options: ReadOptions, limits: Limits) -> Cells:
-    memory = _parquet_memory(len(data), limits)
-    frame = pl.concat(_batches(io.BytesIO(_parse("parquet", data, memory, options, limits))))
+def read_parquet(data: bytes, options: ReadOptions, limits: Limits, most_rows: float) -> Cells:
+    job = _job(_parquet_memory(len(data), limits), options, limits, most_rows)
+    frame = pl.concat(map(pl.read_ipc_stream, parse("parquet", data, job)))
     return Cells(frame.to_dict(), frame.height, options, _PARQUET)
 
 
 def parquet_parts(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iterator[Cells]:
     """`file` is on disk, and so are its batches while they wait."""
-    memory, start = _parquet_memory(file.seek(0, io.SEEK_END), limits), 0
+    job = _job(_parquet_memory(file.seek(0, io.SEEK_END), limits), options, limits)
     format_cache: dict[object, object] = {}
     file.flush()
     with tempfile.TemporaryFile() as output:
-        _parse("parquet", file, memory, options, limits, output)
+        spans = [(output.tell(), output.write(batch)) for batch in parse("parquet", file, job)]
 
         def parts() -> Iterator[Cells]:
-            for batch in _batches(output):
+            for place, size in spans:
+                output.seek(place)
+                batch = pl.read_ipc_stream(output.read(size))
                 yield Cells(batch.to_dict(), batch.height, options, _PARQUET)
 
+        start = 0
         for part in parts():
             part.start, part.whole, part.format_cache = start, parts, format_cache
             start += part.rows
@@ -81,58 +78,22 @@ def parquet_parts(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iter
 
 
 def _parquet_memory(size: int, limits: Limits) -> int:
-    return 2 * _BASE_MEMORY + min(2 * limits.upload_bytes, 1000 * size)
+    most = 2 * limits.upload_bytes
+    return _base_memory(limits) + min(most, max(2**26, 1000 * size))
 
 
-def _batches(output: IO[bytes]) -> Iterator[pl.DataFrame]:
-    place, end = 0, output.seek(0, io.SEEK_END)
-    while place < end:
-        output.seek(place)
-        size = int.from_bytes(output.read(8))
-        place += 8 + size
-        yield pl.read_ipc_stream(output.read(size))
+def _base_memory(limits: Limits) -> int:
+    return 2**26 if isinstance(limits, RequestLimits) else 2**29
 
 
-def _parse(
-    form: str,
-    source: bytes | IO[bytes],
-    memory: int,
-    options: ReadOptions,
-    limits: Limits,
-    output: IO[bytes] | int = subprocess.PIPE,
-) -> bytes:
-    job = {
-        "format": form,
+def _job(
+    memory: int, options: ReadOptions, limits: Limits, most_rows: float = math.inf
+) -> dict[str, Any]:
+    return {
         "sheet": options.sheet,
         "memory": memory,
         "bytes": limits.upload_bytes,
+        "rows": most_rows if most_rows < math.inf else None,
         "columns": limits.columns,
         "cells": most_cells(limits),
     }
-    noun = "Parquet file" if form == "parquet" else form
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", capped.__file__, orjson.dumps(job).decode()],
-            input=source if isinstance(source, bytes) else None,
-            stdin=None if isinstance(source, bytes) else source,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            timeout=_LONGEST_SECONDS,
-            # Each thread's stack counts against the cap.
-            env=os.environ | {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"},
-        )
-    except subprocess.TimeoutExpired:
-        raise LimitError(f"The {noun} took over {_LONGEST_SECONDS} seconds to read.") from None
-    if done.returncode == 0:
-        return done.stdout
-    reason = done.stderr.decode(errors="replace").rpartition("\n")[2]
-    if done.returncode == capped.REFUSED:
-        raise InputError(f"The {noun} cannot be read: {reason}.")
-    if done.returncode == capped.UNWRITTEN:
-        raise OSError(reason)
-    if done.returncode == 1:
-        raise RuntimeError(f"The {noun} reader did not start: {done.stderr[-500:]!r}")
-    if done.returncode != capped.TOO_LARGE or not reason:
-        reason = f"it expands past {memory:,} bytes, the limit for a file of its size"
-        reason += ". Look for stray cells far from the table" if form == "workbook" else ""
-    raise LimitError(f"The {noun} is too large: {reason}.")

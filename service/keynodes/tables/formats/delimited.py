@@ -40,40 +40,35 @@ def read_delimited(
     large = len(data) > LARGE_FILE and not keep_text
     lines, padded = _survey(data, head.separator)
     check_cells(lines - head.start, len(head.names), len(data) // 4, limits)
-    types: list[pl.DataType] = [pl.String()] * len(head.names)
-    markers: dict[str, str] = {}
+    has_bare_na = head.quotes_every_word and b'"NA"' not in data
     # Told of decimal commas, polars still takes 1.234 for a fraction.
     mark: Mark = "," if large and head.separator != "," and b"." not in data else "."
-    if large and options.decimal in (None, mark):
+    frame = None
+    if large and options.decimal in (None, mark) and not head.is_spaced:
         types, markers = _plain_types(head.rows, len(head.names), mark, padded)
-    if head.quotes_every_word and b'"NA"' not in data:
-        markers = na_markers(head)
-    frame = read_rows(data, head, types, markers, mark)
+        markers = _na_markers(head) if has_bare_na else markers
+        frame = _parse(data, head.separator, head.start, types, markers, mark)
+    if frame is None:
+        frame = read_rows(data, head, has_bare_na=has_bare_na)
     decimal = mark if pl.Float64 in frame.dtypes else None
     assumed = head.assumed.model_copy(update={"decimal": decimal})
     return table_cells(head.names, frame.get_columns(), options, assumed, head.warnings)
 
 
-def read_rows(
-    data: bytes,
-    head: Head,
-    types: list[pl.DataType],
-    markers: dict[str, str],
-    mark: Mark = ".",
-    before: Place = _TOP,
-) -> pl.DataFrame:
-    """What lies below the head's lines. `before` is how much of the file `data` leaves out."""
-    frame = None
+def read_rows(data: bytes, head: Head, before: Place = _TOP, *, has_bare_na: bool) -> pl.DataFrame:
+    """The text below the head's lines. `before` is how much of the file `data` leaves out."""
+    types: list[pl.DataType] = [pl.String()] * len(head.names)
+    frame, markers = None, _na_markers(head) if has_bare_na else {}
     if not head.is_spaced:
-        frame = _parse(data, head.separator, head.start, types, markers, mark)
+        frame = _parse(data, head.separator, head.start, types, markers)
     if frame is None:
-        frame = _parse(_tidy(data, head, before), "\t", 1, types, markers, mark)
+        frame = _parse(_tidy(data, head, before), "\t", 1, types, markers)
     if frame is None:
         raise InputError("The file is not a table: check its quotes, or set `separator`.")
     return frame
 
 
-def na_markers(head: Head) -> dict[str, str]:
+def _na_markers(head: Head) -> dict[str, str]:
     return dict.fromkeys(map(str, range(len(head.names))), "NA")
 
 
@@ -106,7 +101,7 @@ def _plain_types(
 ) -> tuple[list[pl.DataType], dict[str, str]]:
     """The columns that polars may parse as numbers, which halves the time and the memory.
 
-    It parses strictly, so a column that turns out otherwise is read again as text.
+    It parses strictly, so if a column turns out otherwise, the file is read again as text.
     """
     types: list[pl.DataType] = [pl.String()] * width
     markers = {}
@@ -134,32 +129,25 @@ def _parse(
     start: int,
     types: list[pl.DataType],
     markers: dict[str, str],
-    mark: Mark,
+    mark: Mark = ".",
 ) -> pl.DataFrame | None:
     schema = {str(index): kind for index, kind in enumerate(types)}
     if data.startswith((b"x^", b"x\x01", b"x\xda")):  # polars would inflate it as zlib.
         data, start = b"\n" + data, start + 1
-    for attempt in range(5):
-        try:
-            return pl.read_csv(
-                data,
-                has_header=False,
-                separator=separator,
-                skip_lines=start,
-                schema=schema,
-                null_values=markers or None,
-                decimal_comma=mark == ",",
-                missing_columns="insert",
-                raise_if_empty=False,
-            )
-        except pl.exceptions.PolarsError as error:
-            culprit = re.search(r"as dtype `[fi]\d+` at column '(\d+)'", str(error))
-            if not culprit or schema.get(culprit[1], pl.String) == pl.String:
-                break
-            failed = [culprit[1]] if attempt < 3 else [k for k in schema if schema[k].is_numeric()]
-            schema |= dict.fromkeys(failed, pl.String())
-            markers = {key: marker for key, marker in markers.items() if key not in failed}
-    return None
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            skip_lines=start,
+            schema=schema,
+            null_values=markers or None,
+            decimal_comma=mark == ",",
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
 
 
 def _tidy(data: bytes, head: Head, before: Place) -> bytes:

@@ -1,10 +1,11 @@
-"""What the top of a text file shows: its separator, which CleverCSV finds, and its header."""
+"""What the top of a text file shows: its separator and its header."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from keynodes.tables.formats.layout import HEAD_ROWS, Layout, Row, find_layout
 from keynodes.tables.names import check_width
 from keynodes.tables.options import Assumed, ReadOptions
 
-_HEAD_BYTES, LONGEST_LINE, _SNIFFED = 2**16, 2**23, 2**13
+_HEAD_BYTES, LONGEST_LINE = 2**16, 2**23
 _SEPARATORS = ",;\t| "
 _HINT = re.compile(r'"?sep=([\t -~])"?\s*?\n', re.IGNORECASE)
 _COMMA_NUMBERS = re.compile(r"[^,\n]*(\n(-?[\d.]+(,\d+)?)?\r?)+")
+_is_miscut = re.compile(r'\t|\d[;|]|[;|]\d|^[^"]*"[^"]*$|",|,"').search
 
 
 class Record(NamedTuple):
@@ -85,7 +87,7 @@ def _find_separator(text: str) -> str:
         return ","
     if "," in text and _COMMA_NUMBERS.fullmatch("\n".join(lines)):
         return ";"  # One column of numbers with decimal commas.
-    # A table's separator is on most of its lines, which spares most files the detector.
+    # A table's separator is on most of its lines.
     common = [mark for mark in _SEPARATORS if sum(mark in one for one in lines) >= len(lines) / 2]
     if " " in common and not _is_spaced(lines, common):
         common.remove(" ")
@@ -93,21 +95,30 @@ def _find_separator(text: str) -> str:
         common += [mark for mark in _SEPARATORS[:-1] if mark in lines[0] and mark not in common]
     if len(common) < 2:
         return common[0] if common else ","
-    import clevercsv
+    return max(common, key=lambda mark: _fit(lines, mark))
 
-    sample = "\n".join(line[: _SNIFFED // 8] for line in lines)[:_SNIFFED]
-    wide = max(map(len, lines)) > _SNIFFED // 8
-    dialect = None if wide else clevercsv.Detector().detect(sample, delimiters=common)
-    if dialect and dialect.delimiter:
-        return str(dialect.delimiter)
-    # Cut lines mislead the detector, so the mark that most lines have equally often is taken.
-    counts = Counter((mark, line.count(mark)) for mark in common for line in lines if mark in line)
-    return counts.most_common(1)[0][0][0]
+
+def _fit(lines: list[str], separator: str) -> tuple[float, int]:
+    """How like a table a separator makes the lines: rows of one width, and cells that are whole.
+
+    A tie goes to the separator that is rarer within cells.
+    """
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    cells = [cell for row in rows[:20] for cell in row[:20]]
+    whole = 1 - sum(map(bool, map(_is_miscut, cells))) / max(len(cells), 1)
+    even = max(widths.values(), default=0) / max(len(rows), 1)
+    has_names = any(len(row) > 1 for row in rows[:1])
+    return even + whole / 2 + has_names / 4, " ,|;\t".index(separator)
 
 
 def _is_spaced(lines: list[str], common: list[str]) -> bool:
     """Whether spaces part the columns, and not just the words of a cell."""
     if any(mark in lines[0] and mark in lines[-1] for mark in common if mark != " "):
+        return False
+    if any(mark in lines[len(lines) // 2] and mark in lines[-1] for mark in ";\t|"):
         return False
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
     body = rows[len(rows) // 2 :]

@@ -14,7 +14,7 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables.cells import Cells, Given
 from keynodes.tables.formats.json_text import parse_json
-from keynodes.tables.formats.sizes import check_cells
+from keynodes.tables.formats.sizes import check_cells, check_rows
 from keynodes.tables.names import check_width, fold, listed, quote
 from keynodes.tables.options import Assumed, ReadOptions
 
@@ -32,6 +32,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, most_rows: floa
                 rows += [parse_json(line, limits)] if line.strip() else []
             except InputError as error:
                 raise type(error)(f"Line {number:,}: {error}") from None
+            check_rows(len(rows), most_rows)
         cells = from_rows(rows, options, limits)
     else:
         cells = from_document(parse_json(data, limits, most_rows), options, limits)

@@ -1,4 +1,8 @@
-"""JSON text as lists and dicts. A large one is parsed in pieces, so other threads get turns."""
+"""JSON text as lists and dicts.
+
+A large one is parsed in pieces. One call of orjson is no faster, and holds the GIL for a second per
+100 MB. polars' reader lets go of it, but takes twice as long and gives each column one type.
+"""
 
 import json
 import math
@@ -11,6 +15,7 @@ import orjson
 
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import DEFAULT_LIMITS, Limits
+from keynodes.tables.formats.sizes import check_rows
 
 _PIECE_BYTES = 2**17
 # Looking at each list costs more than parsing a short one, so many lists are left to the parser.
@@ -117,10 +122,7 @@ def _parse_list(body: bytes, start: int, end: int, limits: Limits, longest: floa
         if not isinstance(piece, list) or not piece:
             raise InputError("A comma has no value beside it.")
         values += piece
-        if len(values) > longest:
-            raise LimitError(
-                f"The request has over {longest:,} rows, the limit. `/score` takes more."
-            )
+        check_rows(len(values), longest)
         start = cut + 1
     return values
 

@@ -11,13 +11,14 @@ import polars as pl
 from keynodes.errors import InputError
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.tables.cells import Cells
-from keynodes.tables.formats import is_delimited, read_bytes
-from keynodes.tables.formats.archives import GZIP, XLS, ZIP, gunzipped
-from keynodes.tables.formats.binary import is_parquet, parquet_parts
+from keynodes.tables.formats import read_bytes
+from keynodes.tables.formats.archives import expanded, is_archive
+from keynodes.tables.formats.binary import parquet_parts
 from keynodes.tables.formats.body import table_parts
-from keynodes.tables.formats.delimited import Place, clean_text, na_markers, read_rows
+from keynodes.tables.formats.delimited import Place, clean_text, read_rows
 from keynodes.tables.formats.dialect import LONGEST_LINE, read_head
-from keynodes.tables.formats.sizes import check_cells, check_size
+from keynodes.tables.formats.signatures import is_delimited, is_parquet
+from keynodes.tables.formats.sizes import RequestLimits, check_cells, check_size
 from keynodes.tables.formats.text import find_encoding, utf8_pieces
 from keynodes.tables.options import NO_OPTIONS, ReadOptions
 
@@ -28,16 +29,17 @@ _TOP_BYTES = 4096
 def read_parts(
     file: IO[bytes], options: ReadOptions = NO_OPTIONS, limits: Limits = DEFAULT_LIMITS
 ) -> Iterator[Cells]:
-    """One part or more. CSV and Parquet, gzipped or not, take the memory of a few parts.
+    """One part or more. CSV and Parquet, compressed or not, take the memory of a few parts.
 
-    Workbooks, JSON and zip files are one part.
+    A workbook or JSON is one part, under the limits of a request.
     """
-    if not _top(file).startswith(GZIP):
-        yield from _plain_parts(file, options, limits)
+    sent = file.seek(0, io.SEEK_END)
+    if not is_archive(file):
+        yield from _plain_parts(file, sent, options, limits)
         return
     with tempfile.TemporaryFile() as plain:
-        plain.writelines(gunzipped(file, limits))
-        yield from _plain_parts(plain, options, limits)
+        plain.writelines(expanded(file, limits))
+        yield from _plain_parts(plain, sent, options, limits)
 
 
 def _top(file: IO[bytes]) -> bytes:
@@ -45,17 +47,20 @@ def _top(file: IO[bytes]) -> bytes:
     return file.read(_TOP_BYTES)
 
 
-def _plain_parts(file: IO[bytes], options: ReadOptions, limits: Limits) -> Iterator[Cells]:
+def _plain_parts(
+    file: IO[bytes], sent: int, options: ReadOptions, limits: Limits
+) -> Iterator[Cells]:
     top = _top(file)
     check_size(size := file.seek(0, io.SEEK_END), limits)
     if is_parquet(top) and not isinstance(file, io.BytesIO):
         yield from parquet_parts(file, options, limits)
         return
-    if size > 2 * _BLOCK_BYTES and not top.startswith((GZIP, ZIP, XLS)) and is_delimited(top):
+    if size > 2 * _BLOCK_BYTES and is_delimited(top):
         encoding = find_encoding(file, options.encoding)
         if is_delimited(next(utf8_pieces(file, encoding))):
             yield from _text_parts(file, encoding, options, limits)
             return
+    check_size(size, limits := RequestLimits.of(sent, limits))
     file.seek(0)
     yield read_bytes(file.read(), options, limits, keep_text=True)
 
@@ -75,21 +80,19 @@ def _text_parts(
     has_bare_na = head.quotes_every_word and not any(
         b'"NA"' in lines for lines in _whole_lines(file, encoding)
     )
-    types: list[pl.DataType] = [pl.String()] * len(head.names)
-    markers = na_markers(head) if has_bare_na else {}
 
     def blocks() -> Iterator[list[pl.Series]]:
         before, size = Place(0, 0), 0
         for block in _whole_records(_whole_lines(file, encoding), head.separator, least):
             lines, size = before.lines + block.count(b"\n"), size + len(block)
-            check_cells(lines - head.start, len(types), size // 4, limits)
-            check_cells(lines - before.lines, len(types), len(block) // 4, limits)
+            check_cells(lines - head.start, len(head.names), size // 4, limits)
+            check_cells(lines - before.lines, len(head.names), len(block) // 4, limits)
             if before.lines:
                 # A line stands in for the head, since polars would drop blank ones at the top.
                 below, place = head._replace(start=1), Place(before.rows, before.lines - 1)
-                frame = read_rows(b"-\n" + block, below, types, markers, before=place)
+                frame = read_rows(b"-\n" + block, below, place, has_bare_na=has_bare_na)
             else:
-                frame = read_rows(block, head, types, markers)
+                frame = read_rows(block, head, has_bare_na=has_bare_na)
             before = Place(before.rows + frame.height, lines)
             yield frame.get_columns()
 
