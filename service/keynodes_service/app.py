@@ -19,6 +19,7 @@ from keynodes_service.models.routes import router as models_router
 from keynodes_service.operations.metrics import RequestMetrics
 from keynodes_service.operations.routes import router as operations_router
 from keynodes_service.predictions.routes import router as predictions_router
+from keynodes_service.projects.routes import router as projects_router
 from keynodes_service.web.edge import Edge
 from keynodes_service.web.problems import EXPECTED, problem_response
 
@@ -57,6 +58,7 @@ def create_app(context: Context) -> ASGIApp:
         models_router,
         predictions_router,
         keys_router,
+        projects_router,
         operations_router,
         dashboard_router,
     ):

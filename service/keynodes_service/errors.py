@@ -19,8 +19,12 @@ class ForbiddenError(KeynodesError):
     """The caller may not do this."""
 
 
-class QueueFullError(KeynodesError):
-    """Too many jobs are waiting."""
+class TooManyError(KeynodesError):
+    """The project has too many jobs waiting, or sends too many requests."""
+
+
+class StorageFullError(KeynodesError):
+    """There is no room to store it."""
 
 
 class SetupError(KeynodesError):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import uvicorn
 
 from keynodes_service.access.keyring import Keyring
+from keynodes_service.access.rates import Rates
 from keynodes_service.app import create_app
 from keynodes_service.context import Context
 from keynodes_service.jobs.waking import Waker
@@ -28,7 +29,7 @@ class Server(uvicorn.Server):
         on_ready: Callable[[], None] = lambda: None,
         on_stopping: Callable[[], None] = lambda: None,
     ) -> None:
-        keyring = Keyring(database, private_key)
+        keyring = Keyring(database, Rates(settings.limits.requests_per_second), private_key)
         self.context = Context(settings, database, keyring, waker, Watcher(database))
         self._reports = reports
         self._on_ready = on_ready

@@ -11,7 +11,9 @@ from keynodes.limits import Limits
 
 
 class ServiceLimits(Limits):
-    queued_jobs: int = Field(10_000, gt=0, description="Waiting for a worker at one time.")
+    storage_bytes: int = Field(2**40, gt=0, description="Of a project's datasets and models.")
+    queued_jobs: int = Field(10_000, gt=0, description="Of a project, waiting for a worker.")
+    requests_per_second: int = Field(50_000, gt=0, description="Of a project, to one process.")
 
 
 class Settings(BaseSettings):

@@ -65,7 +65,7 @@ def test_a_key_is_neither_stored_nor_shown_again(start_api):
     key = new_key(api, "admin")["key"]
     assert key not in str(query(api.context.database, "SELECT * FROM api_keys"))
     (listed,) = Api(api.url, key).ok("GET", "/v1/keys")["items"]
-    assert set(listed) == {"id", "name", "role", "created_at", "revoked_at"}
+    assert set(listed) == {"id", "name", "role", "project", "created_at", "revoked_at"}
 
 
 def test_a_change_on_one_server_reaches_the_others(start_api, database_url):

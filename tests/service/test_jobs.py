@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import keynodes
 from keynodes_service.jobs.schemas import MODEL_NAME
-from keynodes_service.jobs.submit import default_model_name
+from keynodes_service.models.naming import default_model_name
 from tests.support import script as fate
 from tests.support.api import eventually, refusal
 from tests.support.data import classification_csv, csv_of, regression_csv
@@ -243,6 +243,7 @@ def test_continuing_is_fixed_at_submission_and_gets_the_earlier_tables(
     [
         (None, "strength", "strength"),
         ("data/Béton.csv.gz", "Strength (MPa)", "beton-strength-mpa"),
+        ("2024.01 north.csv", "y", "2024-01-north-y"),
         ("price.csv", "Price", "price"),
         (None, ["heating_load", "cooling_load"], "heating_load-cooling_load"),
     ],

@@ -52,7 +52,7 @@ def test_transactions_roll_back_and_lose_no_update(connect):
     with connect() as database, ThreadPoolExecutor(4) as pool:
         database.migrate()
         with database.write() as connection:
-            connection.execute(insert(model_names).values(name="a", last_version=0))
+            connection.execute(insert(model_names).values(project="p", name="a", last_version=0))
         with pytest.raises(ZeroDivisionError), database.write() as connection:
             connection.execute(update(model_names).values(last_version=1000))
             raise ZeroDivisionError

@@ -28,6 +28,7 @@ def test_the_key_nodes_alone_are_enough(served):
     answer = predict(served, "line", [KEY_ROW])
     assert answer == {
         "model": "line@1",
+        "digest": served.ok("GET", "/v1/models/line")["digest"],
         "variant": "key",
         "predictions": [pytest.approx(Y, abs=0.1)],
         "warnings": [],
@@ -192,7 +193,10 @@ def test_small_requests_pass_costly_ones(served, monkeypatch):
 
 
 def test_rows_that_prove_costly_leave_the_event_loop(monkeypatch):
-    model, question = Loaded(Version("id", "line", 1), trained("line")), Question()
+    model, question = (
+        Loaded(Version("id", "default", "line", 1, "digest"), trained("line")),
+        Question(),
+    )
     cells, clock = keynodes.tables.read_cells([ROW] * 100), itertools.count(step=0.1)
     assert model.is_quick(100, explain=False)
     monkeypatch.setattr(loaded, "thread_time", clock.__next__)

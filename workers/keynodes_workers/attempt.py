@@ -18,6 +18,7 @@ from sqlalchemy import Connection
 import keynodes
 from keynodes.errors import KeynodesError
 from keynodes.tables import Table
+from keynodes_service.access.caller import Caller
 from keynodes_service.datasets.queries import load_table
 from keynodes_service.jobs.ending import end_job
 from keynodes_service.jobs.history import Stretch, read_checkpoints
@@ -30,6 +31,8 @@ from keynodes_service.jobs.lease import (
 )
 from keynodes_service.jobs.schemas import JobRequest
 from keynodes_service.logs import log, log_error, request_id
+from keynodes_service.models.naming import free_name, signature_of_model
+from keynodes_service.models.queries import lock_name
 from keynodes_service.models.store import load_model, save_version
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, cause_of, is_full
@@ -105,7 +108,7 @@ class Attempt:
                 if self._lease.history_length:
                     self._recorder.rounds = read_checkpoints(connection, job.id)
                 ids = [job.dataset_id, *job.earlier_datasets]
-                tables = [load_table(connection, dataset_id) for dataset_id in ids]
+                tables = [load_table(connection, job.project, dataset_id) for dataset_id in ids]
                 if job.previous_id is None:
                     return tables, None
                 return tables, load_model(connection, job.previous_id, limits)
@@ -182,9 +185,16 @@ class Attempt:
     def _succeed(self, connection: Connection) -> None:
         assert self._trained is not None
         job, (model, data) = self._job, self._trained
+        name = job.model_name
+        if not (job.request.get("model") or job.previous_id):
+            # Since the job was accepted, a model of another kind may have been given its name.
+            lock_name(connection, job.project, name)
+            signature, limits = signature_of_model(model), self._settings.limits
+            name = free_name(connection, job.project, name, signature, limits, among_jobs=False)
         version = save_version(
             connection,
-            job.model_name,
+            Caller(job.project, job.key_id, "train"),
+            name,
             model,
             data,
             job_id=job.id,
@@ -194,7 +204,7 @@ class Attempt:
         )
         warnings = list(dict.fromkeys([*job.warnings, *model.description.warnings]))
         values = {"model_version": version.version, "progress": 1.0, "warnings": warnings}
-        end_job(connection, job.id, "succeeded", **values)
+        end_job(connection, job.id, "succeeded", model_name=name, **values)
 
     def _write(self, change: Callable[[Connection], object], stretches: list[Stretch]) -> None:
         def write() -> None:

@@ -20,7 +20,7 @@ def work(
     after_job: Callable[[], None] = lambda: None,
     among: Collection[str] | None = None,
 ) -> None:
-    """Run queued jobs, oldest first, until there are none."""
+    """Run queued jobs, until there are none."""
     load_kernels()
     while not should_stop():
         try:

@@ -24,7 +24,10 @@ def register(subparsers: Subparsers) -> None:
     create = actions.add_parser("create", help="print a new key, which cannot be shown again")
     create.add_argument("name", metavar="NAME", help="who or what will use it")
     create.add_argument("--role", choices=["predict", "train", "admin"], required=True)
-    listing = actions.add_parser("list", help="show each key's id, role, state and name")
+    create.add_argument(
+        "--project", default="default", help="the only one that it sees (default: %(default)s)"
+    )
+    listing = actions.add_parser("list", help="show each key's id, role, state, project and name")
     revoke = actions.add_parser("revoke", help="end a key, on every server within 2 s")
     revoke.add_argument("key", metavar="ID_OR_NAME")
     for action, run in ((create, _create), (listing, _list), (revoke, _revoke)):
@@ -52,8 +55,11 @@ def _create(options: argparse.Namespace) -> None:
     from keynodes_service.access.keys import KeyRequest, create_key
 
     try:
-        request = KeyRequest(name=options.name, role=options.role)
-    except ValidationError:
+        request = KeyRequest(name=options.name, role=options.role, project=options.project)
+    except ValidationError as error:
+        if error.errors()[0]["loc"] == ("project",):
+            rule = "up to 64 lower-case letters, digits and ._-, starting with a letter or a digit"
+            raise CommandError(f"--project must be {rule}.", Exit.USAGE) from None
         raise CommandError("NAME must be 1 to 100 printable characters.", Exit.USAGE) from None
     with _transaction(options) as connection:
         key = create_key(connection, request)
@@ -67,7 +73,8 @@ def _list(options: argparse.Namespace) -> None:
         keys = list_keys(connection)
     for key in keys:
         state = "revoked" if key.revoked_at else "active"
-        print(f"{key.id}  {key.role:7}  {state:7}  {key.created_at:%Y-%m-%d}  {key.name}")
+        made = f"{key.created_at:%Y-%m-%d}"
+        print(f"{key.id}  {key.role:7}  {state:7}  {made}  {key.project:10}  {key.name}")
 
 
 def _revoke(options: argparse.Namespace) -> None:

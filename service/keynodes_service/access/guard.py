@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from keynodes_service.access.keyring import Caller
-from keynodes_service.access.keys import Role
+from keynodes_service.access.caller import CALLER, Caller, Role
 from keynodes_service.context import context_of
 
 # Only puts the scheme in the OpenAPI page; the keyring reads the header.
@@ -19,3 +18,12 @@ def needs(role: Role) -> Any:
         return await context.keyring.admit(request.scope, role)
 
     return Depends(caller)
+
+
+async def _caller_of(request: Request) -> Caller:
+    caller: Caller = request.scope[CALLER]
+    return caller
+
+
+# For a route that `needs` a role. All that it reads or writes must be in `caller.project`.
+CallerDep = Annotated[Caller, Depends(_caller_of)]

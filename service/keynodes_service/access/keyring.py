@@ -4,34 +4,31 @@ import asyncio
 import threading
 import time
 from contextlib import suppress
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from sqlalchemy import select
 from starlette.types import Scope
 
-from keynodes_service.access.keys import Role, digest_of
+from keynodes_service.access.caller import CALLER, OPERATOR, Caller, Role
+from keynodes_service.access.keys import digest_of
+from keynodes_service.access.rates import Rates
 from keynodes_service.errors import ForbiddenError, UnauthorizedError
 from keynodes_service.store.database import UNAVAILABLE, Database
-from keynodes_service.store.tables import api_keys
+from keynodes_service.store.tables import api_keys, projects
 
 _REFRESH_SECONDS = 1.0
 _RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
-_ALL_KEYS = select(api_keys.c.digest, api_keys.c.id, api_keys.c.role, api_keys.c.revoked_at)
-
-
-class Caller(NamedTuple):
-    key_id: str
-    role: Role
-
-
-_OWNER = Caller("", "admin")
+_ALL_KEYS = select(api_keys, projects.c.requests_per_second).outerjoin(
+    projects, projects.c.name == api_keys.c.project
+)
 
 
 class Keyring:
-    def __init__(self, database: Database, private_key: str | None = None) -> None:
+    def __init__(self, database: Database, rates: Rates, private_key: str | None = None) -> None:
         """A `private_key` is an admin key that only this process knows."""
         self._database = database
-        self._private = {digest_of(private_key.encode()): _OWNER} if private_key else {}
+        self._rates = rates
+        self._private = {digest_of(private_key.encode()): OPERATOR} if private_key else {}
         self._callers: dict[str, Caller] = {}
         self._refreshing = threading.Lock()
         self._refreshed_at = 0.0
@@ -41,7 +38,7 @@ class Keyring:
     def check(self, scope: Scope, role: Role) -> Caller:
         """Who is calling, if they hold `role` or a higher one. Otherwise it raises."""
         if not self.needs_key:
-            return _OWNER
+            return OPERATOR
         for name, value in scope["headers"]:
             if name == b"authorization" and value[:7].lower() == b"bearer ":
                 caller = self._callers.get(digest_of(value[7:].strip()))
@@ -50,19 +47,22 @@ class Keyring:
             raise UnauthorizedError("This service needs a key, as `Authorization: Bearer KEY`.")
         if caller is None:
             raise UnauthorizedError("The key is unknown or has been revoked.")
-        if _RANKS[caller.role] < _RANKS[role]:
-            raise ForbiddenError(f"This needs the role {role}, and the key has {caller.role}.")
-        return caller
+        return _with_role(caller, role)
 
     async def admit(self, scope: Scope, role: Role) -> Caller:
-        """As `check`, but a key that was made elsewhere a moment ago is found too."""
-        try:
-            return self.check(scope, role)
-        except UnauthorizedError:
-            if time.monotonic() - self._refreshed_at < 0.05 or self._refreshing.locked():
-                raise
-        await self._refresh_if_possible()
-        return self.check(scope, role)
+        """As `check`, and the request counts, once, towards its project's rate."""
+        if CALLER not in scope:
+            try:
+                caller = self.check(scope, "predict")
+            except UnauthorizedError:
+                # The key may have been made elsewhere a moment ago.
+                if time.monotonic() - self._refreshed_at < 0.05 or self._refreshing.locked():
+                    raise
+                await self._refresh_if_possible()
+                caller = self.check(scope, "predict")
+            scope[CALLER] = caller
+            self._rates.count(caller.project)
+        return _with_role(scope[CALLER], role)
 
     def refresh(self) -> None:
         # One at a time, or a slow old reading could bring a revoked key back.
@@ -70,8 +70,15 @@ class Keyring:
             self._refreshed_at = time.monotonic()
             with self._database.read() as connection:
                 rows = connection.execute(_ALL_KEYS).all()
-            live = {row.digest: Caller(row.id, row.role) for row in rows if not row.revoked_at}
+            live = {
+                row.digest: Caller(row.project, row.id, row.role)
+                for row in rows
+                if not row.revoked_at
+            }
             self._callers = live | self._private
+            self._rates.own_limits = {
+                row.project: row.requests_per_second for row in rows if row.requests_per_second
+            }
             self.needs_key = self.needs_key or bool(rows)
 
     async def keep_fresh(self) -> None:
@@ -83,3 +90,9 @@ class Keyring:
         # While the database is away no key can change, and loaded models go on answering.
         with suppress(*UNAVAILABLE):
             await asyncio.to_thread(self.refresh)
+
+
+def _with_role(caller: Caller, role: Role) -> Caller:
+    if _RANKS[caller.role] < _RANKS[role]:
+        raise ForbiddenError(f"This needs the role {role}, and the key has {caller.role}.")
+    return caller

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from keynodes.schema import Schema
 from keynodes.tables import ReadOptions, TableDescription
+from keynodes_service.store.tables import AnyRow
 
 NAME_LENGTH = 255
 
@@ -24,4 +25,7 @@ class DatasetSummary(Schema):
 
 
 class Dataset(TableDescription, DatasetSummary):
-    pass
+    @classmethod
+    def of(cls, row: AnyRow) -> "Dataset":
+        summary = {name: getattr(row, name) for name in DatasetSummary.model_fields}
+        return cls(**summary | row.description)

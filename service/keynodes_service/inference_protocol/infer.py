@@ -12,6 +12,7 @@ from keynodes.limits import Limits
 from keynodes.tables import Cells, parse_json
 from keynodes.tables.formats.sizes import check_size
 from keynodes.tables.names import listed, quote
+from keynodes_service.access.caller import CALLER
 from keynodes_service.inference_protocol.columns import to_cells
 from keynodes_service.inference_protocol.tensors import (
     Values,
@@ -53,7 +54,7 @@ async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive
             json_length = value
         elif name == b"content-encoding":
             encoding = value.lower().removeprefix(b"identity")
-    loaded, limits = await serving.models.get(reference), serving.limits
+    loaded, limits = await serving.models.get(scope[CALLER].project, reference), serving.limits
     loaded.check_takes_rows()
     body = await read_body(scope, receive, limits.upload_bytes)
     if encoding:
@@ -102,7 +103,7 @@ def _answer(loaded: Loaded, inference: _Inference, limits: Limits) -> Response:
     identity, cells, asked, outputs = inference
     answer = loaded.predict(cells, asked, limits)
     available: dict[str, Values] = {"prediction": answer.predictions}
-    parameters = {"variant": answer.variant}
+    parameters = {"variant": answer.variant, "digest": loaded.version.digest}
     if answer.probabilities is not None:
         available["probabilities"] = answer.probabilities
         parameters["classes"] = to_json(answer.classes).decode()

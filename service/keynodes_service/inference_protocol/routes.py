@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 
 from keynodes.answers.choice import candidates
 from keynodes.models.description import InputDescription
-from keynodes_service.access.guard import needs
+from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
 from keynodes_service.inference_protocol.infer import infer
 from keynodes_service.inference_protocol.schemas import (
@@ -75,28 +75,35 @@ def server_metadata() -> ServerMetadata:
 
 @router.get("/v2/models/{name}", dependencies=_KEYED)
 async def model_metadata(
-    name: Name, query: Annotated[VariantQuery, Query()], serving: ServingDep
+    name: Name, query: Annotated[VariantQuery, Query()], caller: CallerDep, serving: ServingDep
 ) -> ModelMetadata:
     """The tensors of `full`, or of the variant named."""
-    return await _metadata(serving, name, query.variant)
+    return await _metadata(serving, caller.project, name, query.variant)
 
 
 @router.get("/v2/models/{name}/versions/{version}", dependencies=_KEYED)
 async def version_metadata(
-    name: Name, version: Version, query: Annotated[VariantQuery, Query()], serving: ServingDep
+    name: Name,
+    version: Version,
+    query: Annotated[VariantQuery, Query()],
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> ModelMetadata:
-    return await _metadata(serving, f"{name}@{version}", query.variant)
+    return await _metadata(serving, caller.project, f"{name}@{version}", query.variant)
 
 
 @router.get("/v2/models/{name}/ready", dependencies=_KEYED)
-async def model_ready(name: Name, serving: ServingDep) -> ModelReady:
+async def model_ready(name: Name, caller: CallerDep, serving: ServingDep) -> ModelReady:
     """Loads the model, so the next request does not wait for that."""
-    return ModelReady(name=(await serving.models.get(name)).version.name, ready=True)
+    loaded = await serving.models.get(caller.project, name)
+    return ModelReady(name=loaded.version.name, ready=True)
 
 
 @router.get("/v2/models/{name}/versions/{version}/ready", dependencies=_KEYED)
-async def version_ready(name: Name, version: Version, serving: ServingDep) -> ModelReady:
-    return await model_ready(f"{name}@{version}", serving)
+async def version_ready(
+    name: Name, version: Version, caller: CallerDep, serving: ServingDep
+) -> ModelReady:
+    return await model_ready(f"{name}@{version}", caller, serving)
 
 
 @router.post("/v2/models/{name}/infer", **_INFERENCE)
@@ -111,12 +118,18 @@ async def version_infer(
     return await infer(serving, f"{name}@{version}", request.scope, request.receive)
 
 
-async def _metadata(serving: Serving, reference: str, asked: str | None) -> ModelMetadata:
-    loaded = await serving.models.get(reference)
+async def _metadata(
+    serving: Serving, project: str, reference: str, asked: str | None
+) -> ModelMetadata:
+    loaded = await serving.models.get(project, reference)
     loaded.check_takes_rows()
     about, name = loaded.model.description, loaded.version.name
     variant = candidates(about, asked or "full")[0]
-    parameters = {"version": str(loaded.version.version), "variant": variant.name}
+    parameters = {
+        "version": str(loaded.version.version),
+        "digest": loaded.version.digest,
+        "variant": variant.name,
+    }
     if about.classes:
         parameters["classes"] = to_json(about.classes).decode()
         outputs = [
@@ -129,7 +142,7 @@ async def _metadata(serving: Serving, reference: str, asked: str | None) -> Mode
 
     def versions() -> list[str]:
         with serving.database.read() as connection:
-            return list(map(str, version_numbers(connection, name)))
+            return list(map(str, version_numbers(connection, project, name)))
 
     columns = {one.name: one for one in about.inputs}
     return ModelMetadata(

@@ -36,7 +36,9 @@ class ModelMetadata(Schema):
     platform: str
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]
-    parameters: Parameters = Field(description="`version`, `variant`, and `classes` as JSON.")
+    parameters: Parameters = Field(
+        description="`version`, `digest`, `variant`, and `classes` as JSON."
+    )
 
 
 class OutputTensor(TensorMetadata):
@@ -49,6 +51,6 @@ class InferenceReply(Schema):
     model_version: str
     id: str | None = None
     parameters: Parameters = Field(
-        description="`variant`; and as JSON, `classes` and `warnings` if there are any."
+        description="`variant`, `digest`; and as JSON, `classes` and `warnings` if there are any."
     )
     outputs: list[OutputTensor]

@@ -21,8 +21,8 @@ _END = (
     .returning(jobs)
 )
 _COUNT_TIME = text(
-    "INSERT INTO job_times VALUES (:measure, :status, :bucket, 1, :seconds) "
-    "ON CONFLICT (measure, status, bucket) "
+    "INSERT INTO job_times VALUES (:project, :measure, :status, :bucket, 1, :seconds) "
+    "ON CONFLICT (project, measure, status, bucket) "
     "DO UPDATE SET jobs = job_times.jobs + 1, seconds = job_times.seconds + excluded.seconds"
 )
 
@@ -38,5 +38,5 @@ def end_job(connection: Connection, job_id: str, status: EndStatus, **values: ob
     for measure, seconds in times.items():
         bucket = bisect_left(TIME_BUCKETS, seconds)
         row = {"measure": measure, "status": status, "bucket": bucket, "seconds": seconds}
-        connection.execute(_COUNT_TIME, row)
+        connection.execute(_COUNT_TIME, row | {"project": job.project})
     return job

@@ -23,6 +23,7 @@ _KEEP_ALIVE_SECONDS = 15
 async def job_events(
     context: Context,
     serving: Serving,
+    project: str,
     job_id: str,
     cursor: str | None,
     check_key: Callable[[], object],
@@ -36,7 +37,7 @@ async def job_events(
         while not context.watcher.closed:
             check_key()
             seen_at = time.monotonic()
-            job, history = await run_in_threadpool(_read, context.database, job_id, cursor)
+            job, history = await run_in_threadpool(_read, context.database, project, job_id, cursor)
             if history and (history.points or history.events or (history.reset and cursor)):
                 if history.cursor != cursor:
                     data = history.model_dump_json()
@@ -44,7 +45,7 @@ async def job_events(
                 cursor = history.cursor
             if job != shown:
                 yield format_sse_event(
-                    event="job", data_str=serving.announce(job).model_dump_json()
+                    event="job", data_str=serving.announce(project, job).model_dump_json()
                 )
                 shown = job
             if job.status not in ACTIVE:
@@ -58,7 +59,11 @@ async def job_events(
                 yield format_sse_event(comment="waiting")
 
 
-def _read(database: Database, job_id: str, cursor: str | None) -> tuple[Job, History | None]:
+def _read(
+    database: Database, project: str, job_id: str, cursor: str | None
+) -> tuple[Job, History | None]:
     # The job first: if it has ended, the history read after it is whole.
     with database.read() as connection:
-        return get_job(connection, job_id), read_history(connection, job_id, cursor)
+        return get_job(connection, project, job_id), read_history(
+            connection, project, job_id, cursor
+        )

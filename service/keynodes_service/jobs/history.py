@@ -58,7 +58,9 @@ def rewind_history(connection: Connection, job_id: str) -> int:
     return length
 
 
-def read_history(connection: Connection, job_id: str, after: str | None) -> History | None:
+def read_history(
+    connection: Connection, project: str, job_id: str, after: str | None
+) -> History | None:
     """What follows the cursor; or everything, if another attempt has begun since it was given."""
     attempt, start = map(int, (after or "0.0").split("."))
     wanted = (job_history.c.position >= start) | (jobs.c.attempt != attempt)
@@ -66,7 +68,7 @@ def read_history(connection: Connection, job_id: str, after: str | None) -> Hist
     rows = connection.execute(
         select(jobs.c.attempt, jobs.c.history_length, job_history.c.points, job_history.c.events)
         .outerjoin(job_history, (job_history.c.job_id == jobs.c.id) & wanted)
-        .where(jobs.c.id == job_id)
+        .where(jobs.c.id == job_id, jobs.c.project == project)
         .order_by(job_history.c.position)
     ).all()
     if not rows:

@@ -15,6 +15,7 @@ from sqlalchemy import Connection, Update, bindparam, func, select, update
 
 from keynodes_service.jobs.ending import end_job
 from keynodes_service.jobs.history import Stretch, append_history, rewind_history
+from keynodes_service.jobs.turns import take_turn, waiting_keys
 from keynodes_service.logs import log
 from keynodes_service.store.database import Database
 from keynodes_service.store.tables import AnyRow, jobs, now
@@ -85,6 +86,7 @@ def _claim_oldest(*conditions: Any) -> Update:
     oldest = (
         select(jobs.c.number)
         .where(jobs.c.status == "queued", *conditions)
+        .filter_by(project=bindparam("of_project"), key_id=bindparam("of_key"))
         .order_by(jobs.c.number)
         .limit(1)
         .with_for_update(skip_locked=True)
@@ -109,13 +111,18 @@ _CLAIM_ANY = _claim_oldest()
 
 
 def claim(database: Database, seconds: float, among: Collection[str] | None = None) -> Lease | None:
-    """Take the oldest queued job, if there is one."""
-    statement = _CLAIM_ANY if among is None else _claim_oldest(jobs.c.id.in_(among))
+    """Take the oldest queued job of the key whose turn it is, if any job is queued."""
+    conditions = [] if among is None else [jobs.c.id.in_(among)]
+    statement = _claim_oldest(*conditions) if conditions else _CLAIM_ANY
     values = {"seconds": seconds, "machine": this_machine(), "pid": os.getpid()}
     with database.write() as connection:
-        job = connection.execute(statement, values).first()
-        if job is None:
+        for project, key_id in waiting_keys(connection, conditions):
+            owner = {"of_project": project, "of_key": key_id}
+            if job := connection.execute(statement, values | owner).first():
+                break
+        else:
             return None
+        take_turn(connection, job)
         lease = Lease(database, job, seconds, history_length=0)
         if job.history_length:
             length = rewind_history(connection, job.id)

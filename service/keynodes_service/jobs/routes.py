@@ -5,6 +5,7 @@ from fastapi import Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from keynodes_service.access.guard import CallerDep
 from keynodes_service.context import Context, ContextDep
 from keynodes_service.jobs import queries
 from keynodes_service.jobs.events import job_events
@@ -13,6 +14,7 @@ from keynodes_service.jobs.schemas import ACTIVE, History, Job, JobRequest, Stat
 from keynodes_service.jobs.submit import submit
 from keynodes_service.logs import log
 from keynodes_service.models.serving import ServingDep
+from keynodes_service.web.idempotency import IdempotencyKey
 from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import Cursor, PageSize, api_router
 
@@ -29,31 +31,30 @@ async def submit_job(
     body: JobRequest,
     request: Request,
     response: Response,
+    caller: CallerDep,
     context: ContextDep,
     serving: ServingDep,
     wait: Wait = 0,
-    idempotency_key: Annotated[
-        str | None,
-        Header(min_length=1, max_length=255, description="A repeat returns the same job."),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Train a model. A mistake that the dataset's columns reveal is a 422 now."""
-    if idempotency_key is not None:
-        # Two callers who both count from 1 must not get each other's jobs.
-        caller = context.keyring.check(request.scope, "train")
-        idempotency_key = f"{caller.key_id}:{idempotency_key}"
     job, is_new = await run_in_threadpool(
-        submit, context.database, context.settings, body, idempotency_key
+        submit, context.database, context.settings, caller, body, idempotency_key
     )
     if is_new:
         context.waker.wake(job.id)
         log("job queued", job_id=job.id)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return await get_job(job.id, context, serving, wait) if wait else serving.announce(job)
+    return (
+        await get_job(job.id, request, caller, context, serving, wait)
+        if wait
+        else serving.announce(caller.project, job)
+    )
 
 
 @router.get("/v1/jobs")
 def list_jobs(
+    caller: CallerDep,
     context: ContextDep,
     serving: ServingDep,
     status: Status | None = None,
@@ -66,6 +67,7 @@ def list_jobs(
     with context.database.read() as connection:
         page = queries.list_jobs(
             connection,
+            caller.project,
             status=status,
             model=model,
             dataset_id=dataset_id,
@@ -73,16 +75,23 @@ def list_jobs(
             cursor=cursor,
         )
     for job in page.items:
-        serving.announce(job)
+        serving.announce(caller.project, job)
     return page
 
 
 @router.get("/v1/jobs/{job_id}")
-async def get_job(job_id: str, context: ContextDep, serving: ServingDep, wait: Wait = 0) -> Job:
+async def get_job(
+    job_id: str,
+    request: Request,
+    caller: CallerDep,
+    context: ContextDep,
+    serving: ServingDep,
+    wait: Wait = 0,
+) -> Job:
     began = time.monotonic()
-    job = await run_in_threadpool(_read_job, context, job_id)
+    job = await run_in_threadpool(_read_job, context, caller.project, job_id)
     if not wait or job.status not in ACTIVE:
-        return serving.announce(job)
+        return serving.announce(caller.project, job)
     await context.watcher.wait(
         job_id,
         lambda state: state.status not in ACTIVE,
@@ -90,28 +99,32 @@ async def get_job(job_id: str, context: ContextDep, serving: ServingDep, wait: W
         since=began,
         seen_at=began,
     )
-    return serving.announce(await run_in_threadpool(_read_job, context, job_id))
+    context.keyring.check(request.scope, "train")  # It may have been revoked meanwhile.
+    return serving.announce(
+        caller.project, await run_in_threadpool(_read_job, context, caller.project, job_id)
+    )
 
 
 @router.post("/v1/jobs/{job_id}/cancel")
-def cancel_job(job_id: str, context: ContextDep) -> Job:
+def cancel_job(job_id: str, caller: CallerDep, context: ContextDep) -> Job:
     """A cancelled job never makes a model. One that has succeeded or failed is a 409."""
     with context.database.write() as connection:
-        job = queries.cancel_job(connection, job_id)
+        job = queries.cancel_job(connection, caller, job_id)
     log("job cancelled", job_id=job.id)
     return job
 
 
 @router.delete("/v1/jobs/{job_id}", status_code=204)
-def delete_job(job_id: str, context: ContextDep) -> None:
+def delete_job(job_id: str, caller: CallerDep, context: ContextDep) -> None:
     """Forget a job that has ended, with its history. Its model stays."""
     with context.database.write() as connection:
-        queries.delete_job(connection, job_id)
+        queries.delete_job(connection, caller, job_id)
 
 
 @router.get("/v1/jobs/{job_id}/history")
 def get_history(
     job_id: str,
+    caller: CallerDep,
     context: ContextDep,
     after: Annotated[
         str | None, Query(pattern=CURSOR, description="An earlier reply's `cursor`.")
@@ -119,7 +132,7 @@ def get_history(
 ) -> History:
     """The error curve, and what happened to the network along it."""
     with context.database.read() as connection:
-        history = read_history(connection, job_id, after)
+        history = read_history(connection, caller.project, job_id, after)
     if history is None:
         raise queries.no_job(job_id)
     return history
@@ -133,15 +146,17 @@ def get_history(
 async def stream_events(
     job_id: str,
     request: Request,
+    caller: CallerDep,
     context: ContextDep,
     serving: ServingDep,
     last_event_id: Annotated[str | None, Header(pattern=CURSOR)] = None,
 ) -> StreamingResponse:
     """Server-sent events: `history` with new points, and `job` at each change until it ends."""
-    await run_in_threadpool(_read_job, context, job_id)
+    await run_in_threadpool(_read_job, context, caller.project, job_id)
     events = job_events(
         context,
         serving,
+        caller.project,
         job_id,
         last_event_id,
         lambda: context.keyring.check(request.scope, "train"),
@@ -150,6 +165,6 @@ async def stream_events(
     return StreamingResponse(events, media_type="text/event-stream", headers=headers)
 
 
-def _read_job(context: Context, job_id: str) -> Job:
+def _read_job(context: Context, project: str, job_id: str) -> Job:
     with context.database.read() as connection:
-        return queries.get_job(connection, job_id)
+        return queries.get_job(connection, project, job_id)

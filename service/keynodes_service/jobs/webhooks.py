@@ -29,8 +29,8 @@ _SENDERS = 8
 _trusted_certificates = cache(ssl.create_default_context)
 
 
-def check_webhook_url(url: str, settings: Settings) -> None:
-    """Raise unless the operator has allowed the host. The sender's own parser reads the URL."""
+def check_webhook_url(url: str, settings: Settings) -> str:
+    """The host and port, if the operator has allowed them. The sender's own parser reads it."""
     import httpx  # A fifth of a second, which a service without webhooks need not spend.
 
     if not settings.webhook_hosts:
@@ -50,6 +50,7 @@ def check_webhook_url(url: str, settings: Settings) -> None:
     host = f"[{host}]" if ":" in host else host
     if settings.webhook_hosts.isdisjoint([host, f"{host}:{port}"]):
         raise InputError(f"webhook_url: {host}:{port} is not among KEYNODES_WEBHOOK_HOSTS.")
+    return f"{host}:{port}"
 
 
 class Courier:

@@ -6,27 +6,38 @@ from keynodes.answers.choice import candidates
 from keynodes.limits import Limits
 from keynodes.models.description import InputDescription, ModelDescription
 from keynodes.tables.names import fold, listed, quote
+from keynodes_service.access.caller import Caller
 from keynodes_service.errors import ConflictError, NotFoundError
-from keynodes_service.models.queries import get_model, lock_name
+from keynodes_service.models.queries import columns_of, get_model, lock_name
 from keynodes_service.models.schemas import Alias, ModelReply
-from keynodes_service.models.store import load_model, resolve
+from keynodes_service.models.store import load_reference
+from keynodes_service.projects import audit
 from keynodes_service.store.tables import model_aliases
 
 
 def move_alias(
-    connection: Connection, name: str, alias: str, version: int, limits: Limits, *, force: bool
+    connection: Connection,
+    caller: Caller,
+    name: str,
+    alias: str,
+    version: int,
+    limits: Limits,
+    *,
+    force: bool,
 ) -> Alias:
-    lock_name(connection, name)
-    new = get_model(connection, f"{name}@{version}")
+    project = caller.project
+    own = {"project": project, "name": name, "alias": alias}
+    lock_name(connection, project, name)
+    new = get_model(connection, project, f"{name}@{version}")
     previous, warnings = new.aliases.get(alias), []
     if previous is None:
-        connection.execute(
-            insert(model_aliases), {"name": name, "alias": alias, "version": version}
-        )
+        connection.execute(insert(model_aliases), {**own, "version": version})
     elif previous != version:
-        old = get_model(connection, f"{name}@{previous}")
+        old = get_model(connection, project, f"{name}@{previous}")
         if old.task == new.task == "forecasting":
-            before, after = (_history_columns(connection, one, limits) for one in (old, new))
+            before, after = (
+                _history_columns(connection, project, one, limits) for one in (old, new)
+            )
             if lacking := [after[key] for key in after if key not in before]:
                 warnings = [
                     f"The new version needs {listed(lacking, 20)} in `history` or `future`."
@@ -39,25 +50,30 @@ def move_alias(
                 f'{" ".join(warnings)} Send "force": true to move the alias anyway.'
             )
         warnings += _surprises(old, new)
-        moved = update(model_aliases).filter_by(name=name, alias=alias).values(version=version)
+        moved = update(model_aliases).filter_by(**own).values(version=version)
         connection.execute(moved)
+    if previous != version:
+        details = {"version": version, "previous_version": previous}
+        audit.record(connection, caller, "alias.moved", f"{name}@{alias}", **details)
     return Alias(
         name=name, alias=alias, version=version, previous_version=previous, warnings=warnings
     )
 
 
-def delete_alias(connection: Connection, name: str, alias: str) -> None:
-    lock_name(connection, name)
-    if not connection.execute(delete(model_aliases).filter_by(name=name, alias=alias)).rowcount:
+def delete_alias(connection: Connection, caller: Caller, name: str, alias: str) -> None:
+    lock_name(connection, caller.project, name)
+    own = delete(model_aliases).filter_by(project=caller.project, name=name, alias=alias)
+    version = connection.scalar(own.returning(model_aliases.c.version))
+    if version is None:
         raise NotFoundError(f"The model {quote(name)} has no alias {quote(alias)}.")
+    audit.record(connection, caller, "alias.deleted", f"{name}@{alias}", previous_version=version)
 
 
-def _history_columns(connection: Connection, about: ModelReply, limits: Limits) -> dict[str, str]:
-    """What a forecasting model's callers send. Its inputs are lags, which it works out itself."""
-    version = resolve(connection, f"{about.name}@{about.version}")
-    setup = load_model(connection, version.id, limits).forecast_setup
-    assert setup
-    names = [setup.clock.rule.name, *about.targets, *(c.rule.name for c in setup.layout.covariates)]
+def _history_columns(
+    connection: Connection, project: str, about: ModelReply, limits: Limits
+) -> dict[str, str]:
+    reference = f"{about.name}@{about.version}"
+    names = columns_of(about, lambda: load_reference(connection, project, reference, limits))
     return {fold(name): name for name in names}
 
 

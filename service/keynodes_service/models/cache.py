@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from itertools import count
 
-from sqlalchemy import select
+from sqlalchemy import desc, select
 from starlette.concurrency import run_in_threadpool
 
 from keynodes.errors import InputError
@@ -13,10 +13,10 @@ from keynodes_service.errors import NotFoundError
 from keynodes_service.logs import log, log_error
 from keynodes_service.models.flights import Flights
 from keynodes_service.models.loaded import Loaded, warm_up
-from keynodes_service.models.references import References
+from keynodes_service.models.references import References, Scoped
 from keynodes_service.models.store import Version, load_model
 from keynodes_service.store.database import UNAVAILABLE, Database
-from keynodes_service.store.tables import model_versions
+from keynodes_service.store.tables import AnyRow, model_versions
 
 _REFRESH_SECONDS = 0.5
 
@@ -33,9 +33,9 @@ class ModelCache:
         self._loadings = Flights[Loaded]()
         self._clock = count(1)
 
-    async def get(self, reference: str) -> Loaded:
-        version = self.references.known(reference)
-        loaded = (version and self._loaded.get(version.id)) or await self._fetch(reference)
+    async def get(self, project: str, reference: str) -> Loaded:
+        version = self.references.known(scoped := (project, reference))
+        loaded = (version and self._loaded.get(version.id)) or await self._fetch(scoped)
         loaded.last_used = next(self._clock)
         return loaded
 
@@ -62,17 +62,16 @@ class ModelCache:
     async def _preload(self) -> None:
         """The first model takes a second or more, for the kernels. No request need wait for it."""
 
-        def newest() -> str | None:
-            query = select(model_versions.c.name).order_by(model_versions.c.created_at.desc())
+        def newest() -> AnyRow | None:
+            query = select(*model_versions.c["project", "name"])
             with self._database.read() as connection:
-                name: str | None = connection.scalar(query.limit(1))
-            return name
+                return connection.execute(query.order_by(desc("created_at")).limit(1)).first()
 
         with suppress(NotFoundError, InputError, *UNAVAILABLE):
-            if not self._loaded and (name := await run_in_threadpool(newest)):
-                await self.get(name)
+            if not self._loaded and (found := await run_in_threadpool(newest)):
+                await self.get(*found)
 
-    async def _fetch(self, reference: str) -> Loaded:
+    async def _fetch(self, reference: Scoped) -> Loaded:
         while True:
             version = await self.references.find(reference)
             if loaded := self._loaded.get(version.id):
@@ -96,7 +95,12 @@ class ModelCache:
         self._make_room(loaded.model.nbytes)
         loaded.last_used = next(self._clock)
         self._loaded[version.id] = loaded
-        log("model loaded", model=loaded.reference, bytes=loaded.model.nbytes)
+        log(
+            "model loaded",
+            project=version.project,
+            model=loaded.reference,
+            bytes=loaded.model.nbytes,
+        )
         return loaded
 
     def _make_room(self, wanted: int) -> None:

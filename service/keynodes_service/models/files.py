@@ -8,15 +8,17 @@ from pydantic import Field
 import keynodes
 from keynodes.answers.choice import candidates
 from keynodes.schema import Schema
+from keynodes_service.access.guard import CallerDep
 from keynodes_service.jobs.schemas import MODEL_NAME
-from keynodes_service.jobs.submit import default_model_name
 from keynodes_service.logs import log
 from keynodes_service.models.loaded import warm_up
+from keynodes_service.models.naming import default_model_name, free_name, signature_of_model
 from keynodes_service.models.queries import get_model
 from keynodes_service.models.schemas import ModelReply, Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
-from keynodes_service.models.store import save_version
-from keynodes_service.models.wire import HEADERS, attachment, file_headers
+from keynodes_service.models.store import read_file, save_version
+from keynodes_service.models.wire import HEADERS, attachment, file_headers, with_digest
+from keynodes_service.projects.quotas import check_room
 from keynodes_service.web.bodies import read_upload, table_body
 from keynodes_service.web.routing import api_router
 
@@ -46,21 +48,27 @@ class ImportQuery(Schema):
     responses={200: {"content": {_BYTES: {}}, "headers": HEADERS}},
 )
 async def export_model(
-    ref: Reference, query: Annotated[ExportQuery, Query()], serving: ServingDep
+    ref: Reference, query: Annotated[ExportQuery, Query()], caller: CallerDep, serving: ServingDep
 ) -> Response:
     """`keynodes` is the whole model, for import or the library. `onnx` is one variant."""
-    loaded = await serving.models.get(ref)
+    loaded = await serving.models.get(caller.project, ref)
     model, variant, warnings = loaded.model, query.variant, []
+
+    def stored_file() -> bytes:
+        """Not written anew, so that it has the version's digest."""
+        with serving.database.read() as connection:
+            return read_file(connection, loaded.version.id)
+
     if query.format == "onnx":
         data = await serving.aside(lambda: model.to_onnx(variant))
     else:
         if variant:
             candidates(model.description, variant)
             warnings = [f"A Keynodes file holds every variant. Name `{variant}` when you predict."]
-        data, variant = await serving.aside(model.to_bytes), None
+        data, variant = await serving.aside(stored_file), None
     headers = file_headers(loaded.reference, variant, warnings)
     headers |= attachment(loaded.reference, f"{f'-{variant}' if variant else ''}.{query.format}")
-    return Response(data, headers=headers, media_type=_BYTES)
+    return with_digest(Response(data, headers=headers, media_type=_BYTES), loaded.version)
 
 
 @router.post("/v1/models/import", status_code=201, openapi_extra=_FILE_BODY)
@@ -68,6 +76,7 @@ async def import_model(
     request: Request,
     response: Response,
     query: Annotated[ImportQuery, Query()],
+    caller: CallerDep,
     serving: ServingDep,
 ) -> ModelReply:
     """Store an exported `keynodes` file as a new version. One that is damaged is a 422."""
@@ -76,12 +85,17 @@ async def import_model(
     def store() -> ModelReply:
         model = keynodes.Model.from_bytes(data, serving.limits)
         warm_up(model)  # One that cannot answer must not become a name's newest version.
-        name = query.name or default_model_name("imported", model.description.targets)
+        project, limits, name = caller.project, serving.limits, query.name
         with serving.database.write() as connection:
-            return get_model(connection, save_version(connection, name, model, data).reference)
+            check_room(connection, project, limits, new_bytes=len(data), lock=True)
+            if name is None:
+                wanted = default_model_name("imported", model.description.targets)
+                name = free_name(connection, project, wanted, signature_of_model(model), limits)
+            version = save_version(connection, caller, name, model, data)
+            return get_model(connection, project, version.reference)
 
     stored = await serving.aside(store, len(data))
-    serving.models.references.changed(stored.name)
+    serving.models.references.changed(caller.project, stored.name)
     log("model imported", model=f"{stored.name}@{stored.version}")
     response.headers["Location"] = f"/v1/models/{stored.name}@{stored.version}"
     return stored

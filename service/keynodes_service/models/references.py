@@ -25,6 +25,10 @@ _SLOTS = 1024
 _PATIENCE_SECONDS = 2
 
 
+# A project, and a reference within it.
+Scoped = tuple[str, str]
+
+
 class _Meaning(NamedTuple):
     version: Version
     slot: int
@@ -36,24 +40,24 @@ class References:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._meanings: dict[str, _Meaning] = {}
+        self._meanings: dict[Scoped, _Meaning] = {}
         self._readings = Flights[Version]()
         self._stamps = _shared_stamps()
         # Call before telling a client that a version exists. Only the first time costs anything.
-        self.saw = lru_cache(4096)(lambda name, version: self.changed(name))
+        self.saw = lru_cache(4096)(lambda project, name, version: self.changed(project, name))
 
-    def changed(self, name: str) -> None:
+    def changed(self, project: str, name: str) -> None:
         """Call after committing a change to a name's versions or aliases."""
-        self._stamps[_slot_of(name)] = secrets.randbits(64)
+        self._stamps[_slot_of(project, name)] = secrets.randbits(64)
 
-    def known(self, reference: str) -> Version | None:
+    def known(self, reference: Scoped) -> Version | None:
         meaning = self._meanings.get(reference)
         if meaning and self._stamps[meaning.slot] == meaning.stamp:
             return meaning.version
         return None
 
-    async def find(self, reference: str) -> Version:
-        slot = _slot_of(reference.partition("@")[0])
+    async def find(self, reference: Scoped) -> Version:
+        slot = _slot_of(reference[0], reference[1].partition("@")[0])
         stamp, last = self._stamps[slot], self._meanings.get(reference)
         if last and last.stamp == stamp:
             return last.version
@@ -69,7 +73,7 @@ class References:
                 self._meanings[reference] = last._replace(stamp=stamp)
             return last.version
 
-    def forget(self, reference: str) -> None:
+    def forget(self, reference: Scoped) -> None:
         self._meanings.pop(reference, None)
 
     def forget_version(self, version_id: str) -> None:
@@ -83,7 +87,7 @@ class References:
         if not versions:
             return []
 
-        def read() -> dict[str, Version]:
+        def read() -> dict[Scoped, Version]:
             with self._database.read() as connection:
                 return resolve_around(connection, versions)
 
@@ -95,12 +99,12 @@ class References:
                     self._meanings[reference] = meaning._replace(version=found[reference])
                 else:
                     self.forget(reference)
-        return [version for version in loaded if version.reference not in found]
+        return [version for version in loaded if (version.project, version.reference) not in found]
 
-    async def _read(self, reference: str, slot: int, stamp: int) -> Version:
+    async def _read(self, reference: Scoped, slot: int, stamp: int) -> Version:
         def read() -> Version:
             with self._database.read() as connection:
-                return resolve(connection, reference)
+                return resolve(connection, *reference)
 
         try:
             version = await run_in_threadpool(read)
@@ -109,12 +113,12 @@ class References:
             raise
         # A reply names its version, and a client may ask for that while the database is away.
         meaning = _Meaning(version, slot, stamp)
-        self._meanings[reference] = self._meanings[version.reference] = meaning
+        self._meanings[reference] = self._meanings[version.project, version.reference] = meaning
         return version
 
 
-def _slot_of(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace")) % _SLOTS
+def _slot_of(project: str, name: str) -> int:
+    return zlib.crc32(f"{project}/{name}".encode(errors="replace")) % _SLOTS
 
 
 def _shared_stamps() -> "memoryview[int]":

@@ -6,7 +6,7 @@ from keynodes.errors import InputError
 from keynodes.key_nodes.report import InputReport, KeyNodeReport
 from keynodes.tables import write_csv
 from keynodes.tables.names import listed
-from keynodes_service.access.guard import needs
+from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.logs import log
 from keynodes_service.models import aliases, files, queries
 from keynodes_service.models.schemas import (
@@ -37,18 +37,20 @@ NoQuery = Annotated[None, Depends(_refuse_query)]
 
 @catalog.get("/v1/models")
 def list_models(
+    caller: CallerDep,
     serving: ServingDep,
     limit: PageSize = 100,
     cursor: Annotated[str, Query(description="The last page's `next_cursor`.")] = "",
 ) -> Page[VersionSummary]:
     """The newest version of each name, by name."""
     with serving.database.read() as connection:
-        return queries.list_models(connection, limit=limit, cursor=cursor)
+        return queries.list_models(connection, caller.project, limit=limit, cursor=cursor)
 
 
 @catalog.get("/v1/models/{name}/versions")
 def list_versions(
     name: Name,
+    caller: CallerDep,
     serving: ServingDep,
     limit: PageSize = 100,
     cursor: Annotated[
@@ -57,27 +59,27 @@ def list_versions(
 ) -> Page[VersionSummary]:
     """Newest first."""
     with serving.database.read() as connection:
-        return queries.list_versions(connection, name, limit=limit, cursor=cursor)
+        return queries.list_versions(connection, caller.project, name, limit=limit, cursor=cursor)
 
 
 @catalog.get("/v1/models/{ref}")
-def get_model(ref: Reference, serving: ServingDep, _: NoQuery) -> ModelReply:
+def get_model(ref: Reference, caller: CallerDep, serving: ServingDep, _: NoQuery) -> ModelReply:
     """Its inputs, and its variants with their held-out metrics."""
     with serving.database.read() as connection:
-        model = queries.get_model(connection, ref)
-    serving.models.references.saw(model.name, model.version)
+        model = queries.get_model(connection, caller.project, ref)
+    serving.models.references.saw(caller.project, model.name, model.version)
     return model
 
 
 @catalog.delete("/v1/models/{ref}", status_code=204, dependencies=[needs("train")])
-def delete_model(ref: Reference, serving: ServingDep, _: NoQuery) -> None:
+def delete_model(ref: Reference, caller: CallerDep, serving: ServingDep, _: NoQuery) -> None:
     """`name@3` deletes that version, and `name` every version.
 
     It is a 409 while an alias points at one of them, or a job continues from one.
     """
     with serving.database.write() as connection:
-        version = queries.delete_versions(connection, ref)
-    serving.models.references.changed(version.name)
+        version = queries.delete_versions(connection, caller, ref)
+    serving.models.references.changed(caller.project, version.name)
     log("model deleted", model=ref)
 
 
@@ -87,11 +89,15 @@ def delete_model(ref: Reference, serving: ServingDep, _: NoQuery) -> None:
     responses=or_csv("name,contribution,cumulative,key\nage,0.41,0.41,true\n"),
 )
 def get_key_nodes(
-    ref: Reference, query: Annotated[FormatQuery, Query()], request: Request, serving: ServingDep
+    ref: Reference,
+    query: Annotated[FormatQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> KeyNodeReport | Response:
     """Which inputs matter, and the evidence. As CSV, it has a row for each input."""
     with serving.database.read() as connection:
-        report = queries.get_report(connection, ref)
+        report = queries.get_report(connection, caller.project, ref)
     if not query.wants_csv(request.headers.get("accept", "")):
         return report
     columns = {
@@ -105,6 +111,7 @@ def move_alias(
     name: Name,
     alias: AliasName,
     body: AliasRequest,
+    caller: CallerDep,
     serving: ServingDep,
     force: Annotated[bool, Query(description="The same as `force` in the body.")] = False,
 ) -> Alias:
@@ -115,19 +122,19 @@ def move_alias(
     """
     with serving.database.write() as connection:
         moved = aliases.move_alias(
-            connection, name, alias, body.version, serving.limits, force=force or body.force
+            connection, caller, name, alias, body.version, serving.limits, force=force or body.force
         )
-    serving.models.references.changed(name)
+    serving.models.references.changed(caller.project, name)
     log("alias moved", model=name, alias=alias, old=moved.previous_version, new=moved.version)
     return moved
 
 
 @catalog.delete("/v1/models/{name}/aliases/{alias}", status_code=204, dependencies=[needs("train")])
-def delete_alias(name: Name, alias: AliasName, serving: ServingDep) -> None:
+def delete_alias(name: Name, alias: AliasName, caller: CallerDep, serving: ServingDep) -> None:
     """The version that it pointed at stays."""
     with serving.database.write() as connection:
-        aliases.delete_alias(connection, name, alias)
-    serving.models.references.changed(name)
+        aliases.delete_alias(connection, caller, name, alias)
+    serving.models.references.changed(caller.project, name)
     log("alias deleted", model=name, alias=alias)
 
 

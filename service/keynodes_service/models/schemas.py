@@ -21,9 +21,13 @@ AliasName = Annotated[
 ]
 
 
+DIGEST = "The SHA-256 of the version's file. It tells versions apart even after a restore."
+
+
 class VersionSummary(Schema):
     name: str
     version: int
+    digest: str = Field(description=DIGEST)
     aliases: dict[str, int] = Field(
         description="Every alias of this name, and its version.", examples=[{"production": 3}]
     )

@@ -40,10 +40,10 @@ class Serving:
         async with self._turn_for(input_bytes):
             return await asyncio.get_running_loop().run_in_executor(threads, work)
 
-    def announce(self, job: Job) -> Job:
+    def announce(self, project: str, job: Job) -> Job:
         """Call before showing a job to a client, who may ask for its model by name at once."""
         if job.model:
-            self.models.references.saw(job.model.name, job.model.version)
+            self.models.references.saw(project, job.model.name, job.model.version)
         return job
 
     def close(self) -> None:

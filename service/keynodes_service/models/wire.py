@@ -8,9 +8,11 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import orjson
 from pydantic import Field, ValidationError
+from starlette.responses import Response
 
 from keynodes.errors import InputError
 from keynodes.schema import Schema
+from keynodes_service.models.store import Version
 from keynodes_service.web.problems import describe_mistakes
 
 Valid = TypeVar("Valid", bound=Schema)
@@ -25,6 +27,7 @@ HEADERS = {
     name: {"description": meaning, "schema": {"type": "string"}}
     for name, meaning in {
         "Keynodes-Model": "With a file: the version that answered.",
+        "Keynodes-Digest": "With a file: that version's digest.",
         "Keynodes-Variant": "With a file: the variant that answered.",
         "Keynodes-Warnings": "With a file: the warnings as a JSON list, if there are any.",
     }.items()
@@ -90,6 +93,11 @@ def file_headers(reference: str, variant: str | None, warnings: Sequence[str]) -
     if shown:
         headers["Keynodes-Warnings"] = json.dumps(shown).replace("\x7f", "\\u007f")
     return headers
+
+
+def with_digest(reply: Response, version: Version) -> Response:
+    reply.headers["Keynodes-Digest"] = version.digest
+    return reply
 
 
 def attachment(reference: str, ending: str) -> dict[str, str]:

@@ -1,12 +1,13 @@
 import asyncio
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 
-from keynodes_service.access.guard import needs
+from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
-from keynodes_service.operations.metrics import JobMetrics
+from keynodes_service.operations.metrics import JobMetrics, Scrape
 from keynodes_service.store.database import Database
 from keynodes_service.store.tables import jobs
 
@@ -32,9 +33,19 @@ async def ready(context: ContextDep) -> dict[str, str]:
 
 
 @router.get("/metrics", dependencies=[needs("predict")], response_class=Response)
-def metrics(request: Request, context: ContextDep) -> Response:
-    """Requests, latency, queue depth and job times, for Prometheus."""
-    text = request.app.state.metrics.render() + generate_latest(JobMetrics(context.database))
+def metrics(
+    request: Request,
+    caller: CallerDep,
+    context: ContextDep,
+    all_projects: Annotated[
+        bool, Query(description="For an admin key: every project's, with the label `project`.")
+    ] = False,
+) -> Response:
+    """The project's requests, latency, queue depth and job times, for Prometheus."""
+    if all_projects:
+        context.keyring.check(request.scope, "admin")
+    found = [*request.app.state.metrics.collect(), *JobMetrics(context.database).collect()]
+    text = generate_latest(Scrape(found, None if all_projects else caller.project))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

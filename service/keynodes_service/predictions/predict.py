@@ -11,9 +11,10 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, read_cells, write_csv
 from keynodes.tables.names import quote
+from keynodes_service.access.caller import CALLER
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.serving import QUICK_BYTES, Serving
-from keynodes_service.models.wire import CSV, file_headers, validated, write_large
+from keynodes_service.models.wire import CSV, file_headers, validated, with_digest, write_large
 from keynodes_service.predictions.schemas import PredictQuery
 from keynodes_service.web.bodies import read_body, read_upload
 
@@ -27,7 +28,7 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
         elif name == b"content-type":
             is_form = value[:9].lower() == b"multipart"
     as_csv = query.wants_csv(accept)
-    loaded = await serving.models.get(reference)
+    loaded = await serving.models.get(scope[CALLER].project, reference)
     loaded.check_takes_rows()
     if is_form:
         body = (await read_upload(Request(scope, receive), limits)).data
@@ -59,8 +60,9 @@ def _answer(
     answer = loaded.predict(cells, query, limits)
     if as_csv:
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
-        return Response(write_csv(answer.to_columns()), headers=headers, media_type=CSV)
-    reply = {"model": loaded.reference, **answer.to_dict()}
+        file = Response(write_csv(answer.to_columns()), headers=headers, media_type=CSV)
+        return with_digest(file, loaded.version)
+    reply = {"model": loaded.reference, "digest": loaded.version.digest, **answer.to_dict()}
     return Response(write_large(reply, cells.rows), media_type="application/json")
 
 

@@ -10,13 +10,13 @@ from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted
 from keynodes.limits import Limits
 from keynodes.tables import ReadOptions, parse_json, read_cells, read_parts
-from keynodes_service.access.guard import needs
+from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets.queries import get_summary, load_table
 from keynodes_service.inference_protocol.routes import router as protocol_router
 from keynodes_service.models.schemas import Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
-from keynodes_service.models.wire import HEADERS, or_csv, validated
+from keynodes_service.models.wire import HEADERS, or_csv, validated, with_digest
 from keynodes_service.predictions.forecast import forecast
 from keynodes_service.predictions.predict import predict
 from keynodes_service.predictions.schemas import (
@@ -72,14 +72,18 @@ async def predict_rows(
     openapi_extra=table_body(_ROWS),
 )
 async def score_file(
-    ref: Reference, query: Annotated[ScoreQuery, Query()], request: Request, serving: ServingDep
+    ref: Reference,
+    query: Annotated[ScoreQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> Response:
     """Predict for a file of any number of rows. The reply is whole, or else an error."""
-    loaded = await serving.models.get(ref)
+    loaded = await serving.models.get(caller.project, ref)
     loaded.check_takes_rows()
     try:
         with await spool_upload(request, serving.limits) as file:
-            return await serving.aside(
+            reply = await serving.aside(
                 lambda: score(loaded, read_parts(file, query, serving.limits), query),
                 file.seek(0, io.SEEK_END),
             )
@@ -87,6 +91,7 @@ async def score_file(
         raise HTTPException(
             507, f"The server's temporary folder cannot hold the file: {error.strerror or error}."
         ) from error
+    return with_digest(reply, loaded.version)
 
 
 @v1.post(
@@ -98,10 +103,11 @@ async def evaluate(
     query: Annotated[ReadOptions, Query()],
     request: Request,
     context: ContextDep,
+    caller: CallerDep,
     serving: ServingDep,
 ) -> Evaluation:
     """Each variant's metrics on a table that has the target, or on a dataset (role `train`)."""
-    model, limits = (await serving.models.get(ref)).model, serving.limits
+    model, limits = (await serving.models.get(caller.project, ref)).model, serving.limits
     body = (await read_upload(request, limits)).data
     stored = _dataset_named_in(body, limits)
     if stored is None:
@@ -112,11 +118,11 @@ async def evaluate(
 
     def size() -> int:
         with serving.database.read() as connection:
-            return get_summary(connection, stored.dataset_id).size_bytes
+            return get_summary(connection, caller.project, stored.dataset_id).size_bytes
 
     def measure() -> Evaluation:
         with serving.database.read() as connection:
-            table = load_table(connection, stored.dataset_id)
+            table = load_table(connection, caller.project, stored.dataset_id)
         return model.evaluate(table)
 
     return await serving.aside(measure, await serving.aside(size))
@@ -124,19 +130,19 @@ async def evaluate(
 
 @v1.get("/v1/models/{ref}/curves")
 async def get_curves(
-    ref: Reference, query: Annotated[VariantQuery, Query()], serving: ServingDep
+    ref: Reference, query: Annotated[VariantQuery, Query()], caller: CallerDep, serving: ServingDep
 ) -> ResponseCurves:
     """How the average prediction moves with each key node, or each input of a variant."""
-    model = (await serving.models.get(ref)).model
+    model = (await serving.models.get(caller.project, ref)).model
     return await serving.aside(lambda: model.response_curves(query.variant))
 
 
 @v1.get("/v1/models/{ref}/fit", dependencies=[needs("train")])
 async def get_fit(
-    ref: Reference, query: Annotated[VariantQuery, Query()], serving: ServingDep
+    ref: Reference, query: Annotated[VariantQuery, Query()], caller: CallerDep, serving: ServingDep
 ) -> HeldOutFit:
     """Actual beside predicted values for held-out training rows, or the confusion of classes."""
-    model = (await serving.models.get(ref)).model
+    model = (await serving.models.get(caller.project, ref)).model
     return await serving.aside(lambda: model.held_out_fit(query.variant))
 
 
@@ -148,28 +154,33 @@ async def get_fit(
     openapi_extra=_forecast_body(),
 )
 async def forecast_series(
-    ref: Reference, query: Annotated[ForecastQuery, Query()], request: Request, serving: ServingDep
+    ref: Reference,
+    query: Annotated[ForecastQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> Response:
     """With `{}`, continues the training series. With `history` rows, or a file of them, those.
 
     A form may have the covariates' coming values as a file, in the field `future`.
     """
-    loaded, limits = await serving.models.get(ref), serving.limits
+    loaded, limits = await serving.models.get(caller.project, ref), serving.limits
     files = await read_uploads(request, limits, ["future"])
     body, future = (files[name].data if name in files else None for name in ("file", "future"))
     size = sum(len(upload.data) for upload in files.values())
     as_csv = query.wants_csv(request.headers.get("accept", ""))
-    return await serving.aside(
+    reply = await serving.aside(
         lambda: forecast(loaded, body or b"", future, query, as_csv, limits), size
     )
+    return with_digest(reply, loaded.version)
 
 
 @v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])
 async def get_fitted(
-    ref: Reference, query: Annotated[FittedQuery, Query()], serving: ServingDep
+    ref: Reference, query: Annotated[FittedQuery, Query()], caller: CallerDep, serving: ServingDep
 ) -> Fitted:
     """A training series of a forecasting model, beside its one-step forecasts."""
-    model = (await serving.models.get(ref)).model
+    model = (await serving.models.get(caller.project, ref)).model
 
     def fit() -> Fitted:
         # It brings numba with it, which would slow the server's start.

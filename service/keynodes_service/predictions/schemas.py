@@ -6,7 +6,7 @@ from keynodes.forecasting.results import Forecast
 from keynodes.models.description import Label
 from keynodes.schema import Schema
 from keynodes.tables import ReadOptions
-from keynodes_service.models.schemas import Question, Share, VariantQuery
+from keynodes_service.models.schemas import DIGEST, Question, Share, VariantQuery
 from keynodes_service.models.wire import FormatQuery
 
 Numbers = list[float] | list[list[float]]
@@ -29,12 +29,19 @@ class PredictReply(Schema):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
-                {"model": "strength@3", "variant": "key", "predictions": [61.9], "warnings": []}
+                {
+                    "model": "strength@3",
+                    "digest": "9f2c…",
+                    "variant": "key",
+                    "predictions": [61.9],
+                    "warnings": [],
+                }
             ]
         }
     )
 
     model: str = Field(description="The version that answered.")
+    digest: str = Field(description=DIGEST)
     variant: str
     predictions: list[Label] | list[list[float]] = Field(
         description="One a row: a number, a label, or with several targets a list."
@@ -75,6 +82,7 @@ class ForecastRequest(ForecastOptions):
 
 class ForecastReply(Forecast):
     model: str = Field(description="The version that answered.")
+    digest: str = Field(description=DIGEST)
 
 
 class FittedQuery(VariantQuery):

@@ -143,6 +143,8 @@ def _sqlite_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
+        # SQLite's own knows only ASCII, so a search for "béton" would miss "BÉTON".
+        connection.create_function("lower", 1, lambda text: text and text.lower())
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA synchronous = FULL")
         if not _WAL_IS_SAFE:

@@ -19,6 +19,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
@@ -76,6 +77,18 @@ metadata = MetaData(
     }
 )
 
+DEFAULT_PROJECT = "default"
+
+# A project's row is made with its first key. A null limit means the operator's setting.
+projects = Table(
+    "projects",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("storage_bytes", BigInteger),
+    Column("queued_jobs", BigInteger),
+    Column("requests_per_second", BigInteger),
+)
+
 # A blob's id is that of the dataset, model version or checkpoint whose bytes it holds.
 blobs = Table(
     "blobs",
@@ -83,6 +96,14 @@ blobs = Table(
     Column("id", Words, primary_key=True),
     Column("piece", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+
+# Blobs that nothing owns: an upload under way, or what is left of something deleted.
+loose_blobs = Table(
+    "loose_blobs",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("expires_at", Double, nullable=False),
 )
 
 datasets = Table(
@@ -96,6 +117,10 @@ datasets = Table(
     Column("size_bytes", BigInteger, nullable=False),
     Column("created_at", Double, nullable=False, default=now()),
     Column("description", Json, nullable=False),
+    Column("project", Words, nullable=False, server_default=DEFAULT_PROJECT),
+    Column("idempotency_key", Words, unique=True, index=True),
+    Column("request_digest", Words),
+    Index(None, "project", "number", "size_bytes"),
     sqlite_autoincrement=True,
 )
 
@@ -132,10 +157,27 @@ jobs = Table(
     Column("webhook_due_at", Double, index=True),
     Column("request", Json, nullable=False),
     Column("warnings", Json, nullable=False),
+    Column("project", Words, nullable=False, server_default=DEFAULT_PROJECT),
+    # Empty if it was submitted without a stored key.
+    Column("key_id", Words, nullable=False, server_default=text("''")),
+    # A digest of the task, targets and inputs; see `models.naming`.
+    Column("signature", Words),
+    Column("webhook_host", Words),
+    Index(None, "project", "number"),
+    Index(None, "status", "project", "key_id", "number"),
     Index(None, "status", "number"),
     Index(None, "model_name", "number"),
     Index(None, "dataset_id", "number"),
     sqlite_autoincrement=True,
+)
+
+# When a worker last took a job from each key: the higher `turn`, the later.
+job_turns = Table(
+    "job_turns",
+    metadata,
+    Column("project", Words, primary_key=True),
+    Column("key_id", Words, primary_key=True),
+    Column("turn", BigInteger, nullable=False),
 )
 
 job_history = Table(
@@ -160,6 +202,7 @@ job_checkpoints = Table(
 job_times = Table(
     "job_times",
     metadata,
+    Column("project", Words, primary_key=True),
     Column("measure", Words, primary_key=True),
     Column("status", Words, primary_key=True),
     Column("bucket", Integer, primary_key=True),
@@ -171,6 +214,7 @@ job_times = Table(
 model_names = Table(
     "model_names",
     metadata,
+    Column("project", Words, primary_key=True),
     Column("name", Words, primary_key=True),
     Column("last_version", Integer, nullable=False),
 )
@@ -179,8 +223,10 @@ model_versions = Table(
     "model_versions",
     metadata,
     Column("id", Words, primary_key=True),
-    Column("name", Words, ForeignKey("model_names.name"), nullable=False),
+    Column("project", Words, nullable=False),
+    Column("name", Words, nullable=False),
     Column("version", Integer, nullable=False),
+    Column("digest", Words, nullable=False),
     Column("task", Words, nullable=False),
     Column("size_bytes", BigInteger, nullable=False),
     Column("created_at", Double, nullable=False, default=now()),
@@ -192,17 +238,22 @@ model_versions = Table(
     Column("lineage", Json),
     Column("description", Json, nullable=False),
     Column("report", Json, nullable=False),
-    UniqueConstraint("name", "version"),
+    UniqueConstraint("project", "name", "version"),
+    ForeignKeyConstraint(["project", "name"], ["model_names.project", "model_names.name"]),
 )
 
 model_aliases = Table(
     "model_aliases",
     metadata,
+    Column("project", Words, primary_key=True),
     Column("name", Words, primary_key=True),
     Column("alias", Words, primary_key=True),
     Column("version", Integer, nullable=False),
     Column("updated_at", Double, nullable=False, default=now(), onupdate=now()),
-    ForeignKeyConstraint(["name", "version"], ["model_versions.name", "model_versions.version"]),
+    ForeignKeyConstraint(
+        ["project", "name", "version"],
+        ["model_versions.project", "model_versions.name", "model_versions.version"],
+    ),
 )
 
 # A revoked key keeps its row: once any row exists, the service stays closed.
@@ -215,4 +266,20 @@ api_keys = Table(
     Column("digest", Words, nullable=False, unique=True),
     Column("created_at", Double, nullable=False, default=now()),
     Column("revoked_at", Double),
+    Column("project", Words, nullable=False, server_default=DEFAULT_PROJECT),
+)
+
+audit_events = Table(
+    "audit_events",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("project", Words, nullable=False),
+    Column("time", Double, nullable=False, default=now()),
+    Column("key_id", Words),
+    Column("action", Words, nullable=False),
+    Column("subject", Words, nullable=False),
+    Column("details", Json, nullable=False),
+    Column("request_id", Words),
+    Index(None, "project", "number"),
+    sqlite_autoincrement=True,
 )

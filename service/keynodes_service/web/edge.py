@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from keynodes_service.access.caller import CALLER, OPERATOR
 from keynodes_service.access.keyring import Keyring
 from keynodes_service.errors import ForbiddenError
 from keynodes_service.logs import log, log_error, request_id
@@ -69,7 +70,8 @@ class Edge:
                 await problem_response(error, scope)(scope, receive, send_with_id)
         seconds = perf_counter() - started
         route = scope.get(ROUTE) or getattr(scope.get("route"), "path", "other")
-        self._metrics.record(scope["method"], route, status, seconds)
+        project = scope.get(CALLER, OPERATOR).project
+        self._metrics.record(project, scope["method"], route, status, seconds)
         if status >= 400 or self._log_all or not route.endswith(_QUIET_ROUTES):
             log(
                 "request",
@@ -77,6 +79,7 @@ class Edge:
                 method=scope["method"],
                 path=scope["path"][:200],
                 status=status,
+                project=project,
                 ms=round(seconds * 1000, 1),
             )
         return None

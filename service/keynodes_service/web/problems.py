@@ -27,14 +27,15 @@ _STATUSES: dict[type[Exception], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
-    errors.QueueFullError: 429,
+    errors.TooManyError: 429,
+    errors.StorageFullError: 507,
     LimitError: 413,
     InputError: 422,
     TrainingError: 422,
 }
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "5"},
+    429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
 

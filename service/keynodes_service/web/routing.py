@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from keynodes.tables import parse_json
+from keynodes_service.access.caller import Role
 from keynodes_service.access.guard import needs
-from keynodes_service.access.keys import Role
 from keynodes_service.context import context_of
 from keynodes_service.web.bodies import read_body
 from keynodes_service.web.problems import MEDIA_TYPE, Problem
@@ -33,7 +33,10 @@ def api_router(tag: str, *, role: Role) -> APIRouter:
         generate_unique_id_function=lambda route: route.name,
         responses={
             "4XX": {"description": "The request is refused; `detail` says why.", **_PROBLEM},
-            "5XX": {"description": "The database is unavailable or full.", **_PROBLEM},
+            "5XX": {
+                "description": "The service is busy, or its database is away or full.",
+                **_PROBLEM,
+            },
         },
     )
 

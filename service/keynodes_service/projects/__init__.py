@@ -1,0 +1,1 @@
+"""Projects: their limits, and the record of who changed what in them."""
