@@ -10,8 +10,8 @@ from keynodes import TrainingOptions, plan, read_table
 from keynodes.training.auto import choose_recipes
 from keynodes.training.initial_weights import new_nodes
 from keynodes.training.learner import Learner
-from keynodes.training.problem import pose
-from keynodes.training.step_rules.descent import Descent
+from keynodes.training.problem import build_problem
+from keynodes.training.step_rules.state import initial_state
 
 ROWS, BATCH, STEPS = 4_096, 128, 320
 
@@ -30,12 +30,14 @@ def ours(x: np.ndarray, y: np.ndarray, nodes: int, segments: int, order: np.ndar
     table = read_table({f"x{i}": column for i, column in enumerate(x.T)} | {"y": y})
     settings = {"segments": segments, "batch_size": BATCH}
     options, random = TrainingOptions(target="y", algorithm=settings), np.random.default_rng(0)
-    problem = pose(plan(table, options), options.algorithm, 1, random)
+    problem = build_problem(plan(table, options), options.algorithm, 1, random)
     examples = problem.examples(problem.encoder.columns)
     (recipe,) = choose_recipes(problem, options.algorithm, "fast")
     network = new_nodes(nodes, examples, order, recipe, random)
-    rule = Descent(Learner(network, examples, np.zeros_like(problem.wanted)), recipe, ROWS, 1.0)
-    return fastest(lambda: rule.advance(order, STEPS, 0, 1))
+    learner = Learner(network, examples, np.zeros_like(problem.y))
+    state = initial_state(learner, recipe, ROWS, 1.0)
+    rates = np.full(STEPS, recipe.learning_rate, np.float32)
+    return fastest(lambda: learner.take_steps(order, rates, state.optimizer, state.constants, 0))
 
 
 def pytorch(x: np.ndarray, y: np.ndarray, nodes: int, order: np.ndarray) -> float:

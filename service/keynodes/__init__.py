@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from keynodes.errors import InputError, KeynodesError, LimitError, TrainingError
-    from keynodes.models.model import Model, Prediction
+    from keynodes.model.model import Model, Prediction
     from keynodes.monitor import Monitor
     from keynodes.options import TrainingOptions
     from keynodes.pipeline import compile_kernels, plan, train
@@ -29,12 +29,20 @@ __all__ = [
     "read_table",
     "train",
 ]
-_HOMES = ("errors", "monitor", "options", "tables", "planning", "models.model", "pipeline")
+_HOMES = {
+    "errors": ("InputError", "KeynodesError", "LimitError", "TrainingError"),
+    "model.model": ("Model", "Prediction"),
+    "monitor": ("Monitor",),
+    "options": ("TrainingOptions",),
+    "pipeline": ("compile_kernels", "plan", "train"),
+    "planning": ("Plan",),
+    "tables": ("ReadOptions", "Table", "read_table"),
+}
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, lightest module first: numba and polars take most of a second."""
-    for home in _HOMES if name in __all__ else ():
-        if found := getattr(import_module(f"keynodes.{home}"), name, None):
-            return found
+    """Import on first use: numba and polars take most of a second."""
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"keynodes.{home}"), name)
     raise AttributeError(f"module 'keynodes' has no attribute {name!r}")

@@ -15,3 +15,9 @@ class LimitError(InputError):
 
 class TrainingError(KeynodesError):
     """Training failed in a way that another attempt would repeat."""
+
+
+def require(condition: object, fault: str) -> None:
+    """For checks of stored data, whose reader words the `ValueError` for the user."""
+    if not condition:
+        raise ValueError(fault)

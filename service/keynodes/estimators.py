@@ -11,12 +11,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keynodes.algorithm import Effort
 from keynodes.errors import InputError
-from keynodes.models.model import Model, Prediction
+from keynodes.model.model import Model, Prediction
 from keynodes.options import TrainingOptions
+from keynodes.options.algorithm import Effort
 from keynodes.pipeline import train
-from keynodes.planning import FEWEST_ROWS
+from keynodes.planning.table import FEWEST_ROWS
 from keynodes.tables import Cells, Column, Rule, Table, read_cells, read_table
 from keynodes.tables.names import counted, listed, unique_names
 

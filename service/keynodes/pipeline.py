@@ -6,26 +6,30 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from keynodes.continuing.heirs import can_inherit, seat_heirs
 from keynodes.continuing.rehearsal import Rehearsal, plan_continuing, rehearse
-from keynodes.diagnosis import doubts, lost_to_time, score_baseline
+from keynodes.continuing.terms import continuable
+from keynodes.continuing.warm_members import add_warm_members, can_warm_start
 from keynodes.forecasting.pipeline import train_forecast
 from keynodes.forecasting.planning import ForecastPlan, plan_series
-from keynodes.key_nodes.extraction import Extraction
+from keynodes.inference.fitted import FittedTable
+from keynodes.key_nodes.extraction import extract
 from keynodes.key_nodes.findings import write_report
+from keynodes.key_nodes.path import EliminationPath
 from keynodes.key_nodes.variants import make_variants
 from keynodes.limits import DEFAULT_LIMITS, Limits
-from keynodes.models.assembly import assemble
-from keynodes.models.model import Model
+from keynodes.model.assembly import assemble
+from keynodes.model.diagnosis import diagnose, lost_to_time, score_baseline
+from keynodes.model.model import Model
 from keynodes.monitor import Monitor
-from keynodes.network.transfer import apply_functions
 from keynodes.options import TrainingOptions
-from keynodes.planning import Plan, plan_table
-from keynodes.sizing import check_network_size
+from keynodes.planning import Plan
+from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import committee_size, compose_committee
-from keynodes.training.problem import Problem, pose
+from keynodes.training.problem import Problem, build_problem
 from keynodes.training.run import Run, Threads
+from keynodes.training.sizing import check_network_size
+from keynodes.transfer import apply_functions
 
 _blas = cache(ThreadpoolController)
 
@@ -39,7 +43,7 @@ def plan(
 ) -> Plan:
     """Settle the task and the columns. Raises `InputError` for any mistake that they reveal."""
     if previous is not None:
-        planned = plan_continuing(table, options, limits, previous)
+        planned = plan_continuing(table, options, limits, continuable(previous))
     elif options.is_forecast:
         planned = plan_series(table, options)
     else:
@@ -65,15 +69,15 @@ def train(
     run = Run(monitor or Monitor(), options.seed, options.time_limit_seconds, threads)
     with _blas().limit(limits=1):
         if previous is not None:
-            rehearsal = rehearse(table, options, limits, previous, earlier_tables)
+            rehearsal = rehearse(table, options, limits, continuable(previous), earlier_tables)
             check_network_size(rehearsal.plan, options, limits)
-            return _continue(rehearsal, options, run)
+            return Model.of(_continue(rehearsal, options, run))
         planned, algorithm = plan(table, options, limits=limits), options.algorithm
         if isinstance(planned, ForecastPlan):
-            return train_forecast(planned, options, run)
+            return Model.of(train_forecast(planned, options, run))
         members, reserves = committee_size(algorithm, options.effort, planned.rows)
-        problem = pose(planned, algorithm, members, run.random(), reserves)
-        return _conclude(planned, _extract(planned, problem, options, run), run)
+        problem = build_problem(planned, algorithm, members, run.random(), reserves)
+        return Model.of(_conclude(planned, _extract(planned, problem, options, run), run))
 
 
 def compile_kernels() -> None:
@@ -87,28 +91,31 @@ def compile_kernels() -> None:
     apply_functions(["sigmoid"], np.zeros((1, 1), np.float32))
 
 
-def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Model:
+def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> FittedTable:
     planned, algorithm = rehearsal.plan, options.algorithm
     members, reserves = committee_size(algorithm, options.effort, planned.rows)
-    has_heirs = can_inherit(rehearsal.previous, algorithm)
-    if has_heirs and not reserves:  # then an heir replaces all but one of the members
+    has_warm_members = can_warm_start(rehearsal.previous, algorithm)
+    if (
+        has_warm_members and not reserves
+    ):  # then the old network replaces all but one of the members
         members = 1
-    extraction = _extract(planned, rehearsal.pose(algorithm, members, run.random()), options, run)
-    if has_heirs:
-        seat_heirs(extraction, rehearsal, run)
-    return rehearsal.describe(_conclude(planned, extraction, run))
+    problem = rehearsal.build_problem(algorithm, members, run.random())
+    path = _extract(planned, problem, options, run)
+    if has_warm_members:
+        path = add_warm_members(path, rehearsal, run)
+    return rehearsal.describe(_conclude(planned, path, run))
 
 
-def _extract(planned: Plan, problem: Problem, options: TrainingOptions, run: Run) -> Extraction:
+def _extract(
+    planned: Plan, problem: Problem, options: TrainingOptions, run: Run
+) -> EliminationPath:
     recipes = compose_committee(problem, options.algorithm, options.effort, run)
-    extraction = Extraction(problem, recipes, planned.key_nodes, run)
-    extraction.run()
-    return extraction
+    return extract(problem, recipes, planned.key_nodes, run)
 
 
-def _conclude(planned: Plan, extraction: Extraction, run: Run) -> Model:
-    problem, baseline = extraction.problem, score_baseline(extraction.problem)
-    report, variants = write_report(extraction), make_variants(extraction, run)
+def _conclude(planned: Plan, path: EliminationPath, run: Run) -> FittedTable:
+    problem, baseline = path.problem, score_baseline(path.problem)
+    report, variants = write_report(path), make_variants(path, run)
     best = min((variant.held_out for variant in variants), key=lambda scores: scores.error)
-    warnings = planned.warnings + doubts(problem, best, baseline) + lost_to_time(extraction)
+    warnings = planned.warnings + diagnose(problem, best, baseline) + lost_to_time(path)
     return assemble(planned, problem, variants, baseline, report, warnings)

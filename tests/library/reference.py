@@ -6,8 +6,8 @@ from keynodes import plan, read_table
 from keynodes.encoding.features import LevelFeature
 from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
 from keynodes.network.network import Network
-from keynodes.network.transfer import TRANSFER_FUNCTIONS, function_codes
-from keynodes.training.problem import pose
+from keynodes.training.problem import build_problem
+from keynodes.transfer import TRANSFER_FUNCTIONS, function_codes
 from tests.library.support import options
 
 
@@ -72,13 +72,13 @@ def built(encoder, learned):
     return links
 
 
-def mean_loss(targets, sums, wanted):
-    if targets.loss == "cross_entropy":
-        if targets.size == 1:
-            sums, wanted = np.hstack([0 * sums, sums]), np.hstack([1 - wanted, wanted])
-        return np.mean(np.log(np.exp(sums).sum(axis=1)) - (sums * wanted).sum(axis=1))
-    misses = activate(targets.functions, sums) - wanted
-    return (np.abs(misses) if targets.loss == "absolute" else misses**2 / 2).sum(axis=1).mean()
+def mean_loss(loss, raw, y):
+    if loss.name == "cross_entropy":
+        if loss.size == 1:
+            raw, y = np.hstack([0 * raw, raw]), np.hstack([1 - y, y])
+        return np.mean(np.log(np.exp(raw).sum(axis=1)) - (raw * y).sum(axis=1))
+    misses = activate(loss.functions, raw) - y
+    return (np.abs(misses) if loss.name == "absolute" else misses**2 / 2).sum(axis=1).mean()
 
 
 def mixed_table(rows, seed=0, classes=0, words=4):
@@ -98,7 +98,7 @@ def posed(columns, **fields):
     """The problem, and its columns' values."""
     job = options(**fields)
     planned = plan(read_table(columns), job)
-    problem = pose(planned, job.algorithm, 5, np.random.default_rng(0))
+    problem = build_problem(planned, job.algorithm, 5, np.random.default_rng(0))
     return problem, problem.values[: len(planned.inputs)]
 
 

@@ -127,7 +127,7 @@ def test_made_up_rows_do_not_teach_the_scorers_where_they_may_echo_the_new_rows(
         first, second = (one | {"y": one["y"] > 14} for one in (first, second))
     previous = fit(first, algorithm={"hidden_nodes": 64})
     for table, is_taught in (first, False), (second, True):
-        problem = rehearsed(previous, table, []).pose(
+        problem = rehearsed(previous, table, []).build_problem(
             options().algorithm, 1, np.random.default_rng(0)
         )
         assert (problem.folds[0].training.max() >= 300) == is_taught
@@ -157,7 +157,7 @@ def test_groups_are_inherited_and_made_up_rows_never_score(is_stored):
     first, second = (one | {"lot": np.arange(len(one["y"])) % 20} for one in (OLD, NEW))
     found = rehearsed(fit(first, validation={"group": "lot"}), second, [first] * is_stored)
     groups = found.plan.groups[: found.new_rows.stop]
-    problem = found.pose(options().algorithm, 5, np.random.default_rng(0))
+    problem = found.build_problem(options().algorithm, 5, np.random.default_rng(0))
     for fold in problem.folds:
         assert fold.held_out.max() < len(groups)
         real = fold.training[fold.training < len(groups)]
@@ -180,7 +180,7 @@ def test_a_transplanted_network_answers_as_before(classes, before, after):
     algorithm = {"segments": before, "soft_clip": False}
     previous, job = fit(first, algorithm=algorithm), {"segments": after, "soft_clip": False}
     found = rehearsed(previous, second, [first])
-    problem = found.pose(options(algorithm=job).algorithm, 1, np.random.default_rng(0))
+    problem = found.build_problem(options(algorithm=job).algorithm, 1, np.random.default_rng(0))
     network = transplant(previous, "full", found.plan, problem.encoder, problem.targets)
     asked = read_cells(take(first, ~np.isnan(first["skewed"])))
     reader = Reader([column.rule for column in found.plan.inputs])

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from keynodes import Monitor
-from keynodes.algorithm import Algorithm
-from keynodes.encoding.effects import level_effects
+from keynodes.encoding.target_encoding import level_effects
+from keynodes.options.algorithm import Algorithm
 from keynodes.training import folds
 from keynodes.training.auto import choose_recipes
 from keynodes.training.growth import grow

@@ -10,11 +10,12 @@ from numpy.testing import assert_allclose
 from keynodes.arrays import aligned_zeros
 from keynodes.kernels.forward import BLANK, CHUNK
 from keynodes.kernels.lanes import LANES
-from keynodes.kernels.steps import Constants, Motion
+from keynodes.kernels.steps import Constants, OptimizerState
+from keynodes.losses import AbsoluteError
 from keynodes.network.blocks import from_blocks
-from keynodes.network.transfer import TRANSFER_FUNCTIONS
 from keynodes.training.learner import Learner
 from keynodes.training.step_rules.coupling import new_bends, new_whitening
+from keynodes.transfer import TRANSFER_FUNCTIONS
 from tests.library.reference import (
     SMOOTH,
     activate,
@@ -38,21 +39,23 @@ class Case:
         target = "y" if classes else ["y", "a"]
         problem, values = posed(columns, target=target, algorithm={"segments": 4} | algorithm)
         self.encoder, self.nodes = problem.encoder, nodes
-        self.targets = problem.targets.model_copy(update={"loss": loss or problem.targets.loss})
+        self.targets = problem.targets
+        if loss:
+            self.targets = replace(self.targets, loss=AbsoluteError.fit(problem.y))
         examples = replace(problem.examples(self.encoder.columns), targets=self.targets)
         network = random_network(self.encoder, nodes, self.targets.size, functions)
-        given = network.direct_sums(examples.inputs)
+        given = network.direct_outputs(examples.inputs)
         self.learner = Learner(network, examples, given)
         self.functions = [TRANSFER_FUNCTIONS[i] for i in network.functions]
         self.read = design(self.encoder, values[:, ROWS])[0]
-        self.given, self.wanted = given[ROWS], problem.wanted[ROWS]
+        self.offset, self.y = given[ROWS], problem.y[ROWS]
 
     def unpack(self, blocks):
         return [part.astype(float) for part in from_blocks(blocks, self.nodes, self.targets.size)]
 
     def loss(self, links, outgoing, biases):
         hidden = activate(self.functions, self.read @ built(self.encoder, links))
-        return mean_loss(self.targets, self.given + hidden @ outgoing.T + biases, self.wanted)
+        return mean_loss(self.targets.loss, self.offset + hidden @ outgoing.T + biases, self.y)
 
     def check(self):
         learned, random = self.unpack(self.learner.learned), np.random.default_rng(0)
@@ -88,7 +91,7 @@ def test_a_threshold_borrows_the_sigmoids_slope():
     case = Case(nodes=5, functions=["threshold"], segments=0)
     links, outgoing, _ = case.unpack(case.learner.learned)
     sums = case.read @ built(case.encoder, links)
-    misses = case.given + (sums > 0) @ outgoing.T - case.wanted
+    misses = case.offset + (sums > 0) @ outgoing.T - case.y
     deltas = misses @ outgoing * sigmoid(sums) * (1 - sigmoid(sums)) / len(ROWS)
     case.learner.differentiate(ROWS)
     plain = slice(BLANK + 1, case.encoder.bounds[len(case.encoder.numbers)])
@@ -116,7 +119,7 @@ def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whiteni
     case, twin = Case(segments=segments), Case(segments=segments)
     shape, encoder = case.learner.learned.shape, case.encoder
     shares = np.linspace(0.3, 1, shape[1], dtype=np.float32)
-    motion = Motion(
+    state = OptimizerState(
         *(aligned_zeros(*shape) for _ in range(3)),
         np.ones((shape[0], len(encoder.columns) + 1, LANES), np.float32),
         shares,
@@ -133,11 +136,11 @@ def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whiteni
     for first, stop in pairwise(bounds):
         is_rise_of[first + 1 : stop, first] = 1
     bends, turn = np.zeros((shape[1], 1)), np.eye(shape[1])
-    bends[: len(motion.bends.rises), 0] = motion.bends.rises
+    bends[: len(state.bends.rises), 0] = state.bends.rises
     if whitening:
-        turn[np.ix_(plain, plain)] += motion.whitening.excess
+        turn[np.ix_(plain, plain)] += state.whitening.excess
     rates, order = np.array([0.01, 0.02, 0.02, 0.015, 0.005], np.float32), ROWS[:260]
-    case.learner.take_steps(order, rates, motion, Constants(0.9, 0.98, 0.5, 0.0), 0)
+    case.learner.take_steps(order, rates, state, Constants(0.9, 0.98, 0.5, 0.0), 0)
 
     learned, for_weights, for_bends = twin.learner.learned.astype(float), Adam(), Adam()
     for rate, batch in zip(rates, np.split(order, 5), strict=True):

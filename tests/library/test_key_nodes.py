@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from keynodes import Monitor
-from keynodes.algorithm import Algorithm
 from keynodes.key_nodes.contribution import plain_contribution_rates
 from keynodes.key_nodes.exchange import Exchange
+from keynodes.options.algorithm import Algorithm
 from keynodes.training.auto import choose_recipes
-from keynodes.training.committee import Seats
+from keynodes.training.committee import CommitteeSpec
 from keynodes.training.run import Run
 from tests.library.reference import posed
 from tests.library.support import TRUE_INPUTS, fit, friedman, rmse, uniform, variant
@@ -119,8 +119,8 @@ def test_a_trade_brings_in_an_input_that_does_the_work_of_two(pinned, wanted):
     total = columns["x1"] + columns["x2"]
     table = {"a": columns["x0"], "x1": columns["x1"], "x2": columns["x2"], "sum": total}
     problem, _ = posed(table | {"y": table["a"] + 3 * total + 0.1 * noise})
-    seats = Seats.of(problem, choose_recipes(problem, Algorithm(), "fast")).scouts
-    exchange = Exchange(problem, seats, Run(Monitor(), threads=1))
+    specs = CommitteeSpec.of(problem, choose_recipes(problem, Algorithm(), "fast")).cv_members
+    exchange = Exchange(problem, specs, Run(Monitor(), threads=1))
     assert exchange.improve(["x1", "a", "x2", "sum"], 2, pinned) == wanted
     assert exchange.improve(["a", "sum", "x1", "x2"], 2, []) == {"a", "sum"}
 

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 
 from keynodes.encoding.encoder import MOST_PIECEWISE
 from keynodes.key_nodes.contribution import plain_contribution_rates, threshold_count
-from keynodes.key_nodes.influence import shuffled_sums
+from keynodes.key_nodes.influence import shuffled_outputs
 from keynodes.network.network import join
-from keynodes.network.transfer import apply_functions
 from keynodes.training.node_selection import select_nodes
+from keynodes.transfer import apply_functions
 from tests.library.reference import (
     FORMULAS,
     design,
@@ -79,7 +79,7 @@ def test_features_are_measured_on_the_column():
 def test_shuffled_sums_are_those_of_really_shuffling(segments):
     network, values = network_and_values(segments)
     partners = np.random.default_rng(0).permutation(values.shape[1])
-    sums = shuffled_sums(network, network.encoder.encode(values), partners)
+    sums = shuffled_outputs(network, network.encoder.encode(values), partners)
     for column, own in enumerate(sums):
         shuffled = values.copy()
         shuffled[column] = values[column, partners]
@@ -121,12 +121,12 @@ def test_node_selection_stays_within_its_allowance(classes, share):
     problem, values = posed(mixed_table(3_000, classes=classes), algorithm={"segments": 0})
     targets, examples = problem.targets, problem.examples(problem.encoder.columns)
     network = random_network(problem.encoder, 300, targets.size, ["sigmoid", "bell"])
-    before = targets.respond(answers(network, values))
+    before = targets.loss.inverse_link(answers(network, values))
     allowed = share * before.var(axis=0).sum()
     smaller = select_nodes(network, examples, allowed, np.random.default_rng(0))
     assert smaller.hidden_nodes < 240
     # The allowance is judged on a sample of the rows.
-    assert targets.row_errors(answers(smaller, values), before).mean() < 1.25 * allowed
+    assert targets.loss.row_errors(answers(smaller, values), before).mean() < 1.25 * allowed
 
 
 def test_node_selection_keeps_a_network_that_has_nothing_to_spare():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from keynodes import LimitError
-from keynodes.answers import predictor
-from keynodes.answers.responder import Responder
+from keynodes.inference import predictor
+from keynodes.inference.variant_predictor import VariantPredictor
 from tests.models.support import (
     fit,
     pair_model,
@@ -73,7 +73,7 @@ def test_effects_are_shapley_values(functions):
     x = np.random.default_rng(0).normal(1, 1, (3, 1_000))
     columns = {"a": x[0], "b": x[1], "c": x[2], "y": x[0] * x[1] + x[2] ** 2}
     model = fit(columns, algorithm={"hidden_functions": functions})
-    responder, row = Responder(model, "full"), [2.5, -0.5, 2]
+    responder, row = VariantPredictor(model, "full"), [2.5, -0.5, 2]
     exact = np.zeros(3)
     for order in permutations(range(3)):
         rows = responder.reference.copy()

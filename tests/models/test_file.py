@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from keynodes import InputError, LimitError, Model
 from keynodes.limits import Limits
-from keynodes.models.file import PREAMBLE, seal
+from keynodes.model.file import PREAMBLE, seal
 from tests.models.support import (
     forecast_model,
     pair_model,

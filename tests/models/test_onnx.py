@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from keynodes.algorithm import TransferFunction
+from keynodes.options.algorithm import TransferFunction
 from keynodes.tables.cells import as_text
 from tests.models.support import (
     fit,
@@ -47,7 +47,7 @@ def check(model, columns, variant=None):
     else:
         assert list(found) == ["prediction"]
         assert found["prediction"].shape == expected.predictions.shape
-        scales = model.targets.scales
+        scales = model.loss.scales
         pair = found["prediction"] / scales, expected.predictions / scales
         np.testing.assert_allclose(*pair, rtol=2e-5, atol=2e-5)
 

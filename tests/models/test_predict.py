@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keynodes import InputError, Model
-from keynodes.answers import responder
+from keynodes.inference import variant_predictor
 from keynodes.tables import write_csv
 from tests.models.support import (
     fit,
@@ -177,7 +177,7 @@ def test_slices_change_nothing(monkeypatch):
     columns = plant(300, seed=2)
     columns["a"][[150, 299]], columns["b"][170] = np.nan, 50
     whole = plant_model().predict(columns, interval=0.9)
-    monkeypatch.setattr(responder, "_SLICE_CELLS", 400)
+    monkeypatch.setattr(variant_predictor, "_SLICE_CELLS", 400)
     sliced = Model.from_bytes(plant_model().to_bytes()).predict(columns, interval=0.9)
     assert sliced.warnings == whole.warnings
     assert "Row 151, column 'a': the value is missing, like 1 more row" in whole.warnings[0]
@@ -204,7 +204,7 @@ def test_probabilities_are_those_that_training_scores():
     for model in pets_model(), fit(pets(200) | {"y": pets(200)["y"] == "cat"}):
         columns, network = pets(200, seed=1), model.networks["full"]
         values = np.array([columns[name] for name in network.encoder.columns])
-        expected = model.targets.decode(network.forward(network.encoder.encode(values)))
+        expected = model.loss.decode(network.forward(network.encoder.encode(values)))
         assert model.predict(columns).probabilities == pytest.approx(expected, abs=1e-6)
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from keynodes import InputError
-from keynodes.answers.intervals import Spread
-from keynodes.training.calibration import fit_scale
+from keynodes.inference.intervals import ConformalScale
+from keynodes.losses.calibration import fit_scale
 from tests.models.support import fit, pair_model, pets, pets_model, plant, plant_model
 
 
@@ -47,7 +47,7 @@ def test_each_target_has_its_own_interval():
 
 
 def test_the_quantile_allows_for_few_rows():
-    spread = Spread(np.array([[1.0, 1.0]]), np.arange(1, 20, dtype=np.float32)[None])
+    spread = ConformalScale(np.array([[1.0, 1.0]]), np.arange(1, 20, dtype=np.float32)[None])
     widths = [spread.half_widths(np.zeros((1, 0)), p).item() for p in (0.01, 0.9, 0.95, 0.99)]
     assert widths[:3] == [1, 18, 19]
     assert widths[3] == pytest.approx(19 * 2.576 / 1.96, rel=1e-3)
@@ -57,7 +57,7 @@ def test_scores_are_those_of_a_fit_without_the_row():
     random = np.random.default_rng(0)
     signs = random.normal(size=(3_000, 60)).astype(np.float32)
     misses = np.abs(random.normal(size=(3_000, 1))).astype(np.float32)
-    spread = Spread.fit(signs[:300], misses[:300])
+    spread = ConformalScale.fit(signs[:300], misses[:300])
     assert (misses[300:] <= spread.half_widths(signs[300:], 0.9)).mean() == pytest.approx(0.9, 0.03)
 
 

@@ -9,8 +9,11 @@ from keynodes.training.auto import choose_recipes
 from keynodes.training.initial_weights import new_nodes
 from keynodes.training.learner import Learner
 from keynodes.training.paced_learner import PacedLearner
-from keynodes.training.problem import pose
+from keynodes.training.problem import build_problem
 from keynodes.training.run import Log, Run
+from keynodes.training.step_rules import run_epochs
+from keynodes.training.step_rules.batches import Batches
+from keynodes.training.step_rules.state import initial_state
 
 
 @cache
@@ -99,22 +102,27 @@ class Parts:
     def __init__(self, kind, rows=500, **algorithm):
         options, self.random = options_for(algorithm), np.random.default_rng(0)
         planned = plan(read_table(columns(kind, rows)), options)
-        problem = pose(planned, options.algorithm, 1, self.random)
+        problem = build_problem(planned, options.algorithm, 1, self.random)
         self.examples, self.fold = problem.examples(problem.encoder.columns), problem.folds[0]
         self.recipe = choose_recipes(problem, options.algorithm, "fast")[0]
         self.history, self.rows = History(), self.fold.training
         self.log = Log(Run(self.history), "full")
         size = self.recipe.node_batches[0]
         self.nodes = new_nodes(size, self.examples, self.rows, self.recipe, self.random)
-        self.given = np.zeros_like(self.examples.wanted)
+        self.offset = np.zeros_like(self.examples.y)
         self.learner = self.new_learner()
 
     def new_learner(self):
-        return PacedLearner(self.nodes, self.examples, self.given, self.log.run)
+        return PacedLearner(self.nodes, self.examples, self.offset, self.log.run)
 
     def rule(self, kind, learner=None):
         learner = learner or self.learner
-        return kind(learner, self.recipe, len(self.rows), 1.0, self.random, self.log)
+        rows, recipe = len(self.rows), self.recipe
+        batches = Batches(learner, recipe, rows, self.random, self.log)
+        return kind(batches, initial_state(learner, recipe, rows, 1.0))
+
+    def learn(self, rule, first, epochs, rows=None):
+        run_epochs(rule, self.rows if rows is None else rows, first, epochs, self.log.run)
 
     def gradient(self):
         self.learner.differentiate(self.rows)

@@ -61,7 +61,7 @@ def test_a_small_unbounded_node_with_large_outgoing_weights_stays():
 def test_a_change_that_hurts_validation_is_undone():
     loose = {"merge_correlation": 0.01, "minimum_dispersion": 1e-6}
     parts = Parts("curve", preset="self_adjusting", node_batches=[3], **loose)
-    parts.examples.wanted[:] = parts.nodes.forward(parts.examples.inputs)
+    parts.examples.y[:] = parts.nodes.forward(parts.examples.inputs)
     assert pruned(parts, parts.nodes) is parts.nodes
     assert parts.history.details("rollback")[0].startswith("Undid 3 ")
 

@@ -7,9 +7,9 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from keynodes.algorithm import TransferFunction
-from keynodes.network.transfer import function_codes
+from keynodes.options.algorithm import TransferFunction
 from keynodes.training.growth import grow
+from keynodes.transfer import function_codes
 from tests.techniques.support import Fitted, Parts
 
 FUNCTIONS = list(get_args(TransferFunction))

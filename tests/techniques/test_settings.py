@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from keynodes.algorithm import Algorithm
+from keynodes.options.algorithm import Algorithm
 from tests.techniques.support import Fitted
 
 PRESETS = ["auto", "classic", "improved", "self_adjusting"]

@@ -3,14 +3,14 @@ import pytest
 
 from keynodes.training.skip_learning import Skipper
 from keynodes.training.step_rules.dynamic import Dynamic
-from keynodes.training.step_rules.planned import Planned
+from keynodes.training.step_rules.scheduled import Scheduled
 from tests.techniques.support import Fitted, Parts, count_rows
 
 
 @pytest.fixture
 def learned():
     parts = Parts("sides", preset="classic", momentum=0.9)
-    parts.rule(Planned).learn(parts.rows, 0, 200)
+    parts.learn(parts.rule(Scheduled), 0, 200)
     parts.learner.measure(parts.rows)
     return parts
 
@@ -23,7 +23,7 @@ def test_rows_under_the_minimum_error_are_not_computed(learned):
     assert skipper.skipped == pytest.approx(len(skipped) / len(learned.rows))
 
     learner.errors[:] = -1
-    learned.rule(Planned).learn(active, 0, 3)
+    learned.learn(learned.rule(Scheduled), 0, 3, active)
     assert (learner.errors[skipped] == -1).all() and (learner.errors[active] >= 0).all()
 
 
@@ -31,18 +31,18 @@ def test_a_skipped_row_comes_back_once_it_is_wrong(learned):
     learner, skipper = learned.learner, Skipper(learned.rows, 0.05)
     easiest = learned.rows[learner.errors[learned.rows].argmin()]
     skipper.choose(learner)
-    learned.examples.wanted[easiest] = 1 - learned.examples.wanted[easiest]
+    learned.examples.y[easiest] = 1 - learned.examples.y[easiest]
     is_active = [easiest in skipper.choose(learner) for _ in range(5)]
     assert not is_active[0] and is_active[-1]
 
 
-@pytest.mark.parametrize("kind", [Planned, Dynamic])
+@pytest.mark.parametrize("kind", [Scheduled, Dynamic])
 def test_the_gradient_stays_a_mean_over_all_rows(kind):
     parts = Parts("curve", preset="classic", learning_rate=0.01)
     learner, quarter = parts.learner, parts.rows[: len(parts.rows) // 4]
     learner.differentiate(quarter)
     expected = learner.learned - 0.01 * learner.gradient / 4
-    parts.rule(kind).learn(quarter, 0, 1)
+    parts.learn(parts.rule(kind), 0, 1, quarter)
     np.testing.assert_allclose(learner.learned, expected, atol=1e-6)
 
 

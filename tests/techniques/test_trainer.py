@@ -48,9 +48,9 @@ def test_the_training_error_is_of_the_current_weights_on_every_row(skip_learning
     parts = Parts("sides", preset="classic", epochs=300, skip_learning=skip_learning)
     examples, fold = parts.examples, parts.fold
     network = train_nodes(
-        parts.nodes, parts.given, examples, fold, parts.recipe, parts.random, parts.log
+        parts.nodes, parts.offset, examples, fold, parts.recipe, parts.random, parts.log
     ).network
-    errors = examples.targets.row_errors(network.forward(examples.inputs), examples.wanted)
+    errors = examples.targets.loss.row_errors(network.forward(examples.inputs), examples.y)
     best = min(parts.history.points, key=lambda point: point.validation_error)
     assert best.training_error == pytest.approx(np.sqrt(errors[fold.training].mean()), rel=1e-4)
     assert best.validation_error == pytest.approx(np.sqrt(errors[fold.stopping].mean()), rel=1e-4)
@@ -108,16 +108,16 @@ class StoppedError(Exception):
     ids=str,
 )
 def test_the_monitor_is_asked_within_a_pass_over_many_rows(algorithm, monkeypatch):
-    monkeypatch.setattr(paced_learner, "_WORK_BETWEEN_LOOKS", 2e6)
-    rows_between_looks = count_rows(monkeypatch)
+    monkeypatch.setattr(paced_learner, "_WORK_BETWEEN_CHECKS", 2e6)
+    rows_between_checks = count_rows(monkeypatch)
 
     class Looker(Monitor):
         def check(self):
-            rows_between_looks.append(0)
+            rows_between_checks.append(0)
 
     options = options_for(algorithm | {"epochs": 20, "node_batches": [8]})
     train(read_table(columns("curve", 4_000)), options, monitor=Looker(), threads=1)
-    assert 0 < max(rows_between_looks) < 1_000
+    assert 0 < max(rows_between_checks) < 1_000
 
 
 def test_a_million_epochs_take_little_memory_and_can_be_cancelled():

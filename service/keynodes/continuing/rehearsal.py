@@ -1,41 +1,45 @@
-"""The rows that a continued model learns from: the earlier ones, the new, then any made up."""
+"""The rows that a continued model learns from: the earlier ones, the new, then any synthetic."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keynodes.algorithm import Algorithm
 from keynodes.arrays import Indices
-from keynodes.continuing.made_up import make_up_rows
 from keynodes.continuing.stacking import stack, unrepeated
+from keynodes.continuing.synthetic_rows import synthetic_rows
 from keynodes.continuing.terms import agree_terms
+from keynodes.inference.fitted import FittedTable
+from keynodes.inference.predictor import predict_once
 from keynodes.limits import Limits
-from keynodes.models.model import Model
 from keynodes.options import TrainingOptions
-from keynodes.planning import Plan, plan_table
+from keynodes.options.algorithm import Algorithm
+from keynodes.planning import Plan
+from keynodes.planning.table import plan_table
 from keynodes.tables import Column, Reader, Table, read_cells
 from keynodes.tables.names import counted, listed
 from keynodes.training.folds import Fold
-from keynodes.training.problem import PARTS, Problem, pose
+from keynodes.training.problem import PARTS, Problem, build_problem
 
-_FEWEST_MADE_UP, _MOST_MADE_UP, _MOST_CELLS = 200, 20_000, 10_000_000
+_FEWEST_SYNTHETIC, _MOST_SYNTHETIC, _MOST_CELLS = 200, 20_000, 10_000_000
 _FAMILIAR, _JUDGED_ROWS = 0.9, 5_000  # times the held-out error
 _UNCOUNTED = 0.02  # of the earlier rows: other inputs may make a few more of them equal
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    previous: Model
+    previous: FittedTable
     plan: Plan
-    new_rows: range  # those before are earlier rows, and those after are made up
-    gone: int  # earlier rows that the made-up ones stand for
-    is_familiar: bool  # the new rows may be among those, so made-up rows may give them away
+    new_rows: range  # those before are earlier rows, and those after are synthetic
+    gone: int  # earlier rows that the synthetic ones stand for
+    is_familiar: bool  # the new rows may be among those, so synthetic rows may give them away
 
-    def pose(self, algorithm: Algorithm, members: int, random: np.random.Generator) -> Problem:
-        """Made-up rows never score a model: they have no noise, and are not the truth."""
+    def build_problem(
+        self, algorithm: Algorithm, members: int, random: np.random.Generator
+    ) -> Problem:
+        """Synthetic rows never score a model: they have no noise, and are not the truth."""
         plan, real = self.plan, np.arange(self.new_rows.stop)
-        problem = pose(plan, algorithm, members, random)
+        problem = build_problem(plan, algorithm, members, random)
         if not self.gone:
             return problem
         real_plan = replace(
@@ -45,16 +49,19 @@ class Rehearsal:
             groups=None if plan.groups is None else plan.groups[real],
             times=None if plan.times is None else plan.times[real],
         )
-        split, made_up = pose(real_plan, algorithm, members, random), range(len(real), plan.rows)
-        scoring = serving = [_Mixed.of(fold, made_up, random) for fold in split.serving_folds]
+        split, synthetic = (
+            build_problem(real_plan, algorithm, members, random),
+            range(len(real), plan.rows),
+        )
+        scoring = serving = [_Mixed.of(fold, synthetic, random) for fold in split.serving_folds]
         if self.is_familiar:
             scoring = split.folds
         elif split.serving_folds is not split.folds:
-            scoring = [_Mixed.of(fold, made_up, random) for fold in split.folds]
+            scoring = [_Mixed.of(fold, synthetic, random) for fold in split.folds]
         return replace(problem, folds=scoring, serving_folds=serving)
 
-    def describe(self, model: Model) -> Model:
-        """Count the rows that are gone, and keep their ranges, in place of the made-up ones."""
+    def describe(self, model: FittedTable) -> FittedTable:
+        """Count the rows that are gone, and keep their ranges, in place of the synthetic ones."""
         if not self.gone:
             return model
         inputs, earlier = [], {one.name: one for one in self.previous.description.inputs}
@@ -80,13 +87,13 @@ class Rehearsal:
 
 
 class _Mixed(Fold):
-    """Some made-up rows help to decide when training stops, or only the new rows would count."""
+    """Some synthetic rows help to decide when training stops, or only the new rows would count."""
 
     watched: Indices
 
     @classmethod
-    def of(cls, real: Fold, made_up: range, random: np.random.Generator) -> Fold:
-        watched, taught = np.split(random.permutation(made_up), [len(made_up) // PARTS])
+    def of(cls, real: Fold, synthetic: range, random: np.random.Generator) -> Fold:
+        watched, taught = np.split(random.permutation(synthetic), [len(synthetic) // PARTS])
         fold = cls(random.permutation(np.concatenate([real.training, taught])), real.held_out)
         fold.watched = np.concatenate([real.stopping, watched])
         return fold
@@ -97,10 +104,10 @@ class _Mixed(Fold):
 
 
 def plan_continuing(
-    table: Table, options: TrainingOptions, limits: Limits, previous: Model
+    table: Table, options: TrainingOptions, limits: Limits, previous: FittedTable
 ) -> Plan:
-    """A few made-up rows stand for the earlier tables, so new rows of one class are no mistake."""
-    rehearsal = rehearse(table, options, limits, previous, (), most_made_up=2_000)
+    """A few synthetic rows stand for the earlier tables, so new rows may be of one class."""
+    rehearsal = rehearse(table, options, limits, previous, (), most_synthetic=2_000)
     return replace(rehearsal.plan, warnings=agree_terms(table, options, previous).warnings)
 
 
@@ -108,9 +115,9 @@ def rehearse(
     table: Table,
     options: TrainingOptions,
     limits: Limits,
-    previous: Model,
+    previous: FittedTable,
     earlier_tables: Sequence[Table],
-    most_made_up: int = _MOST_MADE_UP,
+    most_synthetic: int = _MOST_SYNTHETIC,
 ) -> Rehearsal:
     terms, tables = agree_terms(table, options, previous), [*earlier_tables, table]
     whole = stack(tables, terms.rules)
@@ -124,10 +131,10 @@ def rehearse(
     is_familiar = False
     if gone > _UNCOUNTED * previous.description.rows:
         is_familiar = _seems_learned(previous, whole.take(np.arange(stored, whole.rows)))
-        most = min(max(most_made_up, len(new)), _MOST_CELLS // len(previous.rules))
-        count = max(min(gone, most), _FEWEST_MADE_UP, 2 * previous.targets.classes)
-        made_up = make_up_rows(previous, count, np.random.default_rng(options.seed))
-        whole = stack([whole, _with_validation(made_up, whole, options)], terms.rules)
+        most = min(max(most_synthetic, len(new)), _MOST_CELLS // len(previous.rules))
+        count = max(min(gone, most), _FEWEST_SYNTHETIC, 2 * previous.loss.classes)
+        synthetic = synthetic_rows(previous, count, np.random.default_rng(options.seed))
+        whole = stack([whole, _with_validation(synthetic, whole, options)], terms.rules)
         terms = terms.without_earlier_rows(previous)
     else:
         gone = 0
@@ -138,28 +145,28 @@ def rehearse(
     return Rehearsal(previous, plan, range(stored, stored + len(new)), gone, is_familiar)
 
 
-def _seems_learned(previous: Model, rows: Table) -> bool:
+def _seems_learned(previous: FittedTable, rows: Table) -> bool:
     """Whether the model knows these rows better than it knew those that were held out from it."""
     if not rows.rows or any(rule.name not in rows for rule in previous.rules):
         return False
     rows = rows.take(np.arange(0, rows.rows, -(-rows.rows // _JUDGED_ROWS)))
-    answer, full = previous.predict(rows, variant="full"), previous.description.variants[0]
+    answer, full = predict_once(previous, rows, "full"), previous.description.variants[0]
     if answer.probabilities is None:
         actual = np.column_stack([rows[rule.name].values for rule in previous.target_rules])
-        misses = (np.reshape(answer.predictions, actual.shape) - actual) / previous.targets.scales
+        misses = (np.reshape(answer.predictions, actual.shape) - actual) / previous.loss.scales
     else:
         rule = previous.target_rules[0]
         actual = Reader([rule]).read(read_cells(rows), [rule.name])[0].T
         misses = (answer.probabilities - (actual == range(len(rule.levels)))) / np.sqrt(2)
     squared = np.mean((misses**2).sum(axis=1))
-    error = np.sqrt(squared) if previous.targets.classes else previous.targets.error(squared)
+    error = np.sqrt(squared) if previous.loss.classes else previous.loss.error(squared)
     return bool(error < _FAMILIAR * full.error)
 
 
-def _with_validation(made_up: Table, real: Table, options: TrainingOptions) -> Table:
-    """Every row must have a group or a time, though a made-up row's is never used to split."""
+def _with_validation(synthetic: Table, real: Table, options: TrainingOptions) -> Table:
+    """Every row must have a group or a time, though a synthetic row's is never used to split."""
     name = options.validation.group or options.validation.time
-    if name is None or name in made_up:
-        return made_up
-    borrowed: Column = real[name].take(np.arange(made_up.rows) % real.rows)
-    return Table(made_up.rows, (*made_up.columns, borrowed))
+    if name is None or name in synthetic:
+        return synthetic
+    borrowed: Column = real[name].take(np.arange(synthetic.rows) % real.rows)
+    return Table(synthetic.rows, (*synthetic.columns, borrowed))

@@ -3,13 +3,17 @@
 from dataclasses import dataclass, replace
 
 from keynodes.errors import InputError
-from keynodes.models.model import Model
+from keynodes.inference.fitted import FittedModel, FittedTable
 from keynodes.options import TrainingOptions, ValidationOptions
-from keynodes.planning import GROUPS_ROWS, LEFT_OUT, UNUSABLE, rows_with_targets
+from keynodes.planning.table import GROUPS_ROWS, LEFT_OUT, UNUSABLE, rows_with_targets
 from keynodes.tables import Rule, Table
 from keynodes.tables.names import fold, listed
 
 _NEW = "The earlier model did not use it. Name it in `inputs` to add it."
+_NO_FORECASTS = (
+    "`continue_from` does not apply to forecasting. A forecasting model follows new rows "
+    "as it is: send it new `history`, or train on all the rows."
+)
 _FLAT = UNUSABLE["constant"], UNUSABLE["empty"]
 
 
@@ -21,7 +25,7 @@ class Terms:
     revived: list[str]  # inputs that had one value or none before, and may vary now
     warnings: list[str]
 
-    def without_earlier_rows(self, previous: Model) -> "Terms":
+    def without_earlier_rows(self, previous: FittedTable) -> "Terms":
         """Nothing says what the revived inputs were; and new rows cannot judge old key nodes."""
         inputs = [name for name in self.options.inputs or () if name not in self.revived]
         asked = self.options.key_nodes
@@ -36,7 +40,7 @@ class Terms:
         )
 
 
-def agree_terms(table: Table, options: TrainingOptions, previous: Model) -> Terms:
+def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -> Terms:
     _check_aim(table, options, previous)
     before, warnings = previous.description, list[str]()
     rows_with_targets([table[name] for name in before.targets], warnings)
@@ -90,13 +94,16 @@ def agree_terms(table: Table, options: TrainingOptions, previous: Model) -> Term
     return Terms(options, rules, left_out, revived, warnings)
 
 
-def _check_aim(table: Table, options: TrainingOptions, previous: Model) -> None:
+def continuable(previous: FittedModel) -> FittedTable:
+    if not isinstance(previous, FittedTable):
+        raise InputError(_NO_FORECASTS)
+    return previous
+
+
+def _check_aim(table: Table, options: TrainingOptions, previous: FittedTable) -> None:
     before = previous.description
-    if options.is_forecast or before.task == "forecasting":
-        raise InputError(
-            "`continue_from` does not apply to forecasting. A forecasting model follows new rows "
-            "as it is: send it new `history`, or train on all the rows."
-        )
+    if options.is_forecast:
+        raise InputError(_NO_FORECASTS)
     asked = [options.target] if isinstance(options.target, str) else options.target
     if sorted(fold(table[name].name) for name in asked) != sorted(map(fold, before.targets)):
         raise InputError(

@@ -7,10 +7,10 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import Feature, LevelFeature, NumberFeature, soft_clip
-from keynodes.encoding.targets import Targets
+from keynodes.inference.fitted import FittedTable
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.kernels.forward import BIAS
-from keynodes.models.model import Model
+from keynodes.losses import Loss
 from keynodes.network.network import Network
 from keynodes.planning import Plan
 from keynodes.tables import Rule
@@ -18,7 +18,7 @@ from keynodes.tables.categories import Levels
 
 
 def transplant(
-    model: Model, variant: str, plan: Plan, encoder: Encoder, targets: Targets
+    model: FittedTable, variant: str, plan: Plan, encoder: Encoder, loss: Loss
 ) -> Network:
     """What is new starts with no weight, and what `encoder` lacks is zeroed."""
     network = model.networks[variant]
@@ -53,7 +53,7 @@ def transplant(
             link = (masses * centred) @ link / (masses @ centred**2)
         moved[encoder.bounds[index] : encoder.bounds[index + 1]] = link
 
-    mixing, biases = _outputs(model, plan, targets)
+    mixing, biases = _outputs(model, plan, loss)
     arrays = (
         moved[:, :nodes],
         mixing @ network.outgoing,
@@ -102,9 +102,9 @@ def _old_places(old: Rule, new: Rule) -> Indices:
     return np.array([place if place >= 0 else -1 for place in places], np.intp)
 
 
-def _outputs(model: Model, plan: Plan, new: Targets) -> tuple[Doubles, Doubles]:
+def _outputs(model: FittedTable, plan: Plan, new: Loss) -> tuple[Doubles, Doubles]:
     """The new outputs as a matrix times the old ones, plus biases."""
-    old = model.targets
+    old = model.loss
     if not new.classes:
         scales = np.array(new.scales)
         return np.diag(old.scales / scales), np.subtract(old.offsets, new.offsets) / scales

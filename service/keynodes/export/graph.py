@@ -8,11 +8,11 @@ import orjson
 from numpy.typing import NDArray
 from onnx import TensorProto, ValueInfoProto, helper
 
-from keynodes.answers.filling import DRAWS
-from keynodes.answers.responder import Responder
-from keynodes.export import filling, network
+from keynodes.export import imputation, network
 from keynodes.export.builder import Builder, Tensor
-from keynodes.models.description import Label, ModelDescription
+from keynodes.inference.imputation import DRAWS
+from keynodes.inference.variant_predictor import VariantPredictor
+from keynodes.results.description import Label, ModelDescription
 from keynodes.tables import Rule
 from keynodes.tables.categories import UNKNOWN, Levels
 from keynodes.tables.cells import as_text
@@ -27,11 +27,11 @@ _NOTES = {
 }
 
 
-def export(responder: Responder, description: ModelDescription) -> bytes:
-    names = _input_names(responder.columns)
+def export(served: VariantPredictor, description: ModelDescription) -> bytes:
+    names = _input_names(served.columns)
     op = Builder({*names.values(), *_OUTPUTS})
-    columns = [_column(op, names[rule.name], rule) for rule in responder.rules]
-    answers = _answers(op, op("Concat", *columns, axis=1), responder)
+    columns = [_column(op, names[rule.name], rule) for rule in served.rules]
+    answers = _answers(op, op("Concat", *columns, axis=1), served)
 
     width = len(description.targets)
     if classes := description.classes:
@@ -55,30 +55,30 @@ def export(responder: Responder, description: ModelDescription) -> bytes:
         if one.name in names
     ]
     model = helper.make_model(
-        helper.make_graph(op.nodes, responder.variant, inputs, outputs, op.constants),
+        helper.make_graph(op.nodes, served.variant, inputs, outputs, op.constants),
         producer_name="keynodes",
         opset_imports=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
         ir_version=_IR_VERSION,
     )
     facts = {"targets": description.targets, "classes": classes}
     written = {name: orjson.dumps(fact).decode() for name, fact in facts.items() if fact}
-    helper.set_model_props(model, written | {"variant": responder.variant})
+    helper.set_model_props(model, written | {"variant": served.variant})
     return bytes(model.SerializeToString())
 
 
-def _answers(op: Builder, values: Tensor, responder: Responder) -> Tensor:
+def _answers(op: Builder, values: Tensor, served: VariantPredictor) -> Tensor:
     """Only rows with gaps are drawn for. The network takes their draws after the rows."""
-    gaps = filling.gaps(op, values, responder.experience)
+    gaps = imputation.gaps(op, values, served.training_range)
     counts = op("ReduceSum", op("Cast", gaps, to=TensorProto.FLOAT), [1], keepdims=0)
     holed = op("Reshape", op("NonZero", counts), [-1])
-    drawn = filling.draws(
-        op, op("Gather", values, holed), op("Gather", gaps, holed), responder.filler
+    drawn = imputation.draws(
+        op, op("Gather", values, holed), op("Gather", gaps, holed), served.imputer
     )
-    targets = responder.targets
-    each = network.answers(op, op("Concat", values, drawn, axis=0), responder.network, targets)
+    loss = served.loss
+    each = network.answers(op, op("Concat", values, drawn, axis=0), served.network, loss)
     sizes = op("Concat", op("Shape", values, end=1), op("Shape", drawn, end=1), axis=0)
     own, of_draws = op.several(2, "Split", each, sizes, axis=0)
-    by_row = op("Reshape", of_draws, [-1, DRAWS, targets.classes or targets.size])
+    by_row = op("Reshape", of_draws, [-1, DRAWS, loss.classes or loss.size])
     means = op("Div", op("ReduceSum", by_row, [1], keepdims=0), float(DRAWS))
     return op("ScatterND", own, op("Unsqueeze", holed, [1]), means)
 

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
-from keynodes.algorithm import TransferFunction
 from keynodes.arrays import Floats
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import NumberFeature
-from keynodes.encoding.targets import Targets
 from keynodes.export.builder import Builder, Tensor
 from keynodes.kernels.encode import FARTHEST, SOFT_LIMIT
 from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
+from keynodes.losses import Loss
 from keynodes.network.network import Network
-from keynodes.network.transfer import TRANSFER_FUNCTIONS
+from keynodes.options.algorithm import TransferFunction
+from keynodes.transfer import TRANSFER_FUNCTIONS
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-def answers(op: Builder, values: Tensor, network: Network, targets: Targets) -> Tensor:
+def answers(op: Builder, values: Tensor, network: Network, loss: Loss) -> Tensor:
     """From `[rows, columns]` of doubles to `[rows, targets or classes]`."""
-    encoder, outputs = network.encoder, targets.size
+    encoder, outputs = network.encoder, loss.size
     links = np.hstack([network.direct_links.T, network.links])  # outputs, then hidden nodes
     sums = op.constant(links[BIAS])
     if encoder.numbers:
@@ -36,7 +36,7 @@ def answers(op: Builder, values: Tensor, network: Network, targets: Targets) -> 
         nodes = np.flatnonzero(network.functions == code)
         hidden = _transfer(op, TRANSFER_FUNCTIONS[code], op.take(sums, outputs + nodes))
         result = op("Add", result, op("MatMul", hidden, network.outgoing[:, nodes].T))
-    return _decoded(op, result, targets)
+    return _decoded(op, result, loss)
 
 
 def _standardised(op: Builder, values: Tensor, encoder: Encoder) -> Tensor:
@@ -115,16 +115,16 @@ def _respond(op: Builder, sums: Tensor, functions: Sequence[TransferFunction]) -
     return values
 
 
-def _decoded(op: Builder, sums: Tensor, targets: Targets) -> Tensor:
-    if targets.loss == "cross_entropy":
-        if targets.size == 1:
+def _decoded(op: Builder, sums: Tensor, loss: Loss) -> Tensor:
+    if loss.link == "logit":
+        if loss.size == 1:
             sums = op("Concat", op("Mul", sums, _ZERO), sums, axis=1)
         values = op("Softmax", op("Cast", sums, to=TensorProto.DOUBLE), axis=1)
     else:
-        values = op("Cast", _respond(op, sums, targets.functions), to=TensorProto.DOUBLE)
-        if not targets.classes:
-            return op("Add", op("Mul", values, targets.scales), targets.offsets)
-        if targets.size == 1:
+        values = op("Cast", _respond(op, sums, loss.functions), to=TensorProto.DOUBLE)
+        if not loss.classes:
+            return op("Add", op("Mul", values, loss.scales), loss.offsets)
+        if loss.size == 1:
             values = op("Concat", op("Sub", 1.0, values), values, axis=1)
     values = op.clip(values, 1e-9, 1.0)
     return op("Div", values, op("ReduceSum", values, [1]))

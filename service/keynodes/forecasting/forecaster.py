@@ -1,7 +1,6 @@
 """Asks a forecasting model what comes next, and how well it fits what came before."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,19 +11,19 @@ from keynodes.forecasting.planning import short_series
 from keynodes.forecasting.posing import network_values
 from keynodes.forecasting.requests import RequestReader, label_key
 from keynodes.forecasting.results import Fitted, Forecast
-from keynodes.forecasting.setup import ForecastSetup, shown_steps
+from keynodes.forecasting.setup import FittedForecast, ForecastSetup, shown_steps
 from keynodes.forecasting.windows import FEWEST_VALUES, read
+from keynodes.inference.fitted import FittedModel
 from keynodes.tables import Label, Source
 from keynodes.tables.names import listed, quote
 
-if TYPE_CHECKING:
-    from keynodes.models.model import Model
-
 __all__ = ["Fitted", "Forecast", "fitted", "forecast"]
+
+NOT_A_FORECASTER = "This model was not trained to forecast: ask it to predict instead."
 
 
 def forecast(
-    model: "Model",
+    model: FittedForecast,
     history: Source | None = None,
     future: Source | None = None,
     interval: float | None = None,
@@ -55,8 +54,10 @@ def forecast(
     return Forecast.model_validate(reply | {"warnings": list(dict.fromkeys(warnings))})
 
 
-def fitted(model: "Model", series: Label | None = None, variant: str | None = None) -> Fitted:
+def fitted(model: FittedModel, series: Label | None = None, variant: str | None = None) -> Fitted:
     """A training series, the first unless one is named, beside its one-step forecasts."""
+    if not isinstance(model, FittedForecast):
+        raise InputError(NOT_A_FORECASTER)
     setup = _setup(model, variant)
     panel, index, variant = setup.panel, 0, variant if variant in model.networks else "full"
     names = [label for label in panel.labels if label is not None]
@@ -90,9 +91,7 @@ def fitted(model: "Model", series: Label | None = None, variant: str | None = No
     )
 
 
-def _setup(model: "Model", variant: str | None) -> ForecastSetup:
-    if model.forecast_setup is None:
-        raise InputError("This model was not trained to forecast: ask it to predict instead.")
+def _setup(model: FittedForecast, variant: str | None) -> ForecastSetup:
     if variant not in (None, "auto", *model.networks):
         raise InputError(
             f"There is no variant {quote(variant)}; there are {listed(list(model.networks), 30)}."
@@ -113,7 +112,7 @@ def _lacks(setup: ForecastSetup, panel: Panel, cells: Indices, absent: list[str]
     return lacks
 
 
-def _choose(model: "Model", asked: str | None, lacks: dict[str, str]) -> str:
+def _choose(model: FittedForecast, asked: str | None, lacks: dict[str, str]) -> str:
     """`full`, unless one is named. `auto` falls back on the best that the covariates allow."""
     variants = sorted(model.description.variants, key=lambda variant: variant.metrics["mase"])
     able = [variant.name for variant in variants if lacks.keys().isdisjoint(variant.inputs)]
@@ -127,7 +126,7 @@ def _choose(model: "Model", asked: str | None, lacks: dict[str, str]) -> str:
 
 
 def _answer(
-    model: "Model",
+    model: FittedForecast,
     setup: ForecastSetup,
     variant: str,
     panel: Panel,
@@ -140,7 +139,7 @@ def _answer(
     parts = []
     for reading in read(setup.layout, panel, origins, steps):
         inputs = network.encoder.encode_derived(network_values(reading, network.encoder))
-        outputs = model.targets.decode(network.forward(inputs))[:, 0]
+        outputs = model.loss.decode(network.forward(inputs))[:, 0]
         values = calibration.blend.apply(reading, network.encoder.columns, outputs)
         parts.append([values, calibration.bands.half_widths(reading, interval)])
     values, halves = np.concatenate(parts, axis=1)

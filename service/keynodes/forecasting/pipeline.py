@@ -2,26 +2,25 @@
 
 from keynodes.forecasting import origins, posing
 from keynodes.forecasting.planning import ForecastPlan
-from keynodes.forecasting.setup import ForecastSetup, History
+from keynodes.forecasting.setup import FittedForecast, ForecastSetup, History
 from keynodes.forecasting.trial import Trial
-from keynodes.key_nodes.extraction import Extraction
+from keynodes.key_nodes.extraction import extract
 from keynodes.key_nodes.findings import write_report
-from keynodes.key_nodes.report import KeyNodeReport
 from keynodes.key_nodes.variants import make_variants
-from keynodes.models.description import (
+from keynodes.options import TrainingOptions
+from keynodes.results.description import (
     InputDescription,
     Metrics,
     ModelDescription,
     VariantDescription,
 )
-from keynodes.models.model import Model
-from keynodes.options import TrainingOptions
+from keynodes.results.report import KeyNodeReport
 from keynodes.training.run import Run
 
 _MOST_NAMED = 5
 
 
-def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Model:
+def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> FittedForecast:
     algorithm, random = options.algorithm, run.random()
     budget = posing.choose_budget(algorithm, options.effort)
     sample = origins.draw(plan.panel, plan.layout, budget.rows, random)
@@ -30,17 +29,17 @@ def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Mo
         for split in (origins.rolling_folds, origins.serving_folds)
     )
     trial = Trial(plan, sample, run)
-    problem = posing.pose(trial.reading, trial.wanted, algorithm, folds, serving)
+    problem = posing.build_problem(trial.reading, trial.wanted, algorithm, folds, serving)
     recipes = posing.forecast_recipes(problem, algorithm, options.effort)
-    extraction = Extraction(problem, recipes, plan.key_nodes, run)
-    extraction.run()
-    report, variants = write_report(extraction), make_variants(extraction, run)
+    path = extract(problem, recipes, plan.key_nodes, run)
+    report, variants = write_report(path), make_variants(path, run)
 
-    judged = {variant.name: trial.judge(variant, problem.targets) for variant in variants}
+    loss = problem.targets.loss
+    judged = {variant.name: trial.judge(variant, loss) for variant in variants}
     baseline, warnings = trial.baseline(variants[0].held_out.rows), list(plan.warnings)
     if judged["full"][1].metrics["mase"] > baseline["mase"] > 0:
         warnings.append("In validation, the model did worse than the seasonal naive forecast.")
-    if extraction.is_cut_short:
+    if path.is_cut_short:
         warnings.append("The time limit was reached, so this is the best model found until then.")
     report = report.model_copy(update={"finding": _finding(report, judged["full"][1], baseline)})
     description = ModelDescription(
@@ -63,7 +62,7 @@ def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Mo
         history=History.of(plan.panel, plan.layout),
     )
     networks = {variant.name: variant.network for variant in variants}
-    return Model(description, report, [], [plan.targets[0].rule], problem.targets, networks, setup)
+    return FittedForecast(description, report, [plan.targets[0].rule], loss, networks, setup)
 
 
 def _finding(report: KeyNodeReport, full: VariantDescription, baseline: Metrics) -> str:

@@ -15,7 +15,9 @@ from keynodes.forecasting.panel import Panel, Rows
 from keynodes.forecasting.posing import choose_budget
 from keynodes.forecasting.windows import read
 from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
-from keynodes.planning import FEWEST_ROWS, Plan, settle_key_nodes
+from keynodes.planning import Plan
+from keynodes.planning.key_nodes import settle_key_nodes
+from keynodes.planning.table import FEWEST_ROWS
 from keynodes.tables import Column, Label, Rule, Table
 from keynodes.tables.names import counted, listed, quote
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keynodes.algorithm import Algorithm, Effort
 from keynodes.arrays import Doubles
 from keynodes.encoding import features
 from keynodes.encoding.encoder import Encoder
-from keynodes.encoding.targets import Targets
 from keynodes.errors import InputError
 from keynodes.forecasting.layout import CALENDAR
 from keynodes.forecasting.windows import Reading
+from keynodes.losses import AbsoluteError, Targets
+from keynodes.options.algorithm import Algorithm, Effort
 from keynodes.training.auto import choose_recipes
 from keynodes.training.folds import Fold
 from keynodes.training.problem import Problem
@@ -42,7 +42,7 @@ def choose_budget(algorithm: Algorithm, effort: Effort) -> Budget:
     return budget._replace(members=algorithm.committee or 1) if is_fixed else budget
 
 
-def pose(
+def build_problem(
     reading: Reading, wanted: Doubles, algorithm: Algorithm, folds: list[Fold], serving: list[Fold]
 ) -> Problem:
     found: list[features.Feature] = []
@@ -55,10 +55,9 @@ def pose(
             found.append(feature.model_copy(update={"is_supplied": not is_first}))
     shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
     encoder = Encoder(reading.names, found, **shape)
-    targets = Targets.for_numbers(wanted[:, None], ["identity"])
-    targets = targets.model_copy(update={"loss": "absolute"})
+    loss = AbsoluteError.fit(wanted[:, None])
     values = network_values(reading, encoder)
-    return Problem(encoder, values, targets, targets.encode(wanted[:, None]), folds, serving)
+    return Problem(encoder, values, Targets(loss, loss.encode(wanted[:, None])), folds, serving)
 
 
 def network_values(reading: Reading, encoder: Encoder) -> Doubles:
@@ -87,7 +86,7 @@ def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> featur
 def forecast_recipes(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[Recipe]:
     """Series are mostly noise, so `auto` means fewer nodes and steps than it does for a table."""
     recipes = choose_recipes(problem, algorithm, effort)
-    if algorithm.preset != "auto":
+    if not algorithm.portfolio:
         return recipes
     budget, rows = _BUDGETS[effort], len(problem.serving_folds[0].training)
     ours: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """What a forecasting model keeps beside its networks."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +11,7 @@ from keynodes.forecasting.calibration import Calibration
 from keynodes.forecasting.clock import Clock
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import MOST_FORECASTS, Panel
+from keynodes.inference.fitted import FittedModel
 from keynodes.schema import Schema
 from keynodes.tables import Label, Rule
 from keynodes.tables.numbers import LARGEST
@@ -81,3 +83,8 @@ class ForecastSetup(Schema):
         ends = [panel.times.argmin(), panel.times.argmax(), np.abs(panel.offsets).argmax()]
         self.clock.write(panel.times[ends], panel.offsets[ends])
         return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedForecast(FittedModel):
+    forecast_setup: ForecastSetup

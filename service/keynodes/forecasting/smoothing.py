@@ -23,7 +23,7 @@ class Smoothed(NamedTuple):
     trend: Doubles  # what the slopes add to the level
     line: Doubles  # what the line through the window would add
     damped: Doubles  # the part of `trend` that fades
-    gain: Doubles  # the share of a surprise that stays in the level
+    gain: Doubles  # the share of a neg_log_evidence that stays in the level
     noise: Doubles  # the mean absolute one-step error
 
 

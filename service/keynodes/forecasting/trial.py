@@ -3,14 +3,14 @@
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.encoding.targets import Targets
 from keynodes.forecasting.calibration import Calibration, calibrate
 from keynodes.forecasting.origins import Sample
 from keynodes.forecasting.planning import ForecastPlan
 from keynodes.forecasting.windows import Reading, read
 from keynodes.key_nodes.variants import Variant
-from keynodes.models.description import Metrics, VariantDescription
-from keynodes.models.metrics import regression_metrics
+from keynodes.losses import Loss
+from keynodes.results.description import Metrics, VariantDescription
+from keynodes.results.metrics import regression_metrics
 from keynodes.training.run import Run
 
 _LONGEST_LEASH = 50  # scales: or one series that explodes would set it for all
@@ -38,9 +38,9 @@ class Trial:
         self._leash = float(min(max(3 * usual, rare), _LONGEST_LEASH + plan.layout.horizon))
         self.wanted = smoothed + misses.clip(-self._leash, self._leash)
 
-    def judge(self, variant: Variant, targets: Targets) -> tuple[Calibration, VariantDescription]:
+    def judge(self, variant: Variant, loss: Loss) -> tuple[Calibration, VariantDescription]:
         columns, rows = variant.network.encoder.columns, variant.held_out.rows
-        outputs = targets.decode(variant.held_out.sums)[:, 0]
+        outputs = loss.decode(variant.held_out.raw)[:, 0]
         calibration = calibrate(
             self.reading, self._outcomes, self._actual, self._leash, columns, rows, outputs
         )

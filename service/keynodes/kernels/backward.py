@@ -16,10 +16,8 @@ from keynodes.kernels.forward import (
     add_outgoing,
     add_product,
 )
-from keynodes.kernels.lanes import LANES, fill, if_equal, if_less, load, store
-from keynodes.kernels.transfer import exp, value_and_slope
-
-SQUARED, ABSOLUTE, CROSS_ENTROPY = range(3)
+from keynodes.kernels.lanes import LANES, fill, load, store
+from keynodes.kernels.losses import CROSS_ENTROPY, cross_entropy, distance
 
 
 class Rows(NamedTuple):
@@ -28,8 +26,8 @@ class Rows(NamedTuple):
     plain: Floats
     slots: Slots
     shares: Floats
-    wanted: Floats  # [rows, outputs], or its transpose in a buffer; NaN is not learned from
-    given: Floats  # [rows, outputs]: what the direct links and the frozen nodes already add
+    y: Floats  # [rows, outputs], or its transpose in a buffer; NaN is not learned from
+    offset: Floats  # [rows, outputs]: what the direct links and the frozen nodes already add
     losses: Floats  # written: each row's loss when it was last computed
     errors: Floats  # written: its summed squared error
 
@@ -61,8 +59,8 @@ def gather(rows: Rows, chosen: Indices, weights: Floats, chunk: Rows, outputs: F
         for i in range(rows.shares.shape[1]):
             chunk.shares[at, i] = rows.shares[row, i]
         for o in range(len(outputs)):
-            chunk.wanted[o, at] = rows.wanted[row, o]
-            outputs[o, at] = rows.given[row, o] + weights[0, biases + o, 0]
+            chunk.y[o, at] = rows.y[row, o]
+            outputs[o, at] = rows.offset[row, o] + weights[0, biases + o, 0]
 
 
 @piece
@@ -92,43 +90,13 @@ def swap_values(noise: Noise, chosen: Indices, chunk: Rows) -> None:
 
 @piece
 def compare(objective: Objective, chunk: Rows, count: int, scale: float, outputs: Floats) -> None:
-    """Replace the outputs with the loss's slope at them, times `scale`. Lanes are rows here."""
-    stride, size = CHUNK // LANES, len(outputs)
+    """Replace the outputs with the loss's gradient at them, times `scale`. Lanes are rows here."""
     for part in range((count + LANES - 1) // LANES):
-        losses, errors = fill(0.0), fill(0.0)
         if objective.loss == CROSS_ENTROPY:
-            # Two classes share one output: the first class's logit is a fixed zero.
-            largest = load(outputs, part) if size > 1 else fill(0.0)
-            for o in range(size):
-                logit = load(outputs, o * stride + part)
-                largest = if_less(largest, logit, logit, largest)
-            first = exp(0 - largest) if size == 1 else fill(0.0)
-            whole = first
-            for o in range(size):
-                odds = exp(load(outputs, o * stride + part) - largest)
-                whole += odds
-                store(outputs, o * stride + part, odds)
-            inverse = 1 / whole
-            for o in range(size):
-                wanted = load(chunk.wanted, o * stride + part)
-                chance = load(outputs, o * stride + part) * inverse
-                losses += wanted * chance + (1 - wanted) * first * inverse
-                errors += (chance - wanted) * (chance - wanted) * (0.5 if size > 1 else 1.0)
-                store(outputs, o * stride + part, (chance - wanted) * scale)
+            losses, errors = cross_entropy(outputs, chunk.y, part, scale)
         else:
-            for o in range(size):
-                at = o * stride + part
-                value, slope = value_and_slope(objective.output_functions[o], load(outputs, at))
-                wanted = load(chunk.wanted, at)
-                miss = if_equal(wanted, wanted, value - wanted, 0.0)
-                errors += miss * miss
-                if objective.loss == ABSOLUTE:
-                    pull = if_less(miss, 0.0, -1.0, if_less(0.0, miss, 1.0, 0.0))
-                    losses += pull * miss
-                else:
-                    pull = miss
-                    losses += 0.5 * miss * miss
-                store(outputs, at, pull * slope * scale)
+            functions = objective.output_functions
+            losses, errors = distance(objective.loss, functions, outputs, chunk.y, part, scale)
         store(chunk.losses, part, losses)
         store(chunk.errors, part, errors)
 

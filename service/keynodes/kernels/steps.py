@@ -27,7 +27,7 @@ class Layer(NamedTuple):
     spans: Spans
 
 
-class Motion(NamedTuple):
+class OptimizerState(NamedTuple):
     """What a step rule carries from one step to the next."""
 
     velocity: Floats
@@ -44,7 +44,7 @@ class Motion(NamedTuple):
 
 class Constants(NamedTuple):
     momentum: float
-    size_memory: float
+    beta2: float
     average_memory: float
     shrinkage: float
 
@@ -91,7 +91,7 @@ def measure(
 def unbiasing(constants: Constants, step: int) -> float:
     """Adam's correction of sums that start from zero."""
     momentum = constants.momentum
-    return math.sqrt(1 - constants.size_memory**step) / (1 - momentum**step) * (1 - momentum)
+    return math.sqrt(1 - constants.beta2**step) / (1 - momentum**step) * (1 - momentum)
 
 
 @piece
@@ -100,7 +100,7 @@ def move_bends(layer: Layer, bends: Bends, constants: Constants, rate: float, st
     for b in range(len(layer.learned)):
         differentiate_bends(layer.learned[b], layer.gradient[b], layer.spans, bends)
         add_bends(layer.learned[b], layer.spans, bends.rises, -1.0)
-    length, memory = rate * bends.rate * unbiasing(constants, step), constants.size_memory
+    length, memory = rate * bends.rate * unbiasing(constants, step), constants.beta2
     for row in range(len(bends.rises)):
         slope, bends.gradient[row] = bends.gradient[row] + _FLOOR, 0
         bends.velocity[row] = constants.momentum * bends.velocity[row] + slope
@@ -110,19 +110,19 @@ def move_bends(layer: Layer, bends: Bends, constants: Constants, rate: float, st
 
 @piece
 def move(
-    layer: Layer, b: int, motion: Motion, constants: Constants, rate: float, step: int
+    layer: Layer, b: int, state: OptimizerState, constants: Constants, rate: float, step: int
 ) -> None:
-    learned, gradient, velocity = layer.learned[b], layer.gradient[b], motion.velocity[b]
-    momentum, memory = constants.momentum, constants.size_memory
-    scaled, columns = len(motion.size) > 0, len(motion.spreads)
-    size = motion.size[b] if scaled else velocity
-    unbias, is_whitened = unbiasing(constants, step), len(motion.whitening.excess) > 0
+    learned, gradient, velocity = layer.learned[b], layer.gradient[b], state.velocity[b]
+    momentum, memory = constants.momentum, constants.beta2
+    scaled, columns = len(state.size) > 0, len(state.spreads)
+    size = state.size[b] if scaled else velocity
+    unbias, is_whitened = unbiasing(constants, step), len(state.whitening.excess) > 0
     if is_whitened:
-        add_whitened(motion.whitening, gradient, gradient)
+        add_whitened(state.whitening, gradient, gradient)
     for row in range(len(learned)):
-        own_rate, slope = rate * motion.rates[row], load(gradient, row) + _FLOOR
-        owner = motion.owners[row]
-        kept = max(0.0, 1 - rate * (motion.decays[row] + motion.spreads[owner]))
+        own_rate, slope = rate * state.rates[row], load(gradient, row) + _FLOOR
+        owner = state.owners[row]
+        kept = max(0.0, 1 - rate * (state.decays[row] + state.spreads[owner]))
         if scaled:
             speed = momentum * load(velocity, row) + slope
             square = memory * load(size, row) + (1 - memory) * slope * slope
@@ -131,18 +131,18 @@ def move(
         else:
             change = speed = momentum * load(velocity, row) - own_rate * slope
         store(velocity, row, speed)
-        linked = load(motion.linked, (b + 1) * columns - 1 if owner < 0 else b * columns + owner)
+        linked = load(state.linked, (b + 1) * columns - 1 if owner < 0 else b * columns + owner)
         store(learned, row, kept * load(learned, row) + linked * change)
         if is_whitened:
             store(gradient, row, change)
     if is_whitened:
-        add_whitened(motion.whitening, gradient, learned)
+        add_whitened(state.whitening, gradient, learned)
 
 
 @piece
-def measure_shrinkage(layer: Layer, motion: Motion, shrinkage: float) -> None:
+def measure_shrinkage(layer: Layer, state: OptimizerState, shrinkage: float) -> None:
     """A group lasso, as extra decay: the weaker all of an input's links, the faster they fade."""
-    spreads, owners, masses = motion.spreads, motion.owners, layer.spans.masses
+    spreads, owners, masses = state.spreads, state.owners, layer.spans.masses
     blocks, height, _ = layer.weights.shape
     for column in range(len(spreads)):
         spreads[column] = 0
@@ -166,13 +166,13 @@ def take_steps(
     scale: float,
     chunk: Rows,
     work: Workspace,
-    motion: Motion,
+    state: OptimizerState,
     constants: Constants,
     rates: Floats,
     steps_before: int,
 ) -> None:
     """Cut `order` into one batch for each of `rates`, and step on `scale` times its mean loss."""
-    (blocks, height, _), is_bent = layer.learned.shape, len(motion.bends.rises) > 0
+    (blocks, height, _), is_bent = layer.learned.shape, len(state.bends.rises) > 0
     for i in range(len(rates)):
         chosen = order[i * len(order) // len(rates) : (i + 1) * len(order) // len(rates)]
         step = steps_before + i + 1
@@ -180,18 +180,18 @@ def take_steps(
             layer, rows, chosen, objective, scale / len(chosen), chunk, work, len(chosen) > 0
         )
         if is_bent:
-            move_bends(layer, motion.bends, constants, np.float64(rates[i]), step)
+            move_bends(layer, state.bends, constants, np.float64(rates[i]), step)
         for b in range(blocks):
-            move(layer, b, motion, constants, np.float64(rates[i]), step)
+            move(layer, b, state, constants, np.float64(rates[i]), step)
             if is_bent:
-                add_bends(layer.learned[b], layer.spans, motion.bends.rises, 1.0)
+                add_bends(layer.learned[b], layer.spans, state.bends.rises, 1.0)
             if len(layer.spans.bounds) > 1:
                 build_block(layer.learned[b], layer.spans, layer.weights[b])
         if step % _UPKEEP:
             continue
         if constants.shrinkage:
-            measure_shrinkage(layer, motion, constants.shrinkage)
+            measure_shrinkage(layer, state, constants.shrinkage)
         share = max(1 - constants.average_memory**_UPKEEP, 2 * _UPKEEP / (step + _UPKEEP))
-        for row in range(blocks * height if len(motion.average) else 0):
-            average = load(motion.average, row)
-            store(motion.average, row, average + share * (load(layer.learned, row) - average))
+        for row in range(blocks * height if len(state.average) else 0):
+            average = load(state.average, row)
+            store(state.average, row, average + share * (load(layer.learned, row) - average))

@@ -16,7 +16,7 @@ from keynodes.kernels.lanes import (
     total,
 )
 
-# In the order of `network.transfer.TRANSFER_FUNCTIONS`. A lane that holds no node has the code -1.
+# In the order of `keynodes.transfer.TRANSFER_FUNCTIONS`. A lane that holds no node has the code -1.
 THRESHOLD, SIGMOID, PIECEWISE_LINEAR, IDENTITY, BELL, SINE = range(6)
 
 

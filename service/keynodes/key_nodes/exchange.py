@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from keynodes.arrays import Floats
-from keynodes.training.committee import Member, Seat
+from keynodes.training.committee import Member, MemberSpec
+from keynodes.training.examples import Examples
 from keynodes.training.growth import grow
-from keynodes.training.learner import Examples
 from keynodes.training.problem import Problem
 from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import narrowed, shortened
@@ -21,9 +21,9 @@ _SCREENING, _JUDGING = 96, 97  # name the streams of random numbers
 
 
 class Exchange:
-    def __init__(self, problem: Problem, seats: Sequence[Seat], run: Run) -> None:
-        self._problem, self._seats, self._run = problem, seats, run
-        self._few = seats[: math.ceil(_SCREENING_ROWS / len(seats[0].fold.held_out))]
+    def __init__(self, problem: Problem, specs: Sequence[MemberSpec], run: Run) -> None:
+        self._problem, self._specs, self._run = problem, specs, run
+        self._few = specs[: math.ceil(_SCREENING_ROWS / len(specs[0].fold.held_out))]
 
     def improve(self, ranked: list[str], size: int, pinned: Collection[str]) -> frozenset[str]:
         """Start from the first `size`. Add the best outsider and drop the worst, while it pays."""
@@ -48,7 +48,7 @@ class Exchange:
             if self._run.is_out_of_time:
                 return math.inf
             examples = self._problem.examples(columns)
-            fits = (self._fit(examples, seat, _SCREENING_EPOCHS, _SCREENING) for seat in self._few)
+            fits = (self._fit(examples, spec, _SCREENING_EPOCHS, _SCREENING) for spec in self._few)
             return float(np.concatenate(list(fits)).mean())
 
         return sets[int(np.argmin(self._run.map(screen, sets)))]
@@ -56,14 +56,14 @@ class Exchange:
     def _judge(self, columns: frozenset[str]) -> Floats:
         examples = self._problem.examples(columns)
         return np.concatenate(
-            self._run.map(lambda seat: self._fit(examples, seat, 1, _JUDGING), self._seats)
+            self._run.map(lambda spec: self._fit(examples, spec, 1, _JUDGING), self._specs)
         )
 
-    def _fit(self, examples: Examples, seat: Seat, epochs: float, purpose: int) -> Floats:
+    def _fit(self, examples: Examples, spec: MemberSpec, epochs: float, purpose: int) -> Floats:
         """Each held-out row's error. Rivals get the same random numbers, which evens out luck."""
         problem, run = self._problem, self._run
-        recipe = narrowed(seat.recipe, len(examples.encoder.columns) / len(problem.encoder.columns))
+        recipe = narrowed(spec.recipe, len(examples.encoder.columns) / len(problem.encoder.columns))
         recipe = replace(shortened(recipe, epochs), node_batches=recipe.node_batches[:1])
-        network = grow(examples, seat.fold, recipe, run.random(purpose, seat.number), Log(run))
-        sums = Member.scored(network, seat, examples).held_out_sums
-        return problem.targets.row_errors(sums, problem.wanted[seat.fold.held_out])
+        network = grow(examples, spec.fold, recipe, run.random(purpose, spec.number), Log(run))
+        raw = Member.scored(network, spec, examples).held_out_raw
+        return problem.targets.row_errors(raw, spec.fold.held_out)

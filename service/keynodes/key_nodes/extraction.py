@@ -7,12 +7,13 @@ from functools import partial
 
 from keynodes.key_nodes.checkpoint import load_round, save_round
 from keynodes.key_nodes.exchange import Exchange
+from keynodes.key_nodes.path import EliminationPath
 from keynodes.key_nodes.ranking import Ranker
-from keynodes.key_nodes.report import Verification
-from keynodes.key_nodes.rounds import Round, is_hopeless, key_round, next_size
+from keynodes.key_nodes.rounds import Round, is_hopeless, key_round, main_rounds, next_size
 from keynodes.options import KeyNodeOptions
+from keynodes.results.report import Verification
 from keynodes.tables.names import counted
-from keynodes.training.committee import HeldOut, Member, Seat, Seats
+from keynodes.training.committee import CommitteeSpec, HeldOut, Member, MemberSpec
 from keynodes.training.growth import grow
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
@@ -25,30 +26,36 @@ _FULL, _ROUND, _REINFORCEMENT, _VERIFICATION = range(4)  # what a stream of rand
 _FEWEST_MEMBERS = 2  # of a round along the path
 
 
-class Extraction:
+def extract(
+    problem: Problem, recipes: Sequence[Recipe], options: KeyNodeOptions, run: Run
+) -> EliminationPath:
+    search = _Extraction(problem, recipes, options, run)
+    search.run()
+    verification = search.verify() if options.extract else None
+    rounds, is_cut_short = tuple(search.rounds), search.is_cut_short
+    return EliminationPath(
+        problem, options, search.ranker, rounds, search.floor, is_cut_short, verification
+    )
+
+
+class _Extraction:
     def __init__(
         self, problem: Problem, recipes: Sequence[Recipe], options: KeyNodeOptions, run: Run
     ) -> None:
         self.problem, self.options, self._run = problem, options, run
-        self._seats = Seats.of(problem, recipes)
-        self.ranker = Ranker(problem, options, by_paper=recipes[0].algorithm.preset != "auto")
+        self._specs = CommitteeSpec.of(problem, recipes)
+        by_paper = recipes[0].algorithm.extraction == "threshold"
+        self.ranker = Ranker(problem, options, by_paper=by_paper)
         self.rounds: list[Round] = []
         for saved in run.monitor.saved_rounds():
-            round_, run.epoch = load_round(saved, problem, self._seats)
+            round_, run.epoch = load_round(saved, problem, self._specs)
             self.rounds.append(round_)
         self.is_cut_short = False
-        self.floor = _ROUNDING * problem.targets.error(1.0)
+        self.floor = _ROUNDING * problem.targets.loss.error(1.0)
 
     @property
     def key(self) -> Round:
         return key_round(self.rounds, self.options, self.floor)
-
-    @property
-    def main_rounds(self) -> list[Round]:
-        """Those that will be asked most, largest first: full, the best, key and named sizes."""
-        best = min(self.rounds, key=lambda round_: round_.error)
-        sizes = {self.rounds[0].size, best.size, self.key.size, *self.options.sizes}
-        return sorted((one for one in self.rounds if one.size in sizes), key=lambda one: -one.size)
 
     def run(self) -> None:
         if not self.rounds:
@@ -62,21 +69,21 @@ class Extraction:
             self._finish(self._smaller_round(size))
 
     def verify(self) -> Verification | None:
-        """The paper's two checks. Each scout zeroes what its own path had dropped."""
+        """The paper's two checks. Each member zeroes what its own path had dropped."""
         full, key, problem, run = self.rounds[0], self.key, self.problem, self._run
         examples = problem.examples(full.columns)
 
         def check(index: int) -> tuple[Member, Member]:
-            scout = full.scouts[index]
-            dropped = set(scout.columns) - set(key.scouts[index].columns)
+            cv_member = full.cv_members[index]
+            dropped = set(cv_member.columns) - set(key.cv_members[index].columns)
             if not dropped:
-                return scout, scout
+                return cv_member, cv_member
             zeroed = replace(examples, inputs=examples.encoder.zero(examples.inputs, dropped))
             random, width = run.random(_VERIFICATION, index), key.size / full.size
-            retrained = successor(scout, zeroed, width, random, Log(run), is_brief=True)
-            return Member.scored(scout.network, scout.seat, zeroed), retrained
+            retrained = successor(cv_member, zeroed, width, random, Log(run), is_brief=True)
+            return Member.scored(cv_member.network, cv_member.spec, zeroed), retrained
 
-        at_test, in_training = zip(*run.map(check, range(len(key.scouts))), strict=True)
+        at_test, in_training = zip(*run.map(check, range(len(key.cv_members))), strict=True)
         if run.is_out_of_time:
             return None
         return Verification(
@@ -87,34 +94,36 @@ class Extraction:
         )
 
     def _full_round(self) -> Round:
-        run, seats, count = self._run, self._seats, len(self._seats.all)
+        run, specs, count = self._run, self._specs, len(self._specs.all)
         examples = self.problem.examples(self.problem.encoder.columns)
         end = _FULL_PROGRESS if self.options.extract else _LAST_PROGRESS
 
-        def fit(seat: Seat) -> Member | None:
-            if run.is_out_of_time and seat not in (seats.scouts[0], seats.regulars[0]):
+        def fit(spec: MemberSpec) -> Member | None:
+            if run.is_out_of_time and spec not in (specs.cv_members[0], specs.regulars[0]):
                 return None
-            part = end * seat.number / count, end * (seat.number + 1) / count
-            log = Log(run, None if seat.number else "full", part)
-            network = grow(examples, seat.fold, seat.recipe, run.random(_FULL, seat.number), log)
-            return Member.scored(network, seat, examples)
+            part = end * spec.number / count, end * (spec.number + 1) / count
+            log = Log(run, None if spec.number else "full", part)
+            network = grow(examples, spec.fold, spec.recipe, run.random(_FULL, spec.number), log)
+            return Member.scored(network, spec, examples)
 
-        fitted = list(filter(None, run.map(fit, seats.all)))
-        scouts = [member for member in fitted if member.seat in seats.scouts]
-        members = [member for member in fitted if member.seat in seats.served]
-        return Round(scouts, members, HeldOut.of(self.problem, scouts))
+        fitted = list(filter(None, run.map(fit, specs.all)))
+        cv_members = [member for member in fitted if member.spec in specs.cv_members]
+        members = [member for member in fitted if member.spec in specs.served]
+        return Round(cv_members, members, HeldOut.of(self.problem, cv_members))
 
     def _smaller_round(self, size: int) -> Round:
         run, ranker = self._run, self.ranker
         parent = min((round_ for round_ in self.rounds if round_.size > size), key=lambda r: r.size)
         voted = frozenset(ranker.rank(parent.members)[:size])
-        own = run.map(lambda scout: frozenset(ranker.rank([scout])[:size]), parent.scouts)
-        fits = list(zip(parent.scouts, own, strict=True))
-        # A scout that chose what was voted for is served as it is.
+        own = run.map(
+            lambda cv_member: frozenset(ranker.rank([cv_member])[:size]), parent.cv_members
+        )
+        fits = list(zip(parent.cv_members, own, strict=True))
+        # A member that chose what was voted for is served as it is.
         agreeing = [
-            s.seat for s, chosen in fits if chosen == voted and s.seat in self._seats.served
+            s.spec for s, chosen in fits if chosen == voted and s.spec in self._specs.served
         ]
-        others = [member for member in parent.members if member.seat not in agreeing]
+        others = [member for member in parent.members if member.spec not in agreeing]
         fits += [(member, voted) for member in others[: max(0, _FEWEST_MEMBERS - len(agreeing))]]
         is_brief = is_hopeless(parent, self.rounds) and size not in self.options.sizes
 
@@ -123,16 +132,18 @@ class Extraction:
             return self._refit(*fits[index], (_ROUND, index), log, is_brief=is_brief)
 
         fitted = run.map(fit, range(len(fits)))
-        scouts = fitted[: len(own)]
-        members = [scout for scout in scouts if scout.seat in agreeing] + fitted[len(own) :]
-        return Round(scouts, members, HeldOut.of(self.problem, scouts))
+        cv_members = fitted[: len(own)]
+        members = [cv_member for cv_member in cv_members if cv_member.spec in agreeing] + fitted[
+            len(own) :
+        ]
+        return Round(cv_members, members, HeldOut.of(self.problem, cv_members))
 
     def _trade_inputs(self) -> None:
-        """Look beyond the path at each named size. The scouts' honest scores stay as they are."""
-        if self.ranker.by_paper or self.options.costs or not self._seats.reserves:
+        """Look beyond the path at each named size. The scores stay those of the path."""
+        if self.ranker.by_paper or self.options.costs or not self._specs.reserves:
             return
         full, key = self.rounds[0], self.key
-        exchange = Exchange(self.problem, self._seats.scouts, self._run)
+        exchange = Exchange(self.problem, self._specs.cv_members, self._run)
         for place, round_ in enumerate(self.rounds):
             if round_.size not in self.options.sizes:
                 continue
@@ -146,16 +157,16 @@ class Extraction:
                     self.rounds[place] = replace(round_, members=[member])
 
     def _reinforce(self) -> None:
-        """Fill the main rounds' empty seats, each from the nearest one that has its inputs."""
-        run, (full, *smaller) = self._run, self.main_rounds
+        """Add the members that the main rounds lack, from the nearest round with their inputs."""
+        run, (full, *smaller) = self._run, main_rounds(self.rounds, self.options, self.floor)
         whole = [full]
         for round_ in smaller:
             source = [one for one in whole if set(one.columns) >= set(round_.columns)][-1]
-            seated = {member.seat for member in round_.members}
+            present = {member.spec for member in round_.members}
             fit = partial(
                 self._refit, columns=round_.columns, purpose=(_REINFORCEMENT,), log=Log(run)
             )
-            added = run.map(fit, [one for one in source.members if one.seat not in seated])
+            added = run.map(fit, [one for one in source.members if one.spec not in present])
             if run.is_out_of_time:
                 return
             whole.append(replace(round_, members=round_.members + added))
@@ -170,7 +181,7 @@ class Extraction:
         *,
         is_brief: bool = False,
     ) -> Member:
-        random = self._run.random(*purpose, len(columns), source.seat.number)
+        random = self._run.random(*purpose, len(columns), source.spec.number)
         width = len(columns) / len(self.problem.encoder.columns)
         return successor(
             source, self.problem.examples(columns), width, random, log, is_brief=is_brief

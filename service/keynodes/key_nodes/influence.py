@@ -12,7 +12,7 @@ from keynodes.kernels.shuffling import shuffle_columns
 from keynodes.network.blocks import workspace
 from keynodes.network.network import Network
 from keynodes.training.committee import Member
-from keynodes.training.learner import Examples
+from keynodes.training.examples import Examples
 
 _ROWS = 1_000
 _MOST_VALUES = 4_000_000  # columns × rows × outputs
@@ -30,19 +30,18 @@ class Influence:
 
 def measure_influence(member: Member, examples: Examples, summaries: Floats) -> Influence:
     """`summaries` is `[the member's columns, all rows]`."""
-    targets, fold = examples.targets, member.seat.fold
+    targets, fold = examples.targets, member.spec.fold
     count = int(np.clip(_MOST_VALUES // (len(member.columns) * targets.size), 100, _ROWS))
     held_out = fold.held_out[:count]
     rows = np.concatenate([held_out, fold.training[: count - len(held_out)]])
     inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
-    sums = member.network.forward(inputs)
-    shuffled = shuffled_sums(member.network, inputs, partners)
+    raw = member.network.forward(inputs)
+    shuffled = shuffled_outputs(member.network, inputs, partners)
 
-    scored, wanted = slice(len(held_out)), examples.wanted[held_out]
-    rise = targets.row_errors(shuffled[:, scored], wanted) - targets.row_errors(
-        sums[scored], wanted
-    )
-    changes = targets.respond(shuffled) - targets.respond(sums)
+    scored = slice(len(held_out))
+    before = targets.row_errors(raw[scored], held_out)
+    rise = targets.row_errors(shuffled[:, scored], held_out) - before
+    changes = targets.loss.inverse_link(shuffled) - targets.loss.inverse_link(raw)
     if targets.classes > 2:
         changes *= np.float32(0.5**0.5)  # as the error is half the Brier score
     own = summaries[:, rows]
@@ -57,21 +56,21 @@ def measure_influence(member: Member, examples: Examples, summaries: Floats) -> 
     )
 
 
-def shuffled_sums(network: Network, inputs: Inputs, partners: Indices) -> Floats:
+def shuffled_outputs(network: Network, inputs: Inputs, partners: Indices) -> Floats:
     """`[columns, rows, outputs]`: the outputs with each column in turn taken from `partners`."""
     encoder, (weights, functions) = network.encoder, network.blocks
     outputs, other = len(network.outgoing), inputs.take(partners)
-    sums = np.empty((len(encoder.columns), len(partners), outputs), np.float32)
+    raw = np.empty((len(encoder.columns), len(partners), outputs), np.float32)
     work, scratch = workspace(len(weights), outputs), aligned_zeros(len(weights), CHUNK, LANES)
     terms = _terms(encoder, inputs, other)
     shuffle_columns(
-        weights, functions, network.direct_links, *inputs[:3], *terms, work, scratch, sums
+        weights, functions, network.direct_links, *inputs[:3], *terms, work, scratch, raw
     )
-    sums += network.direct_sums(inputs)
+    raw += network.direct_outputs(inputs)
     for number in np.flatnonzero(network.trend.any(axis=0)).tolist():
         move = other.unclipped[:, number] - inputs.unclipped[:, number]
-        sums[encoder.feature_owners[number]] += move[:, None] * network.trend[:, number]
-    return sums
+        raw[encoder.feature_owners[number]] += move[:, None] * network.trend[:, number]
+    return raw
 
 
 def _terms(encoder: Encoder, own: Inputs, other: Inputs) -> tuple[Indices, Slots, Floats]:

@@ -10,7 +10,7 @@ from keynodes.key_nodes.influence import Influence, measure_influence
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.options import KeyNodeOptions
 from keynodes.training.association import ASSOCIATED, association_scores
-from keynodes.training.committee import Member, Seat
+from keynodes.training.committee import Member, MemberSpec
 from keynodes.training.problem import Problem
 
 _MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
@@ -28,7 +28,7 @@ class Ranker:
     def __init__(self, problem: Problem, options: KeyNodeOptions, *, by_paper: bool) -> None:
         self._problem, self._options, self.by_paper = problem, options, by_paper
         self.redundancy = Redundancy(problem)
-        self._associations: dict[Seat, dict[str, float]] = {}
+        self._associations: dict[MemberSpec, dict[str, float]] = {}
         self._influences: dict[Member, Influence] = {}
 
     def influence(self, member: Member) -> Influence:
@@ -64,10 +64,10 @@ class Ranker:
         variance = np.mean([influence.variance for influence in influences], axis=0)
         if len(columns) > _MOST_CORRELATED:
             return np.asarray(variance / costs)
-        fold, sums = members[0].seat.fold, members[0].held_out_sums
-        error = problem.targets.row_errors(sums, problem.wanted[fold.held_out]).mean()
+        fold, raw = members[0].spec.fold, members[0].held_out_raw
+        error = problem.targets.row_errors(raw, fold.held_out).mean()
         if problem.targets.classes:  # they can be fitted exactly, whatever few mistakes are left
-            error = max(error, _LEAST_CLASS_ERROR * problem.wanted[fold.held_out].var(axis=0).sum())
+            error = max(error, _LEAST_CLASS_ERROR * problem.y[fold.held_out].var(axis=0).sum())
         chance = error * max(_CHANCE / len(fold.training), _NEGLIGIBLE)
         scores = np.mean([self._association(member) for member in members], axis=0)
 
@@ -81,13 +81,13 @@ class Ranker:
         return eliminate(slopes, variance, correlations, is_pinned, price)
 
     def _association(self, member: Member) -> list[float]:
-        if member.seat not in self._associations:
+        if member.spec not in self._associations:
             examples = self._problem.examples(self._problem.encoder.columns)
-            scores = association_scores(examples, member.seat.fold.training).tolist()
-            self._associations[member.seat] = dict(
+            scores = association_scores(examples, member.spec.fold.training).tolist()
+            self._associations[member.spec] = dict(
                 zip(examples.encoder.columns, scores, strict=True)
             )
-        return [self._associations[member.seat][name] for name in member.columns]
+        return [self._associations[member.spec][name] for name in member.columns]
 
 
 def eliminate(

@@ -18,11 +18,9 @@ class Redundancy:
         encoder, inputs = problem.encoder, problem.examples(problem.encoder.columns).inputs
         self._index = {name: i for i, name in enumerate(encoder.columns)}
         self._sample = problem.folds[0].training[:_ROWS]
-        summaries = np.zeros((len(encoder.columns), len(problem.wanted)), np.float32)
+        summaries = np.zeros((len(encoder.columns), len(problem.y)), np.float32)
         # A category is summed up by its levels' mean targets, a number by itself.
-        mixed = np.nan_to_num(problem.wanted) @ np.linspace(
-            1, 2, problem.targets.size, dtype=np.float32
-        )
+        mixed = np.nan_to_num(problem.y) @ np.linspace(1, 2, problem.targets.size, dtype=np.float32)
         level_owners = encoder.feature_owners[len(encoder.numbers) :]
         for owner, slots in zip(
             level_owners, inputs.slots.T[encoder.spans.piecewise :], strict=True

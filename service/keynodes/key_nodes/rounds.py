@@ -23,13 +23,13 @@ _FINEST = 0.125  # of the key nodes: a gap below them that is not worth another 
 class Round:
     """Choosing inputs flatters the rows that chose them, so a round has two committees.
 
-    Each scout follows its own path, and its held-out rows only score it. The members share the
-    inputs that they voted for, and are served. Where the two agree they are one and the same.
+    Each cross-validation member follows its own path, and its held-out rows only score it. The
+    served members share the inputs that they voted for. Where the two agree they are the same.
     """
 
-    scouts: list[Member]
+    cv_members: list[Member]
     members: list[Member]
-    held_out: HeldOut  # by the scouts
+    held_out: HeldOut  # by the cross-validation members
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -53,6 +53,13 @@ def key_round(rounds: Sequence[Round], options: KeyNodeOptions, floor: float) ->
     allowed = max(min(round_.error for round_ in rounds) * (1 + options.tolerance), floor)
     good = [round_ for round_ in rounds if round_.error <= allowed]
     return min(good, key=lambda round_: (cost_of(round_.columns, options) or 0, round_.size))
+
+
+def main_rounds(rounds: Sequence[Round], options: KeyNodeOptions, floor: float) -> list[Round]:
+    """Those that will be asked most, largest first: full, the best, key and named sizes."""
+    best, key = min(rounds, key=lambda round_: round_.error), key_round(rounds, options, floor)
+    sizes = {rounds[0].size, best.size, key.size, *options.sizes}
+    return sorted((one for one in rounds if one.size in sizes), key=lambda one: -one.size)
 
 
 def is_hopeless(round_: Round, rounds: Sequence[Round]) -> bool:

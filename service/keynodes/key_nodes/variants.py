@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from keynodes.key_nodes.extraction import Extraction
 from keynodes.key_nodes.findings import variant_name
+from keynodes.key_nodes.path import EliminationPath
 from keynodes.key_nodes.rounds import Round, cost_of
 from keynodes.network.network import Network
 from keynodes.training.committee import HeldOut, as_one_network
@@ -22,27 +22,27 @@ class Variant:
     cost: float | None
 
 
-def make_variants(extraction: Extraction, run: Run) -> list[Variant]:
+def make_variants(path: EliminationPath, run: Run) -> list[Variant]:
     """`full`, then `key`, then `top-K` from the largest down."""
-    options, problem = extraction.options, extraction.problem
-    rounds = sorted(extraction.rounds, key=lambda round_: -round_.size)
+    options, problem = path.options, path.problem
+    rounds = sorted(path.rounds, key=lambda round_: -round_.size)
 
-    main = extraction.main_rounds
+    main = path.main_rounds
 
     def serve(round_: Round) -> Variant:
         run.check()
         network = as_one_network(round_.members)
-        algorithm = round_.members[0].seat.recipe.algorithm
+        algorithm = round_.members[0].spec.recipe.algorithm
         if algorithm.select_nodes and not algorithm.hidden_nodes:
             held_out = round_.held_out
-            error = problem.targets.row_errors(held_out.sums, problem.wanted[held_out.rows]).mean()
+            error = problem.targets.row_errors(held_out.raw, held_out.rows).mean()
             allowed = float(error) * (_MAIN_LOSS if round_ in main else _OTHER_LOSS)
             network = select_nodes(network, problem.examples(round_.columns), allowed, run.random())
         cost = cost_of(round_.columns, options)
-        return Variant(variant_name(round_, extraction), network, round_.held_out, cost)
+        return Variant(variant_name(round_, path), network, round_.held_out, cost)
 
     served = run.map(serve, rounds)
     full, *smaller = served
-    key = [replace(served[rounds.index(extraction.key)], name="key")] if options.extract else []
+    key = [replace(served[rounds.index(path.key)], name="key")] if options.extract else []
     whole = [replace(full, name=f"top-{rounds[0].size}")] if rounds[0].size in options.sizes else []
     return [full, *key, *whole, *smaller]

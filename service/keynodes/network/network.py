@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from keynodes.arrays import Floats, Indices, Slots
+from keynodes.arrays import Doubles, Floats, Indices, Slots
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.kernels.forward import BIAS, FIRST_LINK, add_hidden, set_direct
 from keynodes.kernels.lanes import LANES
@@ -45,15 +45,15 @@ class Network:
         return all(np.isfinite(array).all() for array in arrays)
 
     def forward(self, inputs: Inputs) -> Floats:
-        """`[rows, outputs]`: the sums that arrive at the output nodes."""
-        sums = self.direct_sums(inputs)
-        self._add_hidden(inputs, sums, _NOT_WANTED)
-        return sums
+        """`[rows, outputs]`: the raw predictions, before the link."""
+        raw = self.direct_outputs(inputs)
+        self._add_hidden(inputs, raw, _NOT_WANTED)
+        return raw
 
-    def direct_sums(self, inputs: Inputs) -> Floats:
-        sums = np.empty((len(inputs.slots), len(self.outgoing)), np.float32)
-        set_direct(self.direct_links, self.trend, *inputs, sums)
-        return sums
+    def direct_outputs(self, inputs: Inputs) -> Floats:
+        raw = np.empty((len(inputs.slots), len(self.outgoing)), np.float32)
+        set_direct(self.direct_links, self.trend, *inputs, raw)
+        return raw
 
     def node_values(self, inputs: Inputs) -> Floats:
         """`[rows, nodes]`: what each hidden node puts out."""
@@ -62,10 +62,20 @@ class Network:
         self._add_hidden(inputs, np.zeros((rows, len(self.outgoing)), np.float32), values)
         return values[:, : self.hidden_nodes]
 
-    def with_biases_added(self, change: Floats) -> "Network":
+    def with_biases_added(self, change: Floats | Doubles) -> "Network":
         direct_links = self.direct_links.copy()
         direct_links[:, BIAS] += change
         return replace(self, direct_links=direct_links)
+
+    def scaled(self, scale: float) -> "Network":
+        """The same network with its raw predictions multiplied by `scale`."""
+        factor = np.float32(scale)
+        return replace(
+            self,
+            outgoing=self.outgoing * factor,
+            direct_links=self.direct_links * factor,
+            trend=self.trend * factor,
+        )
 
     def take_nodes(self, nodes: Indices) -> "Network":
         return replace(
@@ -100,10 +110,10 @@ class Network:
         """The weights and the functions, as the kernels take them."""
         return to_blocks(self.links, self.outgoing), function_blocks(self.functions)
 
-    def _add_hidden(self, inputs: Inputs, sums: Floats, values: Floats) -> None:
+    def _add_hidden(self, inputs: Inputs, raw: Floats, values: Floats) -> None:
         weights, functions = self.blocks
         work = workspace(len(weights), len(self.outgoing))
-        add_hidden(weights, functions, *inputs[:3], work, sums, values)
+        add_hidden(weights, functions, *inputs[:3], work, raw, values)
 
 
 def join(networks: Sequence[Network], weights: Sequence[float] | None = None) -> Network:

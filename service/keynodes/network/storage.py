@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from keynodes.encoding.encoder import Encoder
 from keynodes.network.network import Network
-from keynodes.network.transfer import TRANSFER_FUNCTIONS
+from keynodes.transfer import TRANSFER_FUNCTIONS
 
 Arrays = dict[str, NDArray[Any]]
 _FIELDS = ("links", "functions", "outgoing", "direct_links", "trend")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.training.learner import Examples
+from keynodes.training.examples import Examples
 
 ASSOCIATED = 4  # standard errors
 _ROWS = 4_000
@@ -14,9 +14,9 @@ _EDGES = np.array([-1.0, -0.4, 0.1, 0.8], np.float32)  # cut a standardised numb
 def association_scores(examples: Examples, rows: Indices) -> Doubles:
     """By column, in standard errors: how far the target differs between its bands or levels."""
     encoder, inputs = examples.encoder, examples.inputs.take(rows[:_ROWS])
-    wanted = np.nan_to_num(examples.wanted[rows[:_ROWS]]).astype(float)
-    wanted = wanted[:, np.argsort(-wanted.var(axis=0), kind="stable")[:_MOST_OUTPUTS]]
-    wanted = (wanted - wanted.mean(axis=0)) / (wanted.std(axis=0) + 1e-12)
+    y = np.nan_to_num(examples.y[rows[:_ROWS]]).astype(float)
+    y = y[:, np.argsort(-y.var(axis=0), kind="stable")[:_MOST_OUTPUTS]]
+    y = (y - y.mean(axis=0)) / (y.std(axis=0) + 1e-12)
 
     bands, numbers = len(_EDGES) + 1, len(encoder.numbers)
     banded = np.searchsorted(_EDGES, inputs.unclipped) + bands * np.arange(numbers)
@@ -24,9 +24,9 @@ def association_scores(examples: Examples, rows: Indices) -> Doubles:
     owners = np.append(np.repeat(encoder.feature_owners[:numbers], bands), encoder.owners) + 1
     counts = np.bincount(cells.ravel(), minlength=len(owners))
     explained = np.zeros(len(owners))
-    for target in wanted.T:
+    for target in y.T:
         sums = np.bincount(cells.ravel(), np.repeat(target, cells.shape[1]), len(owners))
-        explained += sums**2 / np.maximum(counts, 1) / wanted.shape[1]
+        explained += sums**2 / np.maximum(counts, 1) / y.shape[1]
     size = len(encoder.columns) + 1
     freedom = np.bincount(owners, counts > 0, size)[1:] - np.bincount(
         encoder.feature_owners, minlength=size - 1

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from keynodes.algorithm import Algorithm, Effort
+from keynodes.options.algorithm import Algorithm, Effort
 from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
@@ -126,16 +126,16 @@ def _with_dropout(leader: Recipe, dropout: Recipe, trials: Trials) -> list[Recip
 
 
 def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
-    if algorithm.preset != "auto":
+    if not algorithm.portfolio:
         return ["plain"]
     encoder, is_thorough = problem.encoder, effort != "fast"
     width, is_sized = len(encoder.columns), algorithm.hidden_nodes or algorithm.node_batches
     scores = association_scores(problem.examples(encoder.columns), problem.folds[0].training)
     idle = int((scores < ASSOCIATED).sum())  # inputs that say nothing on their own
-    has_rows_to_spare = len(problem.wanted) >= 12 * len(encoder.numbers)
+    has_rows_to_spare = len(problem.y) >= 12 * len(encoder.numbers)
     is_worth_trying = {
         "plain": True,
-        "linear": (is_thorough or len(problem.wanted) < _TINY_TABLE)
+        "linear": (is_thorough or len(problem.y) < _TINY_TABLE)
         and algorithm.direct_links is not False
         and not is_sized,
         "sharp": is_thorough and encoder.piecewise,
@@ -148,10 +148,10 @@ def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> li
         "sparse": is_thorough and encoder.piecewise and width >= 6,
         "cautious": is_thorough,
         "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width)
-        and len(problem.wanted) < _AMPLE_ROWS * width,
+        and len(problem.y) < _AMPLE_ROWS * width,
     }
     is_cluttered = is_worth_trying["selective"] and idle >= _CLUTTER
-    if is_cluttered and not is_thorough and len(problem.wanted) >= _SMALL_TABLE:
+    if is_cluttered and not is_thorough and len(problem.y) >= _SMALL_TABLE:
         return ["selective"]
     return [name for name, is_worth_it in is_worth_trying.items() if is_worth_it]
 
@@ -176,7 +176,7 @@ def choose_recipes(
         group_shrinkage=min(max(0.03, 0.003 * len(problem.encoder.columns)), 0.3),
         # For classes a straight boundary is seldom a good start.
         direct_links=not problem.targets.classes,
-        outgoing_rate=0.5 if algorithm.preset == "auto" else 1.0,
+        outgoing_rate=algorithm.outgoing_rate,
     )
     names = (
         "direct_links",
@@ -199,7 +199,7 @@ def choose_recipes(
         recipe = replace(recipe, bend_rate=0.0)
     if effort == "fast" and "batch_size" not in settings:  # smaller batches cost too much
         recipe = replace(recipe, batch_size=max(recipe.batch_size, _BATCH_SIZE // 2))
-    if algorithm.preset == "auto" and not algorithm.epochs and not algorithm.patience:
+    if not algorithm.epochs and not algorithm.patience:
         patience = math.ceil(_PATIENCE * recipe.epochs)
         algorithm = algorithm.model_copy(update={"patience": patience})
     recipe = replace(

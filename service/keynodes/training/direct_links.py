@@ -4,26 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats, Indices, Mask
+from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.kernels.forward import BIAS, FIRST_LINK
 from keynodes.network.network import Network, join
+from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
-from keynodes.training.learner import Examples
 from keynodes.training.ridge import ridge
 
-# Where each output function is steepest, its value there, and its slope.
-_TANGENTS = {
-    "threshold": (0.0, 0.5, 0.25),
-    "sigmoid": (0.0, 0.5, 0.25),
-    "piecewise_linear": (0.0, 0.0, 1.0),
-    "identity": (0.0, 0.0, 1.0),
-    "bell": (0.83, 0.5, -0.83),
-    "sine": (0.0, 0.0, 1.0),
-}
 _HEAVY_TAIL = 8  # deviations: one such value can throw an answer far off
-_CLIPPING_PRICE = 8  # in `Ridge.surprise`, which a tenth less squared error lowers by 0.1 a row
+_CLIPPING_PRICE = (
+    8  # in `Ridge.neg_log_evidence`, which a tenth less squared error lowers by 0.1 a row
+)
 _HEAVY_TAIL_PRICE = 0.4  # likewise, a row
 _JUDGED_ROWS = 1_000
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
@@ -32,12 +25,9 @@ _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to
 def constant_network(examples: Examples, rows: Indices) -> Network:
     """No links at all: it answers the rows' average."""
     targets = examples.targets
-    if targets.loss == "cross_entropy":
-        shares = (examples.wanted[rows].sum(axis=0, dtype=float) + 0.5) / (len(rows) + 1)
-        biases = np.log(shares / (1 - shares) if targets.size == 1 else shares)
-    else:
-        biases = np.nanmean(_straightened(examples, rows), axis=0)
-    return Network.empty(examples.encoder, targets.size).with_biases_added(biases)
+    return Network.empty(examples.encoder, targets.size).with_biases_added(
+        targets.best_constant(rows)
+    )
 
 
 def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Network:
@@ -46,25 +36,22 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     Only unclipped inputs carry a trend beyond the training range; only clipped ones are safe
     from a heavy tail.
     """
-    encoder, targets = examples.encoder, examples.targets
+    encoder, loss = examples.encoder, examples.targets.loss
     width = len(encoder.numbers) + encoder.height - encoder.bounds[len(encoder.numbers)]
     rows = fold.training[: min(50_000, max(1_500, int(_MOST_WORK / max(width, 1) ** 2)))]
     inputs = examples.inputs.take(rows)
-    sums, wanted = network.forward(inputs), examples.wanted[rows]
-    if targets.loss == "cross_entropy":
-        chances = targets.respond(sums)
-        left = (wanted - chances).astype(float)
-    else:
-        left = np.nan_to_num(_straightened(examples, rows) - sums)
-
-    fits, judged = [], _JUDGED_ROWS if targets.loss == "cross_entropy" else 0
+    raw = network.forward(inputs)
+    left = loss.residuals(raw, examples.y[rows])
+    fits, judged = [], 0 if loss.step_lengths is None else _JUDGED_ROWS
     for clipped, price in _clippings(network, len(rows), examples.inputs):
         fit = ridge(_design(encoder, inputs, clipped), left, judged)
-        fits.append((fit.surprise + price, fit, clipped))
+        fits.append((fit.neg_log_evidence + price, fit, clipped))
     _, fit, clipped = min(fits, key=lambda one: one[0])
     scale = 1.0
-    if targets.loss == "cross_entropy":
-        scale = _logit_scale(examples, sums[: len(fit.held_out)], fit.held_out, rows)
+    if loss.step_lengths is not None:  # judged on rows left out of the regression
+        trials = raw[:judged] + loss.step_lengths[:, None, None] * fit.held_out.astype(np.float32)
+        errors = examples.targets.row_errors(trials, rows[:judged])
+        scale = float(loss.step_lengths[errors.mean(axis=1).argmin()])
     return join(
         [network, _as_network(encoder, scale * fit.slopes, scale * fit.intercepts, clipped)]
     )
@@ -80,21 +67,6 @@ def _clippings(network: Network, rows: int, whole: Inputs) -> list[tuple[Mask, f
         return [(heavy | ~network.trend.any(axis=0), 0)]
     ways = [(heavy, 0.0), (~none, _CLIPPING_PRICE + 0.01 * rows)]
     return [*ways, (none, _HEAVY_TAIL_PRICE * rows)] if heavy.any() else ways
-
-
-def _straightened(examples: Examples, rows: Indices) -> Doubles:
-    """The sums at the output nodes that would give the wanted values, along each tangent."""
-    places, values, slopes = np.array([_TANGENTS[name] for name in examples.targets.functions]).T
-    sums: Doubles = places + (examples.wanted[rows] - values) / slopes
-    return sums
-
-
-def _logit_scale(examples: Examples, sums: Floats, change: Doubles, rows: Indices) -> float:
-    """Regression predicts shares; this factor makes logits of them, judged on held-out rows."""
-    scales = np.append(0, np.geomspace(1, 64, 13)).astype(np.float32)
-    trials = sums + scales[:, None, None] * change.astype(np.float32)
-    errors = examples.targets.row_errors(trials, examples.wanted[rows[: len(sums)]])
-    return float(scales[errors.mean(axis=1).argmin()])
 
 
 def _design(encoder: Encoder, inputs: Inputs, clipped: Mask) -> Doubles:

@@ -13,7 +13,7 @@ _GENTLE_RATE = 0.1
 _LEAST_LOSS = 1e-3  # a constant target starts at none, and any step raises it
 
 
-class Watch:
+class DivergenceCheck:
     """Made before the learner's first step."""
 
     def __init__(self, learner: Learner, rows: Indices) -> None:
@@ -24,34 +24,29 @@ class Watch:
         moved = np.abs(learner.learned - self._start).max()
         if not moved <= _FURTHEST:
             return True
-        if "threshold" in learner.examples.targets.functions:  # its error jumps at any rate
+        if "threshold" in learner.examples.targets.loss.functions:  # its error jumps at any rate
             return False
         # One large step can saturate the nodes: the error is then bounded, but nothing is learned.
         if rate > _GENTLE_RATE and moved > 1 and self.sees_nothing_learned():
             return True
         loss = learner.losses[self._rows].mean(dtype=float)
-        plain = max(self._plain_loss, _LEAST_LOSS)
+        plain = max(self._constant_loss, _LEAST_LOSS)
         return not (loss <= _CEILING * plain or loss <= _CEILING * self._first_loss)
 
     def sees_nothing_learned(self) -> bool:
         """Whether the training rows' errors are those of always answering the average."""
-        targets = self._learner.examples.targets
-        halves = 2 if targets.loss == "cross_entropy" and targets.size > 1 else 1
         error = self._learner.errors[self._rows].mean(dtype=float)
-        return bool(error > 0.99 * self._variance / halves)
+        return bool(error > 0.99 * self._constant_error)
 
     @cached_property
-    def _variance(self) -> float:
-        return float(np.nanvar(self._learner.examples.wanted[self._rows], axis=0).sum())
-
-    @cached_property
-    def _plain_loss(self) -> float:
+    def _constant_error(self) -> float:
         targets = self._learner.examples.targets
-        if targets.loss == "cross_entropy":
-            return float(np.log(max(targets.size, 2)))
-        if targets.loss == "absolute":
-            return float(np.sqrt(self._variance * targets.size))
-        return self._variance / 2
+        return targets.loss.constant_error(targets.y[self._rows])
+
+    @cached_property
+    def _constant_loss(self) -> float:
+        targets = self._learner.examples.targets
+        return targets.loss.constant_loss(targets.y[self._rows])
 
     @cached_property
     def _first_loss(self) -> float:

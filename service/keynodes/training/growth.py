@@ -7,9 +7,9 @@ import numpy as np
 from keynodes.network.network import Network, join
 from keynodes.training.curve import Curve
 from keynodes.training.direct_links import add_direct_links, constant_network
+from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
 from keynodes.training.initial_weights import new_nodes
-from keynodes.training.learner import Examples
 from keynodes.training.merging import prune
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
@@ -25,27 +25,26 @@ def grow(
     network = constant_network(examples, fold.training)
     if recipe.direct_links:
         network = add_direct_links(network, examples, fold)
-    given, targets, curve = network.direct_sums(examples.inputs), examples.targets, Curve(log)
+    offset, targets, curve = network.direct_outputs(examples.inputs), examples.targets, Curve(log)
     batches, functions = recipe.node_batches, recipe.hidden_functions
-    # Under `auto` a batch that stays is trained again in every round of extraction.
-    least_to_stay = _LEAST_GAIN if recipe.algorithm.preset == "auto" else 0
+
     for batch, size in enumerate(batches):
         turn, frozen = sum(batches[:batch]) % len(functions), network.hidden_nodes
         own = replace(recipe, hidden_functions=functions[turn:] + functions[:turn])
         nodes = new_nodes(size, examples, fold.training, own, random)
         own_log = _part_of(log, batch, len(batches))
         trained = train_nodes(
-            nodes, given, examples, fold, own, random, own_log, frozen_nodes=frozen, curve=curve
+            nodes, offset, examples, fold, own, random, own_log, frozen_nodes=frozen, curve=curve
         )
         before, after = trained.errors_before.mean(), trained.errors.mean()
         if nodes.outgoing.any():  # random weights: the error before is the one without them
             stopping = fold.stopping
-            before = targets.row_errors(given[stopping], examples.wanted[stopping]).mean()
-        if batch and after >= (1 - least_to_stay) * before:
+            before = targets.row_errors(offset[stopping], stopping).mean()
+        if batch and after >= (1 - recipe.algorithm.growth_gain) * before:
             log.event("rollback", f"Dropped {size} new nodes, which did not help; {frozen} remain.")
             break
         added = trained.network
-        if after > before:  # the first batch always stays, but need not be heard
+        if after > before:  # the first batch always stays, but its outgoing weights are zeroed
             silent = np.zeros_like(added.outgoing)
             added, after = replace(added, outgoing=silent, direct_links=nodes.direct_links), before
         network = join([network, added])
@@ -53,17 +52,17 @@ def grow(
             log.event(
                 "grow",
                 f"Grew from {frozen} hidden nodes to {network.hidden_nodes}: the validation error "
-                f"went from {targets.error(before):.4g} to {targets.error(after):.4g}.",
+                f"went from {targets.loss.error(before):.4g} to {targets.loss.error(after):.4g}.",
             )
         is_last = batch + 1 == len(batches)
         if is_last or after > (1 - _LEAST_GAIN) * before or log.run.is_out_of_time:
             break
-        for rows in np.array_split(np.arange(len(given)), -(-len(given) // _ROWS_AT_ONCE)):
+        for rows in np.array_split(np.arange(len(offset)), -(-len(offset) // _ROWS_AT_ONCE)):
             log.run.check()
-            given[rows] += added.forward(examples.inputs.take(rows))
+            offset[rows] += added.forward(examples.inputs.take(rows))
     if recipe.algorithm.prunes and batch:  # the trainer compared nodes only within a batch
-        sums = network.forward(examples.inputs.take(fold.stopping))
-        network = prune(network, sums, examples, fold, recipe.algorithm, log)
+        raw = network.forward(examples.inputs.take(fold.stopping))
+        network = prune(network, raw, examples, fold, recipe.algorithm, log)
     return network
 
 

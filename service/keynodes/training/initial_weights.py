@@ -8,9 +8,9 @@ from keynodes.arrays import Floats, Indices
 from keynodes.encoding.encoder import Encoder
 from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
 from keynodes.network.network import Network
-from keynodes.network.transfer import TRANSFER_FUNCTIONS, function_codes
-from keynodes.training.learner import Examples
+from keynodes.training.examples import Examples
 from keynodes.training.recipe import Recipe
+from keynodes.transfer import TRANSFER_FUNCTIONS, function_codes
 
 # The deviation of the sum arriving at a node that takes each function through its curved part.
 _REACH = {

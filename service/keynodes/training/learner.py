@@ -1,48 +1,30 @@
 """Hidden nodes in training: their weights, their gradient, and the steps that move them."""
 
-from dataclasses import dataclass, replace
-from typing import get_args
+from dataclasses import replace
 
 import numpy as np
 
 from keynodes.arrays import Floats, Indices, aligned_zeros
-from keynodes.encoding.encoder import Encoder, Inputs
-from keynodes.encoding.targets import Loss, Targets
+from keynodes.encoding.encoder import Encoder
 from keynodes.kernels.backward import Noise, Objective, Rows
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.knots import build
-from keynodes.kernels.steps import Constants, Layer, Motion, measure, take_steps
+from keynodes.kernels.steps import Constants, Layer, OptimizerState, measure, take_steps
 from keynodes.network.blocks import from_blocks, function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
-from keynodes.network.transfer import function_codes
+from keynodes.training.examples import Examples
+from keynodes.transfer import function_codes
 
 _QUIET = Noise(aligned_zeros(0, 0), np.zeros((0, 3), np.int32), 0.0)
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Encoded rows, with what the outputs should be for each."""
-
-    encoder: Encoder
-    inputs: Inputs
-    targets: Targets
-    wanted: Floats
-
-    def smoothed(self, share: float) -> "Examples":
-        """Labels drawn towards the classes' frequencies, so that no logit need grow without end."""
-        if not share:
-            return self
-        usual = self.wanted.mean(axis=0, dtype=float).astype(np.float32)
-        return replace(self, wanted=self.wanted + np.float32(share) * (usual - self.wanted))
 
 
 class Learner:
     """Trains a network's hidden nodes and output biases. Its direct links stay as they are.
 
-    `given` is what everything that is not being trained adds to each row's outputs.
+    `offset` is what everything that is not being trained adds to each row's outputs.
     """
 
-    def __init__(self, network: Network, examples: Examples, given: Floats) -> None:
+    def __init__(self, network: Network, examples: Examples, offset: Floats) -> None:
         self.examples, self._start = examples, network
         targets, inputs, spans = examples.targets, examples.inputs, network.encoder.spans
         self.learned = to_blocks(_to_rises(network.encoder, network.links), network.outgoing)
@@ -56,15 +38,14 @@ class Learner:
         self._trial = self._layer._replace(weights=aligned_zeros(*self.learned.shape))
         self.rebuild()
 
-        self.losses, self.errors = np.zeros(
-            (2, len(given)), np.float32
-        )  # by row, when last computed
+        # By row, as last computed.
+        self.losses, self.errors = np.zeros((2, len(offset)), np.float32)
         self._rows = Rows(
             inputs.plain,
             inputs.slots,
             inputs.shares,
-            examples.wanted,
-            given,
+            examples.y,
+            offset,
             self.losses,
             self.errors,
         )
@@ -73,13 +54,13 @@ class Learner:
             np.zeros((CHUNK, inputs.slots.shape[1]), np.int32),
             np.zeros((CHUNK, inputs.shares.shape[1]), np.float32),
             aligned_zeros(targets.size, CHUNK),
-            given[:0],
+            offset[:0],
             aligned_zeros(CHUNK),
             aligned_zeros(CHUNK),
         )
         self.noise = _QUIET  # for steps alone
-        codes = function_codes(targets.functions, targets.size)
-        self.objective = Objective(get_args(Loss).index(targets.loss), codes, 0.0, _QUIET)
+        codes = function_codes(targets.loss.functions, targets.size)
+        self.objective = Objective(targets.loss.kernel, codes, 0.0, _QUIET)
 
     @property
     def hidden_nodes(self) -> int:
@@ -103,7 +84,7 @@ class Learner:
         self,
         order: Indices,
         rates: Floats,
-        motion: Motion,
+        state: OptimizerState,
         constants: Constants,
         steps_before: int,
         scale: float = 1.0,
@@ -112,7 +93,7 @@ class Learner:
         work = workspace(len(self.learned), self.examples.targets.size)
         objective = self.objective._replace(noise=self.noise)
         batches = (self._rows, order, objective, float(scale), self._chunk, work)
-        take_steps(self._layer, *batches, motion, constants, rates, steps_before)
+        take_steps(self._layer, *batches, state, constants, rates, steps_before)
 
     def network(self, learned: Floats | None = None) -> Network:
         build(self.learned if learned is None else learned, self._layer.spans, self._trial.weights)

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from keynodes.algorithm import Algorithm
 from keynodes.arrays import Floats
 from keynodes.network.network import Network
-from keynodes.network.transfer import function_codes
+from keynodes.options.algorithm import Algorithm
+from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
-from keynodes.training.learner import Examples
 from keynodes.training.run import Log
+from keynodes.transfer import function_codes
 
 TOLERANCE = 0.005  # of the squared validation error: what a smaller network may cost
 _MOST_ROWS = 2_000
@@ -18,9 +18,9 @@ _UNBOUNDED = function_codes(["piecewise_linear", "identity"], 2)
 
 
 def prune(
-    network: Network, sums: Floats, examples: Examples, fold: Fold, algorithm: Algorithm, log: Log
+    network: Network, raw: Floats, examples: Examples, fold: Fold, algorithm: Algorithm, log: Log
 ) -> Network:
-    """`sums` is what the outputs now receive on the stopping rows. Each change is tried on them."""
+    """`raw` is what the outputs now receive on the stopping rows. Each change is tried on them."""
     values = network.node_values(examples.inputs.take(fold.training[:_MOST_ROWS])).astype(float)
     means, variances = values.mean(axis=0), values.var(axis=0)
     effects = variances * (network.outgoing.astype(float) ** 2).sum(axis=0)  # on the outputs
@@ -28,7 +28,7 @@ def prune(
     dispersions = np.where(np.isin(network.functions, _UNBOUNDED), effects, variances)
     is_lively = dispersions >= algorithm.minimum_dispersion
     weakest_first = np.argsort(effects, kind="stable").tolist()
-    pruning = _Pruning(network, sums, examples, fold, log)
+    pruning = _Pruning(network, raw, examples, fold, log)
 
     for node in weakest_first if algorithm.delete_nodes else []:
         if min(dispersions[node], effects[node]) < algorithm.minimum_dispersion:
@@ -66,14 +66,14 @@ def prune(
 
 class _Pruning:
     def __init__(
-        self, network: Network, sums: Floats, examples: Examples, fold: Fold, log: Log
+        self, network: Network, raw: Floats, examples: Examples, fold: Fold, log: Log
     ) -> None:
-        self._start, self._sums, self._run = network, sums, log.run
-        self._targets, self._wanted = examples.targets, examples.wanted[fold.stopping]
+        self._start, self._raw, self._run = network, raw, log.run
+        self._targets, self._rows = examples.targets, fold.stopping
         self._values = network.node_values(examples.inputs.take(fold.stopping))
         self._outgoing = network.outgoing.copy()
         self._biases = np.zeros(len(self._outgoing), np.float32)
-        self._allowed = self._error(sums) * (1 + TOLERANCE) + 1e-12
+        self._allowed = self._error(raw) * (1 + TOLERANCE) + 1e-12
         self.is_kept = np.ones(network.hidden_nodes, bool)
         self.count, self.undone = network.hidden_nodes, 0
 
@@ -84,11 +84,11 @@ class _Pruning:
             return
         outgoing, values = self._outgoing[:, node].copy(), self._values
         change = float(slope) * values[:, partner] + float(intercept) - values[:, node]
-        sums = self._sums + change[:, None] * outgoing
-        if not self._error(sums) <= self._allowed:
+        raw = self._raw + change[:, None] * outgoing
+        if not self._error(raw) <= self._allowed:
             self.undone += 1
             return
-        self._sums, self.is_kept[node], self.count = sums, False, self.count - 1
+        self._raw, self.is_kept[node], self.count = raw, False, self.count - 1
         self._outgoing[:, partner] += slope * outgoing
         self._biases += intercept * outgoing
 
@@ -98,5 +98,5 @@ class _Pruning:
         whole = replace(self._start, outgoing=self._outgoing).with_biases_added(self._biases)
         return whole.take_nodes(np.flatnonzero(self.is_kept))
 
-    def _error(self, sums: Floats) -> float:
-        return float(self._targets.row_errors(sums, self._wanted).mean())
+    def _error(self, raw: Floats) -> float:
+        return float(self._targets.row_errors(raw, self._rows).mean())

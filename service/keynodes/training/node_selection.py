@@ -6,11 +6,11 @@ import numpy as np
 
 from keynodes.encoding.encoder import Inputs
 from keynodes.network.network import Network
-from keynodes.training.learner import Examples
+from keynodes.training.examples import Examples
 
 _MOST_ROWS, _JUDGING_ROWS = 4_000, 600
 _BATCH = 32  # nodes chosen at a time
-_MIXED = 0.15  # the share of a made-up row's columns that come from a second row
+_MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
 
 
 def select_nodes(
@@ -22,15 +22,13 @@ def select_nodes(
     if count == 0:
         return network
     inputs = _probes(examples, min(_MOST_ROWS, 4 * count) + _JUDGING_ROWS, random)
-    values, sums = network.node_values(inputs), network.forward(inputs)
+    values, raw = network.node_values(inputs), network.forward(inputs)
     answers, judged, fitted = (
-        targets.respond(sums),
+        targets.loss.inverse_link(raw),
         slice(_JUDGING_ROWS),
         slice(_JUDGING_ROWS, None),
     )
-    weights = np.ones(len(sums), np.float32)
-    if targets.loss == "cross_entropy":  # a logit matters little where the class is certain
-        weights = np.sqrt((answers * (1 - answers)).sum(axis=1) + np.float32(0.01))
+    weights = np.sqrt(targets.loss.curvature(answers))
     means = weights[fitted] ** 2 @ values[fitted] / (weights[fitted] ** 2).sum()
     values -= means
     design, probes = values[fitted] * weights[fitted, None], values[judged]
@@ -65,16 +63,16 @@ def select_nodes(
         outgoing = np.linalg.solve(np.triu(factor[: len(kept), kept]), loads[: len(kept)]).astype(
             np.float32
         )
-        trial = sums[judged] + (probes[:, kept] @ outgoing - hidden)
-        if targets.row_errors(trial, answers[judged]).mean() <= allowed:
+        trial = raw[judged] + (probes[:, kept] @ outgoing - hidden)
+        if targets.loss.row_errors(trial, answers[judged]).mean() <= allowed:
             smaller = replace(network.take_nodes(kept), outgoing=outgoing.T.copy())
             return smaller.with_biases_added(network.outgoing @ means - means[kept] @ outgoing)
     return network
 
 
 def _probes(examples: Examples, count: int, random: np.random.Generator) -> Inputs:
-    """Training rows, and rows made up around them where those run out or are all too easy."""
-    encoder, inputs, rows = examples.encoder, examples.inputs, len(examples.wanted)
+    """Training rows, and synthetic rows around them where those run out or are all too easy."""
+    encoder, inputs, rows = examples.encoder, examples.inputs, len(examples.y)
     own = inputs.take(np.resize(random.choice(rows, min(rows, count), replace=False), count))
     if rows >= count and not examples.targets.classes:
         return own

@@ -3,22 +3,23 @@
 import numpy as np
 
 from keynodes.arrays import Floats, Indices
-from keynodes.kernels.steps import Constants, Motion
+from keynodes.kernels.steps import Constants, OptimizerState
 from keynodes.network.network import Network
-from keynodes.training.learner import Examples, Learner
+from keynodes.training.examples import Examples
+from keynodes.training.learner import Learner
 from keynodes.training.run import Run
 
-_WORK_BETWEEN_LOOKS = 5e9  # rows × weights: a fraction of a second
+_WORK_BETWEEN_CHECKS = 5e9  # rows × weights: a fraction of a second
 _LIGHTEST = 4_096  # weights: with fewer, a row costs no less
 _FEWEST_ROWS = 256
 
 
 class PacedLearner(Learner):
-    def __init__(self, network: Network, examples: Examples, given: Floats, run: Run) -> None:
-        super().__init__(network, examples, given)
+    def __init__(self, network: Network, examples: Examples, offset: Floats, run: Run) -> None:
+        super().__init__(network, examples, offset)
         self._run = run
-        self.rows_between_looks = _WORK_BETWEEN_LOOKS / max(self.learned.size, _LIGHTEST)
-        self._slice = max(_FEWEST_ROWS, int(self.rows_between_looks))
+        self.rows_between_checks = _WORK_BETWEEN_CHECKS / max(self.learned.size, _LIGHTEST)
+        self._slice = max(_FEWEST_ROWS, int(self.rows_between_checks))
         # The share of a batch that skip learning leaves. Its mean is still over all its rows.
         self.batch_share = 1.0
 
@@ -48,20 +49,20 @@ class PacedLearner(Learner):
         self,
         order: Indices,
         rates: Floats,
-        motion: Motion,
+        state: OptimizerState,
         constants: Constants,
         steps_before: int,
         scale: float = 1.0,
     ) -> None:
         scale *= self.batch_share
         if len(order) <= self._slice * len(rates):
-            super().take_steps(order, rates, motion, constants, steps_before, scale)
+            super().take_steps(order, rates, state, constants, steps_before, scale)
             return
         for step, batch in enumerate(np.array_split(order, len(rates))):
             self.differentiate(batch, scale)
             # Given no rows, the kernel steps on the gradient as it stands.
             rate = rates[step : step + 1]
-            super().take_steps(batch[:0], rate, motion, constants, steps_before + step)
+            super().take_steps(batch[:0], rate, state, constants, steps_before + step)
 
     def _slices(self, rows: Indices) -> list[Indices]:
         return np.array_split(rows, -(-len(rows) // self._slice))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keynodes.algorithm import Algorithm, TransferFunction
+from keynodes.options.algorithm import Algorithm, TransferFunction
 
 
 @dataclass(frozen=True)

@@ -12,29 +12,31 @@ _PENALTIES = np.geomspace(1e-12, 1e3, 46)  # a row's worth
 class Ridge(NamedTuple):
     slopes: Doubles  # [columns, outputs]
     intercepts: Doubles
-    surprise: float  # -2 log likelihood of the rows, less a constant
+    neg_log_evidence: float  # -2 log likelihood of the rows, less a constant
     held_out: Doubles  # for each judged row, the fit's answer had that row been left out
 
 
-def ridge(design: Doubles, wanted: Doubles, judged_rows: int = 1_000) -> Ridge:
-    """`design` is `[rows, columns]`, in shuffled order, and `wanted` is `[rows, outputs]`.
+def ridge(design: Doubles, y: Doubles, judged_rows: int = 1_000) -> Ridge:
+    """`design` is `[rows, columns]`, in shuffled order, and `y` is `[rows, outputs]`.
 
     Leaving rows out would not notice a huge slope along a direction that only one row takes.
     """
-    (rows, columns), centre, mean = design.shape, design.mean(axis=0), wanted.mean(axis=0)
-    x, y = design - centre, wanted - mean
+    (rows, columns), centre, mean = design.shape, design.mean(axis=0), y.mean(axis=0)
+    x, centred = design - centre, y - mean
     sizes, axes = np.linalg.eigh(x.T @ x if columns < rows else x @ x.T)
     real = sizes > 1e-12 * sizes.max(initial=0)
     sizes, axes = sizes[real], axes[:, real]
     if columns >= rows:
         axes = x.T @ axes / np.sqrt(sizes)
-    along, penalties = axes.T @ (x.T @ y), rows * _PENALTIES[:, None]
+    along, penalties = axes.T @ (x.T @ centred), rows * _PENALTIES[:, None]
 
-    shrinks, whole = 1 / (sizes + penalties), (y**2).sum(axis=0)  # [penalties, axes]
+    shrinks, whole = 1 / (sizes + penalties), (centred**2).sum(axis=0)  # [penalties, axes]
     left = np.maximum(whole - shrinks @ along**2, 1e-14 * whole + 1e-300)
-    surprise = (rows - 1) * np.log(left).mean(axis=1) + np.log1p(sizes / penalties).sum(axis=1)
-    shrink = shrinks[surprise.argmin()]
+    neg_log_evidence = (rows - 1) * np.log(left).mean(axis=1) + np.log1p(sizes / penalties).sum(
+        axis=1
+    )
+    shrink = shrinks[neg_log_evidence.argmin()]
     slopes, judged = axes @ (shrink[:, None] * along), x[:judged_rows]
     leverages = 1 / rows + (judged @ axes) ** 2 @ shrink
-    misses = (y[:judged_rows] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
-    return Ridge(slopes, mean - centre @ slopes, surprise.min(), wanted[:judged_rows] - misses)
+    misses = (centred[:judged_rows] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
+    return Ridge(slopes, mean - centre @ slopes, neg_log_evidence.min(), y[:judged_rows] - misses)

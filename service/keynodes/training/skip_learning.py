@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from keynodes.algorithm import Algorithm
 from keynodes.arrays import Indices
-from keynodes.encoding.targets import Targets
+from keynodes.losses import Targets
+from keynodes.options.algorithm import Algorithm
 from keynodes.training.learner import Learner
 
-_DRIFT = 0.25  # of the minimum error: what a skipped row's recorded error gains in a spell
+_DRIFT = 0.25  # of the minimum error: what a skipped row's recorded error gains in an interval
 
 
 def usual_threshold(algorithm: Algorithm, targets: Targets) -> float:
@@ -18,7 +18,7 @@ def usual_threshold(algorithm: Algorithm, targets: Targets) -> float:
 
 
 class Skipper:
-    """Chooses the active rows for each spell of epochs, from the errors that the learner holds."""
+    """Chooses the active rows every few epochs, from the errors that the learner holds."""
 
     def __init__(self, rows: Indices, threshold: float) -> None:
         self._rows, self._threshold = rows, threshold

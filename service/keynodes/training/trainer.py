@@ -11,22 +11,20 @@ from keynodes.errors import TrainingError
 from keynodes.kernels.forward import BIAS
 from keynodes.network.network import Network
 from keynodes.training.curve import Curve
-from keynodes.training.divergence import Watch
+from keynodes.training.divergence import DivergenceCheck
+from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
-from keynodes.training.learner import Examples, Learner
+from keynodes.training.learner import Learner
 from keynodes.training.merging import TOLERANCE, prune
 from keynodes.training.paced_learner import PacedLearner
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.skip_learning import Skipper, usual_threshold
-from keynodes.training.step_rules.dynamic import Dynamic
-from keynodes.training.step_rules.judged import Judged
-from keynodes.training.step_rules.line_search import LineSearch
-from keynodes.training.step_rules.planned import Planned
+from keynodes.training.step_rules import STEP_RULES, StepRule, run_epochs
+from keynodes.training.step_rules.batches import Batches
+from keynodes.training.step_rules.state import initial_state
 
-_RULES = {"scaled": Planned, "fixed": Planned, "dynamic": Dynamic, "self_adjusting": LineSearch}
-_CHECKS = 16  # of the validation error, in one of `auto`'s fits
-_SHORTEST_SPELL = 10  # steps between two checks, or two choices of the rows to skip
+_SHORTEST_INTERVAL = 10  # steps between two checks, or two choices of the rows to skip
 _LEAST_GAIN = 0.002  # of the squared validation error, to count against `patience`
 _FIRST_PRUNING, _PRUNING_SPACING = 50, 1.3  # epochs, and their growth from one to the next
 _MOST_RECOVERIES, _RECOVERY_CUT = 20, 0.25
@@ -51,7 +49,7 @@ class _Best(NamedTuple):
 
 def train_nodes(
     nodes: Network,
-    given: Floats,
+    offset: Floats,
     examples: Examples,
     fold: Fold,
     recipe: Recipe,
@@ -61,16 +59,17 @@ def train_nodes(
     frozen_nodes: int = 0,
     curve: Curve | None = None,
 ) -> Trained:
-    """Train `nodes` to add to `given` what it lacks of the wanted outputs."""
-    curve, examples = curve or Curve(log), examples.smoothed(recipe.label_smoothing)
-    return _Fit(nodes, given, examples, fold, recipe, random, log, frozen_nodes, curve).run()
+    """Train `nodes` to add to `offset` what it lacks of the targets."""
+    curve = curve or Curve(log)
+    examples = replace(examples, targets=examples.targets.smoothed(recipe.label_smoothing))
+    return _Fit(nodes, offset, examples, fold, recipe, random, log, frozen_nodes, curve).run()
 
 
 class _Fit:
     def __init__(
         self,
         nodes: Network,
-        given: Floats,
+        offset: Floats,
         examples: Examples,
         fold: Fold,
         recipe: Recipe,
@@ -79,32 +78,32 @@ class _Fit:
         frozen_nodes: int,
         curve: Curve,
     ) -> None:
-        self._nodes, self._given, self._examples, self._fold = nodes, given, examples, fold
+        self._nodes, self._offset, self._examples, self._fold = nodes, offset, examples, fold
         self._recipe, self._random, self._log, self._curve = recipe, random, log, curve
         self._frozen_nodes, self._algorithm = frozen_nodes, recipe.algorithm
         algorithm, rows = recipe.algorithm, fold.training
         self._rows = np.sort(rows) if algorithm.batch_size == "full" else rows  # kinder to caches
-        self._is_auto = algorithm.preset == "auto"
-        self._spell = max(1, _SHORTEST_SPELL * recipe.batch_size // len(rows))
+        self._checks = algorithm.validation_checks
+        self._interval = max(1, _SHORTEST_INTERVAL * recipe.batch_size // len(rows))
         threshold = algorithm.skip_threshold or usual_threshold(algorithm, examples.targets)
         self._skipper = Skipper(self._rows, threshold)
         self._epoch = self._last_gain = self._recoveries = 0
         self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
 
-        self._learner = PacedLearner(nodes, examples, given, log.run)
-        self._watch = Watch(self._learner, self._rows)
+        self._learner = PacedLearner(nodes, examples, offset, log.run)
+        self._divergence = DivergenceCheck(self._learner, self._rows)
         self._learner.measure(fold.stopping)
         errors = self._learner.errors[fold.stopping]
         self._error = self._lowest = self._to_beat = float(errors.mean())
         self._best = _Best(self._learner, self._learner.learned.copy(), errors, self._error)
-        self._unexplained = _unexplained(examples, given, fold)
+        self._unexplained = _unexplained(examples, offset, fold)
         if algorithm.initial_weights == "random":  # their own noise has to be unlearned too
             self._unexplained = max(self._unexplained, math.sqrt(self._error))
         self._rule = self._new_rule()
 
     def run(self) -> Trained:
         before, patience = self._best.errors, self._algorithm.patience or math.inf
-        if not self._is_auto:
+        if not self._checks:
             self._record()
         is_over = False
         while not is_over:
@@ -124,8 +123,8 @@ class _Fit:
                 self._prune()
             self._record(is_last=is_over)
         if self._recoveries:
-            self._learner.measure(self._rows, self._rule.candidate)
-            if self._watch.sees_nothing_learned():
+            self._learner.measure(self._rows, self._rule.state.candidate)
+            if self._divergence.sees_nothing_learned():
                 raise TrainingError(_DIVERGED)
         if self._algorithm.prunes:
             self._prune_best()
@@ -133,31 +132,31 @@ class _Fit:
         return Trained(self._best.learner.network(self._best.learned), before, self._best.errors)
 
     def _stride(self) -> int:
-        """Epochs to the next check. The papers' presets draw a curve that is fine throughout."""
-        if self._is_auto:
-            return -(-self._recipe.epochs // _CHECKS)
-        return max(min(self._spell, -(-self._recipe.epochs // 100)), self._epoch // 25)
+        """Epochs to the next check. With no set number, the curve is fine throughout."""
+        if self._checks:
+            return -(-self._recipe.epochs // self._checks)
+        return max(min(self._interval, -(-self._recipe.epochs // 100)), self._epoch // 25)
 
     def _learn(self, epochs: int) -> None:
         if not self._algorithm.skip_learning:
-            self._rule.learn(self._rows, self._epoch, epochs)
+            run_epochs(self._rule, self._rows, self._epoch, epochs, self._log.run)
             return
-        spell, end = max(self._spell, epochs // 8), self._epoch + epochs
-        spell = -(-epochs // max(1, epochs // spell))
-        for first in range(self._epoch, end, spell):
+        interval, end = max(self._interval, epochs // 8), self._epoch + epochs
+        interval = -(-epochs // max(1, epochs // interval))
+        for first in range(self._epoch, end, interval):
             active = self._skipper.choose(self._learner)
-            if not isinstance(self._rule, Judged):  # whose gradient must be that of its loss
+            if not self._rule.backtracks:  # whose gradient must be that of its loss
                 self._learner.objective = self._learner.objective._replace(
                     minimum_error=self._skipper.minimum_error
                 )
-            self._rule.learn(active, first, min(spell, end - first))
+            run_epochs(self._rule, active, first, min(interval, end - first), self._log.run)
             if self._log.run.is_out_of_time:
                 return
 
     def _has_diverged(self) -> bool:
-        if isinstance(self._rule, Judged):  # it takes back any step that does harm
+        if self._rule.backtracks:  # it takes back any step that does harm
             return False
-        return self._watch.sees_divergence(self._recipe.learning_rate)
+        return self._divergence.sees_divergence(self._recipe.learning_rate)
 
     def _recover(self) -> None:
         """Go back to the best weights with a smaller rate. The lost epochs are run again."""
@@ -173,21 +172,21 @@ class _Fit:
 
     def _validate(self) -> None:
         learner, best, stopping = self._learner, self._best, self._fold.stopping
-        learner.measure(stopping, self._rule.candidate)
+        learner.measure(stopping, self._rule.state.candidate)
         errors = learner.errors[stopping]
         error = self._error = float(errors.mean())
         is_smaller = learner.hidden_nodes < best.learner.hidden_nodes
         if error < best.error or (is_smaller and error <= self._lowest * (1 + 2 * TOLERANCE)):
-            self._best = _Best(learner, self._rule.candidate.copy(), errors, error)
+            self._best = _Best(learner, self._rule.state.candidate.copy(), errors, error)
             self._lowest = min(self._lowest, error)
         if error < self._to_beat:
             self._last_gain, self._to_beat = self._epoch, error * (1 - _LEAST_GAIN)
 
     def _prune(self) -> None:
-        network, stopping = self._learner.network(self._rule.candidate), self._fold.stopping
+        network, stopping = self._learner.network(self._rule.state.candidate), self._fold.stopping
         inputs = self._examples.inputs.take(stopping)
-        sums = self._given[stopping] + network.forward(inputs) - self._nodes.direct_sums(inputs)
-        smaller = prune(network, sums, self._examples, self._fold, self._algorithm, self._log)
+        raw = self._offset[stopping] + network.forward(inputs) - self._nodes.direct_outputs(inputs)
+        smaller = prune(network, raw, self._examples, self._fold, self._algorithm, self._log)
         if smaller is not network:
             self._take_up(smaller)
             self._validate()
@@ -207,49 +206,50 @@ class _Fit:
             self._record(is_last=True)
 
     def _take_up(self, network: Network) -> None:
-        """Go on from another network. The biases that it has learned become part of the given."""
+        """Go on from another network. The biases that it has learned become part of the offset."""
         biases = network.direct_links[:, BIAS] - self._nodes.direct_links[:, BIAS]
-        given, old = self._given + biases, self._rule
-        self._learner = PacedLearner(network, self._examples, given, self._log.run)
-        self._watch, self._rule = Watch(self._learner, self._rows), self._new_rule()
-        self._rule.rollbacks = old.rollbacks
-        if isinstance(old, Judged):
-            self._rule.learning_rate, self._rule.momentum = old.learning_rate, old.momentum
+        offset, old = self._offset + biases, self._rule.state
+        self._learner = PacedLearner(network, self._examples, offset, self._log.run)
+        self._divergence, self._rule = DivergenceCheck(self._learner, self._rows), self._new_rule()
+        state = self._rule.state
+        state.rollbacks = old.rollbacks
+        if self._rule.backtracks:
+            state.learning_rate, state.momentum = old.learning_rate, old.momentum
 
-    def _new_rule(self) -> Planned:
-        rule, rows = _RULES[self._algorithm.step_rule], len(self._rows)
-        return rule(self._learner, self._recipe, rows, self._unexplained, self._random, self._log)
+    def _new_rule(self) -> StepRule:
+        learner, recipe, rows = self._learner, self._recipe, len(self._rows)
+        return STEP_RULES[self._algorithm.step_rule](
+            Batches(learner, recipe, rows, self._random, self._log),
+            initial_state(learner, recipe, rows, self._unexplained),
+        )
 
     def _record(self, *, is_last: bool = False) -> None:
-        learner, rule, targets = self._learner, self._rule, self._examples.targets
+        learner, state, targets = self._learner, self._rule.state, self._examples.targets
         is_point = self._curve.wants_point or (is_last and bool(self._log.stage))
         rows = self._rows
-        if self._is_auto:  # its few epochs would not hide the cost of a pass at every check
+        if self._checks:  # its few epochs would not hide the cost of a pass at every check
             rows = self._fold.training[: max(256, self._stride() * len(rows) // 8)]
-        if is_point or (self._algorithm.skip_learning and not self._is_auto):
-            learner.measure(rows, rule.candidate)
+        if is_point or (self._algorithm.skip_learning and not self._checks):
+            learner.measure(rows, state.candidate)
             if len(rows) == len(self._rows):
                 self._skipper.note_full_pass()
         if is_point:
             self._curve.add(
-                rule.rollbacks,
-                training_error=targets.error(learner.errors[rows].mean(dtype=float)),
-                validation_error=targets.error(self._error),
-                learning_rate=rule.learning_rate,
-                momentum=rule.momentum,
+                state.rollbacks,
+                training_error=targets.loss.error(learner.errors[rows].mean(dtype=float)),
+                validation_error=targets.loss.error(self._error),
+                learning_rate=state.learning_rate,
+                momentum=state.momentum,
                 hidden_nodes=self._hidden_nodes,
                 skipped=self._skipper.skipped,
             )
-            rule.rollbacks = 0
+            state.rollbacks = 0
 
     @property
     def _hidden_nodes(self) -> int:
         return self._frozen_nodes + self._learner.hidden_nodes
 
 
-def _unexplained(examples: Examples, given: Floats, fold: Fold) -> float:
-    if examples.targets.loss == "cross_entropy":
-        return 1.0
-    rows = fold.training[:2_000]
-    errors = examples.targets.row_errors(given[rows], examples.wanted[rows])
-    return max(math.sqrt(errors.mean() / examples.targets.size), 1e-6)
+def _unexplained(examples: Examples, offset: Floats, fold: Fold) -> float:
+    rows, targets = fold.training[:2_000], examples.targets
+    return targets.loss.residual_scale(targets.row_errors(offset[rows], rows).mean())

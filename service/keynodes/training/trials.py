@@ -32,9 +32,10 @@ class Trials:
         self._folds = [Fold(fold.training[:_MOST_ROWS], fold.stopping) for fold in folds]
         # A long table's few passes would teach little on a part of its rows.
         self._epochs = _EPOCHS * math.sqrt(max(1, len(folds[0].training) / _MOST_ROWS))
-        self._wanted = problem.wanted[np.concatenate([fold.held_out for fold in self._folds])]
+        self._rows = np.concatenate([fold.held_out for fold in self._folds])
+        self._y = problem.y[self._rows]
         self._rivals: list[Recipe] = []
-        self._sums = np.zeros((0, *self._wanted.shape), np.float32)
+        self._raw = np.zeros((0, *self._y.shape), np.float32)
 
     def enter(self, rivals: Sequence[Recipe], nodes: int) -> None:
         """Try each rival with one batch of this many nodes, unless the time limit is too near."""
@@ -48,42 +49,40 @@ class Trials:
             network = grow(examples, fold, small, random, Log(run))
             return network.forward(examples.inputs.take(fold.held_out))
 
-        answers = [sums for sums in run.map(trial, range(len(rivals) * parts)) if sums is not None]
+        answers = [raw for raw in run.map(trial, range(len(rivals) * parts)) if raw is not None]
         if len(answers) == len(rivals) * parts:
             self._rivals += rivals
-            self._sums = np.vstack(
-                [self._sums, np.vstack(answers).reshape(-1, *self._wanted.shape)]
-            )
+            self._raw = np.vstack([self._raw, np.vstack(answers).reshape(-1, *self._y.shape)])
 
     def pick(self, places: int) -> list[Recipe]:
         """The best rival, then each time the one that most improves the average of those before."""
-        sums = self._sums
+        raw = self._raw
         prices = np.array([self._price(rival) for rival in self._rivals])
         picks: list[int] = []
         for place in range(places if self._rivals else 0):
-            averages = (sums[picks].sum(axis=0) + sums) / np.float32(place + 1)
+            averages = (raw[picks].sum(axis=0) + raw) / np.float32(place + 1)
             errors = self._errors(averages)
             picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
         return [self._rivals[pick] for pick in picks]
 
     def comes_close(self, rival: Recipe) -> bool:
-        errors = self._errors(self._sums)
+        errors = self._errors(self._raw)
         return rival in self._rivals and errors[self._rivals.index(rival)] < _CLOSE * errors.min()
 
     def fits_classes_well(self) -> bool:
         """Whether a rival leaves little of the classes' variance, so most rows are soon learned."""
-        targets, wanted = self._examples.targets, self._wanted
-        left = self._errors(self._sums).min(initial=np.inf)
-        whole = wanted.var(axis=0).sum() / min(targets.size, 2)
-        return targets.loss == "cross_entropy" and bool(left < _WELL_FITTED * whole)
+        targets, y = self._examples.targets, self._y
+        left = self._errors(self._raw).min(initial=np.inf)
+        whole = y.var(axis=0).sum() / min(targets.size, 2)
+        return targets.loss.link == "logit" and bool(left < _WELL_FITTED * whole)
 
-    def _errors(self, sums: Floats) -> Floats:
+    def _errors(self, raw: Floats) -> Floats:
         """The mean squared error of each of several sets of answers."""
-        errors: Floats = self._examples.targets.row_errors(sums, self._wanted).mean(axis=1)
+        errors: Floats = self._examples.targets.row_errors(raw, self._rows).mean(axis=1)
         return errors
 
     def _price(self, rival: Recipe) -> float:
         """A factor on the squared error, for what the held-out rows cannot show."""
         has_trend = self._examples.targets.classes or rival.direct_links
-        luck = 1 if rival.is_linear else math.exp(_LUCK / len(self._wanted))
+        luck = 1 if rival.is_linear else math.exp(_LUCK / len(self._y))
         return luck * (1 if has_trend else _NO_TREND_PRICE)

@@ -9,9 +9,9 @@ from keynodes.encoding.encoder import MOST_PIECEWISE
 from keynodes.network.network import Network
 from keynodes.training.committee import Member
 from keynodes.training.direct_links import add_direct_links
+from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
 from keynodes.training.growth import grow
-from keynodes.training.learner import Examples
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log
 from keynodes.training.trainer import train_nodes
@@ -29,28 +29,28 @@ def successor(
     *,
     is_brief: bool = False,
 ) -> Member:
-    """The member for the same seat on these inputs, which are `width` of all that there were.
+    """The member of the same spec on these inputs, which are `width` of all that there were.
 
-    It starts afresh under the papers' presets; where weights fitted to a great many useless inputs
+    It starts afresh without `warm_start`; where weights fitted to a great many useless inputs
     are a bad start; and where stopping again and again by the same few rows would fit those rows.
     """
-    seat = member.seat
-    recipe, fold = seat.recipe, seat.fold
+    spec = member.spec
+    recipe, fold = spec.recipe, spec.fold
     is_fresh = (
-        recipe.algorithm.preset != "auto"
+        not recipe.algorithm.warm_start
         or recipe.is_linear
         or len(member.columns) > MOST_PIECEWISE
         or (len(fold.held_out) < _FEW_HELD_OUT and not is_brief)
     )
-    if recipe.algorithm.preset == "auto":
+    if recipe.algorithm.warm_start:
         recipe = narrowed(recipe, width)
     if is_fresh:
-        return Member.scored(grow(examples, fold, recipe, random, log), seat, examples)
+        return Member.scored(grow(examples, fold, recipe, random, log), spec, examples)
     start = member.network.take_columns(examples.encoder.columns)
     network = retrain(
         start, examples, fold, shortened(recipe, BRIEF if is_brief else WARM), random, log
     )
-    return Member.scored(network, seat, examples)
+    return Member.scored(network, spec, examples)
 
 
 def narrowed(recipe: Recipe, width: float) -> Recipe:
@@ -71,7 +71,7 @@ def retrain(
     log: Log,
 ) -> Network:
     """Train all of a network's nodes together, after regressing what it now gets wrong."""
-    if recipe.direct_links and examples.targets.loss != "cross_entropy":
+    if recipe.direct_links and examples.targets.loss.step_lengths is None:
         network = add_direct_links(network, examples, fold)
-    given = network.direct_sums(examples.inputs)
-    return train_nodes(network, given, examples, fold, recipe, random, log).network
+    offset = network.direct_outputs(examples.inputs)
+    return train_nodes(network, offset, examples, fold, recipe, random, log).network

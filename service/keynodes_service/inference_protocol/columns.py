@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from keynodes.answers.choice import candidates
 from keynodes.errors import InputError
+from keynodes.inference.variant_choice import candidates
 from keynodes.limits import Limits
 from keynodes.tables import Cells
 from keynodes.tables.formats.json import from_columns

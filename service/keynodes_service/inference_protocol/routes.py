@@ -4,8 +4,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from keynodes.answers.choice import candidates
-from keynodes.models.description import InputDescription
+from keynodes.inference.variant_choice import candidates
+from keynodes.results.description import InputDescription
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
 from keynodes_service.inference_protocol.infer import infer

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keynodes.errors import InputError
-from keynodes.models.description import Label
+from keynodes.results.description import Label
 from keynodes.tables.cells import as_text
 from keynodes.tables.names import listed, quote
 

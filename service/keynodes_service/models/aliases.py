@@ -1,10 +1,12 @@
 """Aliases, and the rule that moving one must not fail the requests that it gets today."""
 
+from typing import TYPE_CHECKING
+
 from sqlalchemy import Connection, delete, insert, update
 
-from keynodes.answers.choice import candidates
+from keynodes.inference.variant_choice import candidates
 from keynodes.limits import Limits
-from keynodes.models.description import InputDescription, ModelDescription
+from keynodes.results.description import InputDescription, ModelDescription
 from keynodes.tables.names import fold, listed, quote
 from keynodes_service.access.caller import Caller
 from keynodes_service.errors import ConflictError, NotFoundError
@@ -13,6 +15,9 @@ from keynodes_service.models.schemas import Alias, ModelReply
 from keynodes_service.models.store import load_reference
 from keynodes_service.projects import audit
 from keynodes_service.store.tables import model_aliases
+
+if TYPE_CHECKING:
+    pass
 
 
 def move_alias(

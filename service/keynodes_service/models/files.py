@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 import keynodes
-from keynodes.answers.choice import candidates
+from keynodes.inference.variant_choice import candidates
 from keynodes.schema import Schema
 from keynodes_service.access.guard import CallerDep
 from keynodes_service.jobs.schemas import MODEL_NAME

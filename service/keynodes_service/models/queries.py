@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, delete, select
 
 import keynodes
-from keynodes.key_nodes.report import KeyNodeReport
-from keynodes.models.description import ModelDescription
+from keynodes.results.description import ModelDescription
+from keynodes.results.report import KeyNodeReport
 from keynodes.tables.names import quote
 from keynodes_service.access.caller import Caller
 from keynodes_service.errors import ConflictError

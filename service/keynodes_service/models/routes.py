@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from keynodes.errors import InputError
-from keynodes.key_nodes.report import InputReport, KeyNodeReport
+from keynodes.results.report import InputReport, KeyNodeReport
 from keynodes.tables import write_csv
 from keynodes.tables.names import listed
 from keynodes_service.access.guard import CallerDep, needs

@@ -4,8 +4,8 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import Field
 
-from keynodes.models.description import ModelDescription
 from keynodes.options import Task
+from keynodes.results.description import ModelDescription
 from keynodes.schema import Schema
 
 Reference = Annotated[

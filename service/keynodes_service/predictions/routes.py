@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
-from keynodes.answers.schemas import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted
 from keynodes.limits import Limits
+from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.tables import ReadOptions, parse_json, read_cells, read_parts
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep

@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from keynodes.forecasting.results import Forecast
-from keynodes.models.description import Label
+from keynodes.results.description import Label
 from keynodes.schema import Schema
 from keynodes.tables import ReadOptions
 from keynodes_service.models.schemas import DIGEST, Question, Share, VariantQuery

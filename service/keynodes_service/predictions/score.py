@@ -12,7 +12,7 @@ from typing import IO
 import polars as pl
 from starlette.responses import StreamingResponse
 
-from keynodes.models.description import ModelDescription
+from keynodes.results.description import ModelDescription
 from keynodes.tables import Cells, write_csv
 from keynodes.tables.names import fold
 from keynodes_service.models.loaded import Loaded

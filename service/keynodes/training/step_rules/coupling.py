@@ -6,7 +6,8 @@ from keynodes.arrays import aligned_zeros
 from keynodes.encoding.features import soft_clip
 from keynodes.kernels.coupling import Bends, Whitening
 from keynodes.kernels.lanes import LANES
-from keynodes.training.learner import Examples, Learner
+from keynodes.training.examples import Examples
+from keynodes.training.learner import Learner
 
 _ENOUGH_ROWS = 2_000  # to measure correlations on
 

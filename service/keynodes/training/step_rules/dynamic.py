@@ -1,6 +1,9 @@
 """Dynamic η and α: both grow while the error falls, and a step that raises it is taken back."""
 
-from keynodes.training.step_rules.judged import Judged
+from keynodes.arrays import Indices
+from keynodes.training.step_rules.backtracking import Backtracking
+from keynodes.training.step_rules.batches import Batches
+from keynodes.training.step_rules.state import StepState
 
 _RATE_GROWTH, _RATE_CUT = 1.05, 0.7
 _MOMENTUM_GROWTH, _MOMENTUM_CUT, _MOST_MOMENTUM = 1.05, 0.95, 0.98
@@ -10,43 +13,58 @@ _HOTTEST = 1.5  # times the first error: how far annealing may raise it
 _FIRST_TRIES, _FIRST_CUT = 20, 0.3
 
 
-class Dynamic(Judged):
-    _first_loss: float | None = None
+class Dynamic:
+    backtracks = True
 
-    def _run_epoch(self, epoch: int) -> None:
+    def __init__(self, batches: Batches, state: StepState) -> None:
+        self.state, self._point = state, Backtracking(batches, state)
+        self._anneals = batches.recipe.algorithm.annealing
+        self._first_loss: float | None = None
+
+    def begin(self, rows: Indices) -> int:
+        self._point.use(rows)
+        return 1
+
+    def step(self, rows: Indices, first: int, epochs: int) -> None:
+        point, before = self._point, self._point.loss
+        is_annealing = self._anneals and first < _ANNEALING_EPOCHS
         if self._first_loss is None:
-            # However wrong the given η, the first epoch finds one that works.
-            self._first_loss = self._loss
-            for _ in range(_FIRST_TRIES):
-                if self._step(epoch, self._loss):
-                    return
-                self.learning_rate *= _FIRST_CUT
-            return
-        is_annealing = self.recipe.algorithm.annealing and epoch < _ANNEALING_EPOCHS
-        before = self._loss
-        allowed = _HOTTEST * self._first_loss if is_annealing else self._slack * before
-        if not self._step(epoch, allowed):
+            self._first_loss = before
+            self._find_rate(first)
+        elif not self._try(
+            first, _HOTTEST * self._first_loss if is_annealing else point.allowed_loss
+        ):
             self._adjust(_RATE_CUT, _MOMENTUM_CUT)
         elif is_annealing:
             self._adjust(_COOLING, 1)
-        elif self._loss <= before:
+        elif point.loss <= before:
             self._adjust(_RATE_GROWTH, _MOMENTUM_GROWTH)
+        point.end_epoch(first)
 
-    def _step(self, epoch: int, allowed: float) -> bool:
+    def _find_rate(self, epoch: int) -> None:
+        """However wrong the given η, the first epoch finds one that works."""
+        for _ in range(_FIRST_TRIES):
+            if self._try(epoch, self._point.loss):
+                return
+            self.state.learning_rate *= _FIRST_CUT
+
+    def _try(self, epoch: int, allowed: float) -> bool:
         """Step from the accepted weights with their gradient. True if the step stands."""
-        if self._is_full_batch:
-            self._velocity *= self.momentum
-            self._velocity += self.learning_rate * self._downhill
-            self._move(self._velocity)
+        point, state, velocity = self._point, self.state, self.state.optimizer.velocity
+        if point.is_full_batch:
+            velocity *= state.momentum
+            velocity += state.learning_rate * point.downhill
+            point.move(velocity)
         else:
-            self._run_batches(epoch)
-        loss = self._evaluate()
+            point.run_batches(epoch)
+        loss = point.evaluate()
         if loss <= allowed:
-            self._accept(loss)
+            point.accept(loss)
             return True
-        self._roll_back()
+        point.roll_back()
         return False
 
     def _adjust(self, rate: float, momentum: float) -> None:
-        self.learning_rate = min(max(self.learning_rate * rate, _RATES[0]), _RATES[1])
-        self.momentum = min(self.momentum * momentum, max(self.momentum, _MOST_MOMENTUM))
+        state = self.state
+        state.learning_rate = min(max(state.learning_rate * rate, _RATES[0]), _RATES[1])
+        state.momentum = min(state.momentum * momentum, max(state.momentum, _MOST_MOMENTUM))

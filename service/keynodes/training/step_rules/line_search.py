@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from keynodes.arrays import Floats
-from keynodes.training.step_rules.judged import Judged
+from keynodes.arrays import Floats, Indices
+from keynodes.training.step_rules.backtracking import Backtracking
+from keynodes.training.step_rules.batches import Batches
+from keynodes.training.step_rules.state import StepState
 
 _TRIES = 6
 _FLAT = 0.5  # of the first slope: a point this flat is near enough to the lowest
@@ -11,39 +13,51 @@ _SHORTEST, _LONGEST = 0.1, 4.0  # of one try, for the next
 _RATES = 1e-12, 1e4
 
 
-class LineSearch(Judged):
-    def _run_epoch(self, epoch: int) -> None:
-        if self._is_full_batch:
-            direction = self._velocity
-            direction *= self.momentum
-            direction += self._downhill
-            if np.vdot(direction, self._gradient) >= 0:  # momentum has turned it uphill
-                direction[:] = self._downhill
-            rate = self._search(direction, self.learning_rate)
+class LineSearch:
+    backtracks = True
+
+    def __init__(self, batches: Batches, state: StepState) -> None:
+        self.state, self._point = state, Backtracking(batches, state)
+
+    def begin(self, rows: Indices) -> int:
+        self._point.use(rows)
+        return 1
+
+    def step(self, rows: Indices, first: int, epochs: int) -> None:
+        point, state = self._point, self.state
+        if point.is_full_batch:
+            direction = state.optimizer.velocity
+            direction *= state.momentum
+            direction += point.downhill
+            if np.vdot(direction, point.gradient) >= 0:  # momentum has turned it uphill
+                direction[:] = point.downhill
+            rate = self._search(direction, state.learning_rate)
         else:
-            self._run_batches(epoch)
-            length = self._search(self.learner.learned - self._weights, 1.0)
+            point.run_batches(first)
+            length = self._search(point.learner.learned - point.weights, 1.0)
             # Between two noisy ends the lowest point is half way, which says nothing against η.
-            rate = self.learning_rate * min(0.55 + length, 1.2)
-        self.learning_rate = min(max(rate, _RATES[0]), _RATES[1])
+            rate = state.learning_rate * min(0.55 + length, 1.2)
+        state.learning_rate = min(max(rate, _RATES[0]), _RATES[1])
+        point.end_epoch(first)
 
     def _search(self, direction: Floats, length: float) -> float:
         """Move to about the lowest point along `direction`. Returns how far to try next time."""
-        slope, may_refine = float(np.vdot(direction, self._gradient)), True
+        point = self._point
+        slope, may_refine = float(np.vdot(direction, point.gradient)), True
         for _ in range(_TRIES):
-            self._move(length * direction)
-            loss = self._evaluate()
-            new_slope = float(np.vdot(direction, self.learner.gradient))
+            point.move(length * direction)
+            loss = point.evaluate()
+            new_slope = float(np.vdot(direction, point.learner.gradient))
             # Where the slope would reach zero, were the error a parabola.
             lowest = slope / (slope - new_slope) if new_slope > slope else _LONGEST
-            if not loss <= self._slack * self._loss:
+            if not loss <= point.allowed_loss:
                 length *= min(max(lowest, _SHORTEST), 0.5) if new_slope > 0 else _SHORTEST
                 may_refine = False
                 continue
             better = length * min(max(lowest, _SHORTEST), _LONGEST)
             if not may_refine or abs(new_slope) <= _FLAT * abs(slope):
-                self._accept(loss)
+                point.accept(loss)
                 return length
             length, may_refine = better, False
-        self._roll_back()
+        point.roll_back()
         return length

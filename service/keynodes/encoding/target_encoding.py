@@ -1,0 +1,41 @@
+"""A category with very many levels also enters as a number: each level's effect on the target."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+
+_MOST_OUTPUTS = 8
+
+
+def level_effects(
+    codes: Doubles, levels: int, y: Floats, parts: Indices
+) -> Iterator[tuple[list[float], Doubles]]:
+    """For each main output: the effect of each level, and each row's effect from the other parts.
+
+    Training reads the second. A row's own target, or that of a row validated with it, would
+    otherwise reach the network through its level.
+    """
+    entries = np.nan_to_num(codes, nan=levels).astype(np.intp)
+    for output in np.argsort(-y.var(axis=0), kind="stable")[:_MOST_OUTPUTS]:
+        target = y[:, output].astype(float)
+        held_out = np.zeros(len(entries))
+        for part in np.unique(parts):
+            others = parts != part
+            effects = _shrunken_means(entries[others], target[others], levels)
+            held_out[~others] = effects[entries[~others]]
+        yield _shrunken_means(entries, target, levels)[:-1].tolist(), held_out
+
+
+def _shrunken_means(entries: Indices, target: Doubles, levels: int) -> Doubles:
+    """Each level's mean, drawn towards the overall one as far as its few rows warrant."""
+    target = target - target.mean()
+    counts = np.bincount(entries, minlength=levels + 1)
+    sums = np.bincount(entries, target, levels + 1)
+    seen, explained = int(np.count_nonzero(counts)), (sums**2 / np.maximum(counts, 1)).sum()
+    within: float = max(float(target @ target - explained), 0) / max(len(target) - seen, 1)
+    between: float = max(float(explained - seen * within) / len(target), 1e-3 * within, 1e-12)
+    effects: Doubles = sums / (counts + within / between + 1e-9)
+    effects[-1] = 0
+    return effects

@@ -1,0 +1,98 @@
+"""Conformal intervals: a row's expected miss, times a quantile of how held-out misses compared."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats
+from keynodes.encoding.encoder import Inputs
+from keynodes.network.network import Network
+
+_MOST_NODES, _MOST_NUMBERS, _MOST_LEVELS = 64, 8, 12
+_ROWS_A_NODE = 12
+_COMMON = 0.05  # the share of the rows that a level needs, to have a width of its own
+_PENALTY = 200  # in rows
+_WILDEST, _NARROWEST = 6.0, 0.3  # times the mean miss
+
+
+class ResidualFeatures:
+    """What a miss is regressed on: hidden nodes, outputs, and the most important inputs.
+
+    The inputs are there for noise that varies where the answer does not, which no node has learned.
+    """
+
+    def __init__(self, network: Network, importance: Mapping[str, float], rows: int) -> None:
+        encoder, numbers = network.encoder, len(network.encoder.numbers)
+        self.network = network
+        self.nodes = min(network.hidden_nodes, _MOST_NODES, rows // _ROWS_A_NODE)
+        rates = np.array([importance[name] for name in encoder.columns])
+        order = np.argsort(-rates[encoder.feature_owners], kind="stable")
+        self.numbers = order[order < numbers][:_MOST_NUMBERS]
+        levels = [
+            (feature - encoder.plain_count, encoder.bounds[feature] + indicator)
+            for feature in order[order >= numbers][:_MOST_LEVELS].tolist()
+            for indicator, mass in enumerate(encoder.features[feature].masses)
+            if mass >= _COMMON
+        ]
+        self.places, self.slots = np.array(levels[:_MOST_LEVELS], np.intp).reshape(-1, 2).T
+        self.count = self.nodes + 2 * len(self.numbers) + len(self.slots) + len(network.outgoing)
+
+    def read(self, inputs: Inputs) -> Floats:
+        """`[rows, features]`."""
+        network = self.network
+        values, raw = network.node_values(inputs), network.direct_outputs(inputs)
+        raw += np.einsum("rn,on->ro", values, network.outgoing)
+        z = inputs.unclipped[:, self.numbers].clip(-3, 3)
+        levels = inputs.slots[:, self.places] == self.slots
+        return np.concatenate([values[:, : self.nodes], raw, z, np.abs(z), levels], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class ConformalScale:
+    """Everything here is in the output nodes' units, and has a row for each target."""
+
+    weights: Doubles  # [targets, features + 2]: the slopes, the intercept, the least expected miss
+    scores: Floats  # [targets, rows], rising: held-out misses over what the other rows expected
+
+    @classmethod
+    def fit(cls, features: Floats, misses: Floats) -> "ConformalScale":
+        """Ridge regression, whose leave-one-out answers come with the fit."""
+        (rows, count), centres = features.shape, features.mean(axis=0)
+        x = (features - centres).astype(float)
+        usual = misses.mean(axis=0, dtype=float).clip(1e-9)
+        y = np.minimum(misses, _WILDEST * usual)
+        means, products = y.mean(axis=0), x.T @ x
+        sizes = products.diagonal() + 1e-8 * rows * (1 + centres.astype(float) ** 2)
+        products.flat[:: count + 1] += sizes * (_PENALTY / rows)
+        projected = x @ np.linalg.inv(products)
+        slopes = projected.T @ (y - means)
+        leverages = np.einsum("rs,rs->r", projected, x)[:, None] + 0.99 / rows
+        left_out = (x @ slopes + means - leverages * y) / (1 - leverages)
+        floors = (_NARROWEST * means).clip(1e-9)
+        scores = np.sort((misses / np.maximum(left_out, floors)).T.astype(np.float32, order="C"))
+        weights = np.column_stack([slopes.T, means - centres @ slopes, floors])
+        return cls(np.ascontiguousarray(weights), scores)  # as a loaded model's, so sums match
+
+    @property
+    def highest_level(self) -> float:
+        """The most that this many rows can vouch for."""
+        rows = len(self.scores[0])
+        return rows / (rows + 1)
+
+    def half_widths(self, features: Floats, level: float) -> Doubles:
+        rows, weights = self.scores.shape[1], self.weights
+        expected = np.einsum("rs,ts->rt", features.astype(float), weights[:, :-2]) + weights[:, -2]
+        rank = max(math.ceil(level * (rows + 1) - 1e-9), 1)
+        quantiles = self.scores[:, min(rank, rows) - 1].astype(float)
+        if rank > rows:  # past the last score, follow a normal tail
+            quantiles *= normal_reach(level) / normal_reach(self.highest_level)
+        widths: Doubles = np.maximum(expected, weights[:, -1]) * quantiles
+        return widths
+
+
+def normal_reach(level: float) -> float:
+    """How many deviations to each side hold this share of a normal distribution."""
+    return -NormalDist().inv_cdf((1 - level) / 2)

@@ -1,0 +1,125 @@
+"""Each input's effect on one prediction: its Shapley value, against the reference rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices, aligned_zeros
+from keynodes.inference.decoding import decode
+from keynodes.inference.kernels import walk
+from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK
+from keynodes.kernels.lanes import LANES
+from keynodes.losses import Loss
+from keynodes.network.blocks import function_blocks, to_blocks, workspace
+from keynodes.network.network import Network
+from keynodes.transfer import function_codes
+
+_MOST_CELLS = 4_000_000  # of any one array
+_FEWEST_ROWS = 4
+
+
+class Explainer:
+    """Walks from a reference row to the asked one, and credits each step to the input it changed.
+
+    Each order is also walked backwards, which splits the joint effect of any two inputs evenly.
+    A step adds one column's part to the sums at the nodes, so a walk costs about one forward pass.
+    """
+
+    def __init__(self, network: Network, loss: Loss, reference: Doubles) -> None:
+        """`reference` is `[columns, rows]`, typical rows first."""
+        self.network, self.loss, outputs = network, loss, loss.size
+        # Direct links become identity nodes, one for each output.
+        outgoing = np.hstack([network.outgoing, np.eye(outputs, dtype=np.float32)])
+        self.weights = to_blocks(np.zeros((0, outgoing.shape[1]), np.float32), outgoing)
+        codes = np.append(network.functions, function_codes(["identity"], outputs))
+        self.functions = function_blocks(codes)
+        self.links = np.zeros((network.encoder.height, self.functions.size), np.float32)
+        self.links[:, : len(codes)] = np.hstack([network.links, network.direct_links.T])
+
+        self.row_cells = len(network.encoder.features) * self.functions.size
+        count = min(max(_MOST_CELLS // self.row_cells, _FEWEST_ROWS), CHUNK // 2)
+        self.theirs = self._sent(reference[:, :count].copy())
+        # Centred on all the reference rows, the few that are walked get linear effects right.
+        self.theirs += self._mean_sent(reference) - self.theirs.mean(axis=0)
+        count, columns = self.theirs.shape[:2]
+        starts = np.repeat(self.theirs.sum(axis=1) + self.links[BIAS], 2, axis=0)
+        self.starts = starts.reshape(2 * count, -1, LANES).swapaxes(0, 1).copy()
+        forwards = np.random.default_rng(0).random((count, columns)).argsort(axis=1)
+        orders = np.stack([forwards, forwards[:, ::-1]], axis=1).reshape(-1, columns)
+        self.orders = orders.T.astype(np.int32, order="C")
+        # For each column and walk, where the step that changes it lies among all the steps.
+        self.steps = orders.argsort(axis=1).T * len(orders) + np.arange(len(orders))
+
+    def explain(self, values: Doubles, classes: Indices | None) -> tuple[Doubles, Doubles]:
+        """`[rows, targets]` of baselines and `[rows, columns, targets]` of effects.
+
+        For classes there is one target: the probability of each row's entry in `classes`.
+        """
+        size = max(self.row_cells, 4 * self.orders.size * self.loss.size)
+        step = max(1, min(_MOST_CELLS // size, 64))
+        baselines, effects = zip(*self._slices(values, classes, step), strict=True)
+        return np.concatenate(baselines), np.concatenate(effects)
+
+    def _slices(
+        self, values: Doubles, classes: Indices | None, step: int
+    ) -> Iterator[tuple[Doubles, Doubles]]:
+        (columns, walks), outputs = self.orders.shape, self.loss.size
+        scratch = aligned_zeros(*self.starts.shape)
+        for start in range(0, values.shape[1], step):
+            own = self._sent(values[:, start : start + step].copy())
+            rows, work = len(own), workspace(len(self.weights), outputs)
+            sums = np.empty((rows, columns + 1, walks, outputs), np.float32)
+            network = self.weights, self.functions
+            walk(*network, self.starts, self.theirs, own, self.orders, scratch, work, sums)
+            path = decode(self.loss, sums.reshape(-1, outputs))
+            path = path.reshape(rows, (columns + 1) * walks, -1)
+            if classes is not None:
+                path = path[range(rows), :, classes[start : start + step], None]
+            changes = path[:, walks:] - path[:, :-walks]
+            yield path[:, :walks].mean(axis=1), changes.take(self.steps, axis=1).mean(axis=2)
+
+    def _sent(self, values: Doubles) -> Floats:
+        """`[rows, columns, nodes]`: what each column's links carry to each node."""
+        encoder, links = self.network.encoder, self.links
+        plain, slots, shares, unclipped = encoder.encode(values)
+        count, numbers = encoder.plain_count, len(encoder.numbers)
+        parts = np.empty((len(slots), len(encoder.features), links.shape[1]), np.float32)
+        np.multiply(plain[:, :, None], links[FIRST_LINK : FIRST_LINK + count], parts[:, :count])
+        parts[:, count:] = links[slots]
+        if encoder.piecewise:
+            rises = links[slots[:, :numbers] + 1] - parts[:, :numbers]
+            parts[:, :numbers] += shares[:, :, None] * rises
+        return self._by_column(parts, unclipped)
+
+    def _mean_sent(self, values: Doubles) -> Floats:
+        """`_sent`, averaged over the rows without being worked out for each."""
+        encoder = self.network.encoder
+        plain, slots, shares, unclipped = encoder.encode(values)
+        lower = slots[:, : shares.shape[1]].ravel()
+        reads = np.bincount(slots.ravel(), minlength=encoder.height).astype(np.float32)
+        moved = np.bincount(lower, shares.ravel(), encoder.height)
+        reads += np.roll(moved, 1) - moved
+        reads[FIRST_LINK : FIRST_LINK + plain.shape[1]] = plain.sum(axis=0)
+        parts = np.add.reduceat(self.links * (reads / len(slots))[:, None], encoder.bounds[:-1])
+        return self._by_column(parts[None], unclipped.mean(axis=0, keepdims=True))
+
+    def _by_column(self, parts: Floats, unclipped: Floats) -> Floats:
+        """Add the trends to `[rows, features, nodes]`, and sum each column's features."""
+        network, encoder = self.network, self.network.encoder
+        direct = slice(network.hidden_nodes, network.hidden_nodes + self.loss.size)
+        parts[:, : len(encoder.numbers), direct] += unclipped[:, :, None] * network.trend.T
+        owners, columns = encoder.feature_owners, len(encoder.columns)
+        if np.array_equal(owners, range(columns)):
+            return parts
+        sent = np.zeros((len(parts), columns, parts.shape[2]), np.float32)
+        for feature, owner in enumerate(owners.tolist()):
+            sent[:, owner] += parts[:, feature]
+        return sent
+
+
+def settle(effects: Doubles, distances: Doubles) -> Doubles:
+    """Share out what float32 rounding left, so that the effects add up exactly. Zero stays zero."""
+    sizes = np.abs(effects)
+    shares = sizes / sizes.sum(axis=1, keepdims=True).clip(1e-300)
+    settled: Doubles = effects + shares * (distances - effects.sum(axis=1))[:, None]
+    return settled

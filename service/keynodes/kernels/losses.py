@@ -1,0 +1,62 @@
+"""Each loss and its gradient, for `LANES` rows at a time. `keynodes.losses` has all the rest.
+
+`outputs` and `y` are `[outputs, CHUNK]`, and `part` says which run of lanes to take from each row
+of them. A function replaces the raw predictions with the gradient, times `scale`. It returns each
+row's loss, and its error as `Loss.row_errors` gives it.
+"""
+
+from keynodes.arrays import Floats, Slots
+from keynodes.kernels.compiling import formula
+from keynodes.kernels.forward import CHUNK
+from keynodes.kernels.lanes import LANES, Lanes, fill, if_equal, if_less, load, store
+from keynodes.kernels.transfer import exp, value_and_slope
+
+SQUARED, ABSOLUTE, CROSS_ENTROPY = range(3)
+_STRIDE = CHUNK // LANES
+
+
+@formula
+def cross_entropy(outputs: Floats, y: Floats, part: int, scale: float) -> tuple[Lanes, Lanes]:
+    """In the loss's place it returns the likelihood, of which the caller takes the logarithm."""
+    size, likelihood, errors = len(outputs), fill(0.0), fill(0.0)
+    # Two classes share one output: the first class's logit is a fixed zero.
+    largest = load(outputs, part) if size > 1 else fill(0.0)
+    for o in range(size):
+        logit = load(outputs, o * _STRIDE + part)
+        largest = if_less(largest, logit, logit, largest)
+    first = exp(0 - largest) if size == 1 else fill(0.0)
+    whole = first
+    for o in range(size):
+        odds = exp(load(outputs, o * _STRIDE + part) - largest)
+        whole += odds
+        store(outputs, o * _STRIDE + part, odds)
+    inverse = 1 / whole
+    for o in range(size):
+        label = load(y, o * _STRIDE + part)
+        chance = load(outputs, o * _STRIDE + part) * inverse
+        likelihood += label * chance + (1 - label) * first * inverse
+        errors += (chance - label) * (chance - label) * (0.5 if size > 1 else 1.0)
+        store(outputs, o * _STRIDE + part, (chance - label) * scale)
+    return likelihood, errors
+
+
+@formula
+def distance(
+    loss: int, functions: Slots, outputs: Floats, y: Floats, part: int, scale: float
+) -> tuple[Lanes, Lanes]:
+    """Squared or absolute, after each output node's function. A NaN target is not learned from."""
+    losses, errors = fill(0.0), fill(0.0)
+    for o in range(len(outputs)):
+        at = o * _STRIDE + part
+        value, slope = value_and_slope(functions[o], load(outputs, at))
+        target = load(y, at)
+        miss = if_equal(target, target, value - target, 0.0)
+        errors += miss * miss
+        if loss == ABSOLUTE:
+            pull = if_less(miss, 0.0, -1.0, if_less(0.0, miss, 1.0, 0.0))
+            losses += pull * miss
+        else:
+            pull = miss
+            losses += 0.5 * miss * miss
+        store(outputs, at, pull * slope * scale)
+    return losses, errors

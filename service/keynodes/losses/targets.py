@@ -1,0 +1,54 @@
+"""The rows' targets and weights under a loss: the one score that every choice is made by."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.losses.base import Loss, Weights, weighted_mean
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each method takes the raw predictions of some `rows`, and the numbers of those rows."""
+
+    loss: Loss
+    y: Floats  # [rows, outputs]
+    sample_weight: Weights = None  # with a mean of 1
+
+    @property
+    def classes(self) -> int:
+        return self.loss.classes
+
+    @property
+    def size(self) -> int:
+        return self.loss.size
+
+    def weights(self, rows: Indices) -> Weights:
+        return None if self.sample_weight is None else self.sample_weight[rows]
+
+    def row_errors(self, raw: Floats, rows: Indices) -> Floats:
+        """Already weighted, so their plain mean and deviation compare two sets of predictions.
+
+        `raw` is `[rows, outputs]`, or several such along a first axis.
+        """
+        errors = self.loss.row_errors(raw, self.y[rows])
+        return errors if self.sample_weight is None else errors * self.sample_weight[rows]
+
+    def error(self, raw: Floats, rows: Indices) -> float:
+        """As users are told it."""
+        errors = self.loss.row_errors(raw, self.y[rows])
+        return self.loss.error(float(weighted_mean(errors, self.weights(rows))))
+
+    def best_constant(self, rows: Indices) -> Doubles:
+        return self.loss.best_constant(self.y[rows], self.weights(rows))
+
+    def calibrate(self, raw: Floats, rows: Indices) -> tuple[float, Floats]:
+        return self.loss.calibrate(raw, self.y[rows], self.weights(rows))
+
+    def smoothed(self, share: float) -> "Targets":
+        """Labels drawn towards the classes' frequencies, so that no logit need grow without end."""
+        if not share:
+            return self
+        usual = weighted_mean(self.y, self.sample_weight).astype(np.float32)
+        return replace(self, y=self.y + np.float32(share) * (usual - self.y))

@@ -1,0 +1,1 @@
+"""The records that users are given: descriptions, reports, predictions and metrics."""

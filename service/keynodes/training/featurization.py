@@ -1,0 +1,53 @@
+"""Measures each input column's features on the training rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.encoding import features
+from keynodes.encoding.encoder import MOST_PIECEWISE, Encoder
+from keynodes.encoding.target_encoding import level_effects
+from keynodes.options.algorithm import Algorithm
+from keynodes.planning import Plan
+from keynodes.tables import Column
+
+_FEWEST_SEGMENTS = 6
+
+
+def fit_encoder(
+    plan: Plan, algorithm: Algorithm, y: Floats, parts: Indices
+) -> tuple[Encoder, Doubles]:
+    """The encoder, and the values that training reads: the columns, then the derived numbers."""
+    # Few rows cannot place many knots on each of many inputs, and each knot costs time.
+    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
+    shape = min(algorithm.segments, supported), algorithm.soft_clip
+    found = [pair for column in plan.inputs for pair in _features(column, shape, y, parts)]
+    encoder = Encoder(
+        [column.name for column in plan.inputs],
+        [feature for feature, _ in found],
+        segmented=algorithm.segments > 0,
+        clip=algorithm.soft_clip,
+    )
+    derived = [row for _, row in found if row is not None]
+    return encoder, np.array([*(column.values for column in plan.inputs), *derived])
+
+
+def _features(
+    column: Column, shape: tuple[int, bool], y: Floats, parts: Indices
+) -> Iterator[tuple[features.Feature, Doubles | None]]:
+    """Each of a column's features, with the values that training reads if they are derived."""
+    name, values = column.name, column.values
+    if column.rule.kind == "category":
+        levels = len(column.rule.levels)
+        yield features.level_feature(name, values, levels), None
+        if levels > features.MOST_LEVELS:
+            for effects, held_out in level_effects(values, levels, y, parts):
+                for feature in features.number_features(name, held_out, *shape, effects=effects):
+                    yield feature, held_out
+        return
+    yield from ((number, None) for number in features.number_features(name, values, *shape))
+    yield from ((flag, None) for flag in features.missing_flag(name, values))
+    if column.rule.kind == "datetime":
+        for cycle in features.cycle_features(name, values, *shape):
+            yield cycle, cycle.derive(values)
