@@ -9,7 +9,7 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import Feature, LevelFeature, NumberFeature, soft_clip
 from keynodes.inference.fitted import FittedTable
 from keynodes.kernels.encode import SOFT_LIMIT
-from keynodes.kernels.forward import BIAS
+from keynodes.kernels.layout import BIAS
 from keynodes.losses import Loss
 from keynodes.network.network import Network
 from keynodes.planning import Plan
@@ -36,7 +36,7 @@ def transplant(
         if not (found := sources[_role(feature, new_rules)]):
             continue
         source = found.pop(0)
-        before, link = old.features[source], weights[old.bounds[source] : old.bounds[source + 1]]
+        before, link = old.features[source], weights[old.layout.rows(source)]
         if isinstance(feature, NumberFeature) and isinstance(before, NumberFeature):
             link = _at_knots(link, before, old, feature, encoder)
             slopes = network.trend[:, source] / np.float64(before.deviation)
@@ -51,7 +51,7 @@ def transplant(
         if isinstance(feature, NumberFeature) and not encoder.piecewise:
             centred = feature.knots - masses @ feature.knots
             link = (masses * centred) @ link / (masses @ centred**2)
-        moved[encoder.bounds[index] : encoder.bounds[index + 1]] = link
+        moved[encoder.layout.rows(index)] = link
 
     mixing, biases = _outputs(model, plan, loss)
     arrays = (

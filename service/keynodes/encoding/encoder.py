@@ -10,8 +10,8 @@ from keynodes.arrays import Doubles, Floats, Indices, Slots
 from keynodes.encoding.features import Feature, LevelFeature, NumberFeature
 from keynodes.errors import InputError
 from keynodes.kernels.encode import CHUNK, encode_levels, encode_numbers
-from keynodes.kernels.forward import BLANK, FIRST_LINK
 from keynodes.kernels.knots import Spans
+from keynodes.kernels.layout import BLANK, Layout
 
 MOST_PIECEWISE = 100  # with more numbers than this, links are plain
 
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 
 class Encoder:
-    """Weight rows run: blank, bias, the numbers (one row each, or one a knot), the levels."""
+    """Its features are the numbers, then the levels. `layout` has each one's weight rows."""
 
     def __init__(
         self, columns: Sequence[str], features: Sequence[Feature], *, segmented: bool, clip: bool
@@ -44,15 +44,13 @@ class Encoder:
         index = {name: i for i, name in enumerate(self.columns)}
         self.feature_owners = np.array([index[f.column] for f in self.features], np.int32)
         sizes = [1] * self.plain_count + [len(f.masses) for f in self.features[self.plain_count :]]
-        self.bounds = np.cumsum([FIRST_LINK, *sizes], dtype=np.int32)  # of each feature's rows
-        self.height = int(self.bounds[-1])
-        self.owners = np.append([-1] * FIRST_LINK, np.repeat(self.feature_owners, sizes)).astype(
-            np.int32
-        )
+        self.layout = Layout(sizes[: len(self.numbers)], sizes[len(self.numbers) :])
+        self.bounds, self.height = self.layout.bounds, self.layout.height
+        self.owners: Slots = self.layout.by_row(self.feature_owners, -1)
 
         positions, masses = np.zeros(self.height, np.float32), np.ones(self.height, np.float32)
         for i in range(self.plain_count, len(self.features)):
-            feature, rows = self.features[i], slice(self.bounds[i], self.bounds[i + 1])
+            feature, rows = self.features[i], self.layout.rows(i)
             masses[rows] = feature.masses
             positions[rows] = feature.knots if isinstance(feature, NumberFeature) else 0
         piecewise_count = len(self.numbers) - self.plain_count

@@ -10,7 +10,7 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import NumberFeature
 from keynodes.export.builder import Builder, Tensor
 from keynodes.kernels.encode import FARTHEST, SOFT_LIMIT
-from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
+from keynodes.kernels.layout import BIAS, BLANK
 from keynodes.losses import Loss
 from keynodes.network.network import Network
 from keynodes.options.algorithm import TransferFunction
@@ -68,10 +68,10 @@ def _number_sums(op: Builder, z: Tensor, encoder: Encoder, links: Floats) -> Ten
         bend = op("Add", op("Mul", op("Mul", z, z), np.float32(SOFT_LIMIT**-2)), _ONE)
         z = op("Div", z, op("Sqrt", bend))
     if not encoder.piecewise:
-        return op("MatMul", z, links[FIRST_LINK : FIRST_LINK + count])
+        return op("MatMul", z, links[encoder.layout.numbers])
     # A piecewise link is its first knot's weight plus a ramp for each segment.
     bounds = encoder.bounds[: count + 1]
-    starts = np.setdiff1d(np.arange(FIRST_LINK, bounds[-1]), bounds[1:] - 1)
+    starts = np.setdiff1d(np.arange(bounds[0], bounds[-1]), bounds[1:] - 1)
     past = op("Sub", op.take(z, np.searchsorted(bounds, starts, "right") - 1), positions[starts])
     ramps = op.clip(op("Div", past, positions[starts + 1] - positions[starts]), _ZERO, _ONE)
     rises = op("MatMul", ramps, links[starts + 1] - links[starts])
@@ -79,7 +79,7 @@ def _number_sums(op: Builder, z: Tensor, encoder: Encoder, links: Floats) -> Ten
 
 
 def _level_sums(op: Builder, values: Tensor, encoder: Encoder, links: Floats) -> Tensor:
-    count, first = len(encoder.numbers), encoder.bounds[len(encoder.numbers)]
+    count, first = len(encoder.numbers), encoder.layout.levels.start
     table = np.vstack([links[first:], links[BLANK]])
     lists = [
         np.where(np.array(feature.indicators) < 0, -1, bound - first + np.array(feature.indicators))

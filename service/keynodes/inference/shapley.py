@@ -7,8 +7,9 @@ import numpy as np
 from keynodes.arrays import Doubles, Floats, Indices, aligned_zeros
 from keynodes.inference.decoding import decode
 from keynodes.inference.kernels import walk
-from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK
+from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
+from keynodes.kernels.layout import BIAS
 from keynodes.losses import Loss
 from keynodes.network.blocks import function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
@@ -84,7 +85,7 @@ class Explainer:
         plain, slots, shares, unclipped = encoder.encode(values)
         count, numbers = encoder.plain_count, len(encoder.numbers)
         parts = np.empty((len(slots), len(encoder.features), links.shape[1]), np.float32)
-        np.multiply(plain[:, :, None], links[FIRST_LINK : FIRST_LINK + count], parts[:, :count])
+        np.multiply(plain[:, :, None], links[encoder.bounds[:count]], parts[:, :count])
         parts[:, count:] = links[slots]
         if encoder.piecewise:
             rises = links[slots[:, :numbers] + 1] - parts[:, :numbers]
@@ -99,7 +100,7 @@ class Explainer:
         reads = np.bincount(slots.ravel(), minlength=encoder.height).astype(np.float32)
         moved = np.bincount(lower, shares.ravel(), encoder.height)
         reads += np.roll(moved, 1) - moved
-        reads[FIRST_LINK : FIRST_LINK + plain.shape[1]] = plain.sum(axis=0)
+        reads[encoder.bounds[: encoder.plain_count]] = plain.sum(axis=0)
         parts = np.add.reduceat(self.links * (reads / len(slots))[:, None], encoder.bounds[:-1])
         return self._by_column(parts[None], unclipped.mean(axis=0, keepdims=True))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Slots, aligned_zeros
 from keynodes.encoding.encoder import Encoder, Inputs
-from keynodes.kernels.forward import CHUNK, FIRST_LINK
+from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
 from keynodes.kernels.shuffling import shuffle_columns
 from keynodes.network.blocks import workspace
@@ -76,8 +76,7 @@ def shuffled_outputs(network: Network, inputs: Inputs, partners: Indices) -> Flo
 def _terms(encoder: Encoder, own: Inputs, other: Inputs) -> tuple[Indices, Slots, Floats]:
     """Swapping a value adds the weight rows that the other one reads, and takes away its own."""
     plain, piecewise, owners = encoder.plain_count, encoder.spans.piecewise, encoder.feature_owners
-    plain_rows = np.arange(FIRST_LINK, FIRST_LINK + plain, dtype=np.int32)
-    read: list[Slots] = [np.broadcast_to(plain_rows, own.plain.shape)]
+    read: list[Slots] = [np.broadcast_to(encoder.bounds[:plain], own.plain.shape)]
     amounts, whose = [other.plain - own.plain], [owners[:plain]]
     for sign, inputs in (1, other), (-1, own):
         lower = np.ones(inputs.slots.shape, np.float32)

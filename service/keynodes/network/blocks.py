@@ -1,8 +1,4 @@
-"""Lays hidden nodes out for the kernels.
-
-A node is a column of weights: the encoder's rows, then one outgoing weight for each output, then
-as many rows again, in which the first node carries the output biases during training.
-"""
+"""Packs hidden nodes into the blocks that the kernels take. See `kernels/layout.py`."""
 
 import threading
 
@@ -11,25 +7,27 @@ import numpy as np
 from keynodes.arrays import Floats, Slots, aligned_zeros
 from keynodes.kernels.forward import CHUNK, Workspace
 from keynodes.kernels.lanes import LANES
+from keynodes.kernels.layout import BlockLayout, output_rows
 
 _scratch = threading.local()
 
 
 def to_blocks(links: Floats, outgoing: Floats) -> Floats:
-    (height, nodes), outputs = links.shape, len(outgoing)
-    blocks = aligned_zeros(-(-nodes // LANES), height + 2 * outputs, LANES)
+    nodes, layout = links.shape[1], BlockLayout(len(links), len(outgoing))
+    blocks = aligned_zeros(-(-nodes // LANES), layout.height, LANES)
     for b, block in enumerate(blocks):
         part = slice(b * LANES, (b + 1) * LANES)
         width = min(LANES, nodes - b * LANES)
-        block[:height, :width] = links[:, part]
-        block[height : height + outputs, :width] = outgoing[:, part]
+        block[layout.links, :width] = links[:, part]
+        block[layout.outgoing, :width] = outgoing[:, part]
     return blocks
 
 
 def from_blocks(blocks: Floats, nodes: int, outputs: int) -> tuple[Floats, Floats, Floats]:
     """The links, the outgoing weights and the output biases."""
     columns = blocks.transpose(1, 0, 2).copy().reshape(blocks.shape[1], -1)[:, :nodes]
-    return columns[: -2 * outputs], columns[-2 * outputs : -outputs], columns[-outputs:, 0]
+    outgoing, biases = output_rows(len(columns), outputs)
+    return columns[:outgoing], columns[outgoing:biases], columns[biases:, 0]
 
 
 def function_blocks(functions: Slots) -> Floats:

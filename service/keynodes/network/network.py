@@ -8,8 +8,9 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Slots
 from keynodes.encoding.encoder import Encoder, Inputs
-from keynodes.kernels.forward import BIAS, FIRST_LINK, add_hidden, set_direct
+from keynodes.kernels.forward import add_hidden, set_direct
 from keynodes.kernels.lanes import LANES
+from keynodes.kernels.layout import BIAS
 from keynodes.network.blocks import function_blocks, to_blocks, workspace
 
 _NOT_WANTED = np.empty((0, 0), np.float32)
@@ -38,6 +39,10 @@ class Network:
     @property
     def hidden_nodes(self) -> int:
         return len(self.functions)
+
+    @property
+    def output_biases(self) -> Floats:
+        return self.direct_links[:, BIAS]
 
     @property
     def is_finite(self) -> bool:
@@ -88,21 +93,20 @@ class Network:
     def take_columns(self, columns: Collection[str]) -> "Network":
         """The network on fewer columns, answering as if the others were zeroed."""
         old, new, wanted = self.encoder, self.encoder.select(columns), set(columns)
-        kept = np.array([name in wanted for name in old.columns] + [True])
-        rows, scale = np.flatnonzero(kept[old.owners]), np.float32(1)
+        kept = np.array([feature.column in wanted for feature in old.features])
+        rows, scale = np.flatnonzero(old.layout.by_row(kept, True)), np.ones(new.height, np.float32)
         if new.piecewise != old.piecewise:
             # Few enough numbers remain for knots: each plain link becomes a straight line of them.
-            numbers, last = len(new.numbers), new.bounds[len(new.numbers)]
+            knots, numbers = new.layout.numbers, len(new.numbers)
             repeats = np.ones(len(rows), np.intp)
-            repeats[FIRST_LINK : FIRST_LINK + numbers] = np.diff(new.bounds[: numbers + 1])
-            rows, scale = np.repeat(rows, repeats), np.ones(new.height, np.float32)  # type: ignore[assignment]
-            scale[FIRST_LINK:last] = new.spans.positions[FIRST_LINK:last]  # type: ignore[index]
+            repeats[knots.start : knots.start + numbers] = new.layout.sizes[:numbers]
+            rows, scale[knots] = np.repeat(rows, repeats), new.spans.positions[knots]
         return replace(
             self,
             encoder=new,
             links=(self.links[rows].T * scale).T,
             direct_links=self.direct_links.take(rows, axis=1) * scale,
-            trend=self.trend.compress(kept[old.feature_owners[: len(old.numbers)]], axis=1),
+            trend=self.trend.compress(kept[: len(old.numbers)], axis=1),
         )
 
     @cached_property
