@@ -23,6 +23,8 @@ from keynodes.model.model import Model
 from keynodes.monitor import Monitor
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan
+from keynodes.planning.inputs import with_numeric
+from keynodes.planning.inspection import plan_training
 from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import committee_size, compose_committee
@@ -45,7 +47,7 @@ def plan(
     if previous is not None:
         planned = plan_continuing(table, options, limits, continuable(previous))
     elif options.is_forecast:
-        planned = plan_series(table, options)
+        planned = plan_series(with_numeric(table, options), options)
     else:
         planned = plan_table(table, options, limits)
     check_network_size(planned, options, limits)
@@ -75,6 +77,7 @@ def train(
         planned, algorithm = plan(table, options, limits=limits), options.algorithm
         if isinstance(planned, ForecastPlan):
             return Model.of(train_forecast(planned, options, run))
+        planned = plan_training(table, planned, options, limits)
         members, reserves = committee_size(algorithm, options.effort, planned.rows)
         problem = build_problem(planned, algorithm, members, run.random(), reserves)
         return Model.of(_conclude(planned, _extract(planned, problem, options, run), run))

@@ -5,23 +5,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keynodes.arrays import Indices
 from keynodes.continuing.stacking import stack, unrepeated
 from keynodes.continuing.synthetic_rows import synthetic_rows
-from keynodes.continuing.terms import agree_terms
+from keynodes.continuing.terms import Terms, agree_terms
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.predictor import predict_once
 from keynodes.limits import Limits
 from keynodes.options import TrainingOptions
 from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
+from keynodes.planning.copies import find_originals
+from keynodes.planning.inputs import with_numeric
+from keynodes.planning.inspection import blanked, describe_cells, impossible_cells, plan_as_it_is
 from keynodes.planning.table import plan_table
 from keynodes.tables import Column, Reader, Table, read_cells
 from keynodes.tables.names import counted, listed
-from keynodes.training.folds import Fold
+from keynodes.training.backtest import with_backtest_rows
+from keynodes.training.folds import Fold, WatchedFold
 from keynodes.training.problem import PARTS, Problem, build_problem
 
 _FEWEST_SYNTHETIC, _MOST_SYNTHETIC, _MOST_CELLS = 200, 20_000, 10_000_000
+_CHECKED_SYNTHETIC = 2_000
 _FAMILIAR, _JUDGED_ROWS = 0.9, 5_000  # times the held-out error
 _UNCOUNTED = 0.02  # of the earlier rows: other inputs may make a few more of them equal
 
@@ -48,17 +52,19 @@ class Rehearsal:
             inputs=[plan.inputs[0].take(real)],
             groups=None if plan.groups is None else plan.groups[real],
             times=None if plan.times is None else plan.times[real],
+            originals=None if plan.originals is None else plan.originals[real],
+            levels=[],
         )
         split, synthetic = (
             build_problem(real_plan, algorithm, members, random),
             range(len(real), plan.rows),
         )
-        scoring = serving = [_Mixed.of(fold, synthetic, random) for fold in split.serving_folds]
+        scoring = serving = [_mixed(fold, synthetic, random) for fold in split.serving_folds]
         if self.is_familiar:
             scoring = split.folds
         elif split.serving_folds is not split.folds:
-            scoring = [_Mixed.of(fold, synthetic, random) for fold in split.folds]
-        return replace(problem, folds=scoring, serving_folds=serving)
+            scoring = [_mixed(fold, synthetic, random) for fold in split.folds]
+        return with_backtest_rows(replace(problem, folds=scoring, serving_folds=serving), plan)
 
     def describe(self, model: FittedTable) -> FittedTable:
         """Count the rows that are gone, and keep their ranges, in place of the synthetic ones."""
@@ -86,28 +92,18 @@ class Rehearsal:
         return replace(model, description=model.description.model_copy(update=update))
 
 
-class _Mixed(Fold):
+def _mixed(real: Fold, synthetic: range, random: np.random.Generator) -> Fold:
     """Some synthetic rows help to decide when training stops, or only the new rows would count."""
-
-    watched: Indices
-
-    @classmethod
-    def of(cls, real: Fold, synthetic: range, random: np.random.Generator) -> Fold:
-        watched, taught = np.split(random.permutation(synthetic), [len(synthetic) // PARTS])
-        fold = cls(random.permutation(np.concatenate([real.training, taught])), real.held_out)
-        fold.watched = np.concatenate([real.stopping, watched])
-        return fold
-
-    @property
-    def stopping(self) -> Indices:
-        return self.watched
+    watched, taught = np.split(random.permutation(synthetic), [len(synthetic) // PARTS])
+    training = random.permutation(np.concatenate([real.training, taught]))
+    return WatchedFold.of(training, real.held_out, np.concatenate([real.stopping, watched]))
 
 
 def plan_continuing(
     table: Table, options: TrainingOptions, limits: Limits, previous: FittedTable
 ) -> Plan:
     """A few synthetic rows stand for the earlier tables, so new rows may be of one class."""
-    rehearsal = rehearse(table, options, limits, previous, (), most_synthetic=2_000)
+    rehearsal = rehearse(table, options, limits, previous, (), is_check=True)
     return replace(rehearsal.plan, warnings=agree_terms(table, options, previous).warnings)
 
 
@@ -117,21 +113,33 @@ def rehearse(
     limits: Limits,
     previous: FittedTable,
     earlier_tables: Sequence[Table],
-    most_synthetic: int = _MOST_SYNTHETIC,
+    *,
+    is_check: bool = False,
 ) -> Rehearsal:
+    """A check only looks for mistakes in the job, and is quick."""
+    table = with_numeric(table, options)
     terms, tables = agree_terms(table, options, previous), [*earlier_tables, table]
-    whole = stack(tables, terms.rules)
+    whole, notes = stack(tables, terms.rules), list[str]()
+    if not is_check:
+        whole, notes = _without_impossible_cells(whole, tables, terms)
     is_known = ~np.any([np.isnan(whole[rule.name].values) for rule in previous.target_rules], 0)
     batches = np.split(np.arange(whole.rows), np.cumsum([one.rows for one in earlier_tables]))
     compared = [one for one in whole.columns if all(one.name in part for part in tables)]
     *earlier, new = unrepeated(compared, [rows[is_known[rows]] for rows in batches])
     whole, stored = whole.take(np.concatenate([*earlier, new])), sum(map(len, earlier))
 
-    gone, warnings, options = previous.description.rows - stored, terms.warnings, terms.options
+    gone, warnings, options = (
+        previous.description.rows - stored,
+        terms.warnings + notes,
+        terms.options,
+    )
     is_familiar = False
     if gone > _UNCOUNTED * previous.description.rows:
         is_familiar = _seems_learned(previous, whole.take(np.arange(stored, whole.rows)))
-        most = min(max(most_synthetic, len(new)), _MOST_CELLS // len(previous.rules))
+        most = min(
+            max(_CHECKED_SYNTHETIC if is_check else _MOST_SYNTHETIC, len(new)),
+            _MOST_CELLS // len(previous.rules),
+        )
         count = max(min(gone, most), _FEWEST_SYNTHETIC, 2 * previous.loss.classes)
         synthetic = synthetic_rows(previous, count, np.random.default_rng(options.seed))
         whole = stack([whole, _with_validation(synthetic, whole, options)], terms.rules)
@@ -140,7 +148,12 @@ def rehearse(
         gone = 0
     if repeats := int(is_known[batches[-1]].sum()) - len(new):
         warnings.append(f"Counted once: {counted(repeats, 'row')} that an earlier dataset has too.")
-    plan = plan_table(whole, terms.options, limits)
+    if is_check:
+        plan = plan_table(whole, terms.options, limits)
+    else:
+        plan = plan_as_it_is(whole, terms.options, limits, terms.inherited)
+    if terms.inherited:
+        plan = replace(plan, is_validation_inferred=previous.description.validation_inferred)
     plan = replace(plan, left_out=plan.left_out | terms.left_out, warnings=warnings + plan.warnings)
     return Rehearsal(previous, plan, range(stored, stored + len(new)), gone, is_familiar)
 
@@ -163,9 +176,26 @@ def _seems_learned(previous: FittedTable, rows: Table) -> bool:
     return bool(error < _FAMILIAR * full.error)
 
 
+def _without_impossible_cells(
+    whole: Table, tables: Sequence[Table], terms: Terms
+) -> tuple[Table, list[str]]:
+    """Judged among all the rows. Those of earlier tables have been named before."""
+    targets = [whole[name] for name in terms.options.target]
+    known = np.flatnonzero(~np.any([np.isnan(column.values) for column in targets], axis=0))
+    targets = [column.take(known) for column in targets]
+    inputs = [whole[name].take(known) for name in terms.options.inputs or ()]
+    found = impossible_cells(inputs, targets, find_originals(inputs, targets), terms.options)
+    cells, first = {name: known[rows] for name, rows in found.items()}, whole.rows - tables[-1].rows
+
+    def number(row: int) -> int | None:
+        return row - first + 1 if row >= first else None
+
+    return blanked(whole, cells), describe_cells(whole, cells, number)
+
+
 def _with_validation(synthetic: Table, real: Table, options: TrainingOptions) -> Table:
     """Every row must have a group or a time, though a synthetic row's is never used to split."""
-    name = options.validation.group or options.validation.time
+    name = options.validation.column
     if name is None or name in synthetic:
         return synthetic
     borrowed: Column = real[name].take(np.arange(synthetic.rows) % real.rows)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from keynodes.arrays import Doubles, Indices
+from keynodes.planning.copies import hash_rows
 from keynodes.tables import Column, Label, Reader, Rule, Table, read_cells
 from keynodes.tables.categories import Levels
 
@@ -33,8 +34,7 @@ def unrepeated(columns: Sequence[Column], batches: Sequence[Indices]) -> list[In
 
     A batch may be an earlier one again, or a longer or later export of the same records.
     """
-    frame = pl.DataFrame({str(i): column.values for i, column in enumerate(columns)})
-    hashes, kept, seen = frame.hash_rows().to_numpy(), [], np.empty(0, np.uint64)
+    hashes, kept, seen = hash_rows(columns), [], np.empty(0, np.uint64)
     for rows in batches:
         # Numbering equal rows lets a batch's third copy through where two came before.
         own = pl.DataFrame({"row": hashes[rows]})

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from keynodes.errors import InputError
 from keynodes.inference.fitted import FittedModel, FittedTable
 from keynodes.options import TrainingOptions, ValidationOptions
-from keynodes.planning.table import GROUPS_ROWS, LEFT_OUT, UNUSABLE, rows_with_targets
+from keynodes.planning.inputs import GROUPS_ROWS, LEFT_OUT, UNUSABLE
+from keynodes.planning.table import rows_with_targets
+from keynodes.results.description import ModelDescription
 from keynodes.tables import Rule, Table
-from keynodes.tables.names import fold, listed
+from keynodes.tables.names import fold, listed, quote
 
 _NEW = "The earlier model did not use it. Name it in `inputs` to add it."
 _NO_FORECASTS = (
@@ -22,6 +24,7 @@ class Terms:
     options: TrainingOptions  # with the task, the targets and the inputs spelt out
     rules: list[Rule]  # of every column that is read; the earlier model's own, where it has one
     left_out: dict[str, str]
+    inherited: ValidationOptions | None  # the earlier model's validation, unless the job has one
     revived: list[str]  # inputs that had one value or none before, and may vary now
     warnings: list[str]
 
@@ -60,18 +63,19 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
     if both := sorted((targets | ignored) & (named or set())):
         raise InputError(f"{listed(both)} cannot be in both `inputs` and `target` or `ignore`.")
 
-    validation, asked = options.validation, options.key_nodes
-    if validation == ValidationOptions():
-        group = next((name for name, why in old_reasons.items() if why == GROUPS_ROWS), None)
-        validation = ValidationOptions(group=group)
+    inherited = _inherit(table, options, before, warnings)
+    validation, asked = inherited or options.validation, options.key_nodes
+    numeric = {table[name].name for name in options.numeric}
     group = validation.group and table[validation.group].name
     referred = {table[name].name for name in (*asked.costs, *asked.keep, *options.categorical)}
-    referred |= {table[name].name for name in (validation.group, validation.time) if name}
+    referred |= numeric | {table[name].name for name in (validation.column,) if name}
     rules, inputs, left_out, revived = [*previous.target_rules], [], {}, []
     for column in table.columns:
         name, rule = column.name, old_rules.get(column.name, column.rule)
         if name in targets:
             continue
+        if name in numeric and rule.kind != "number":
+            rule = column.rule.model_copy(update={"name": rule.name})
         if name in ignored or (named is not None and name not in named):
             left_out[rule.name] = LEFT_OUT
         elif name == group and named is None:
@@ -90,8 +94,26 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
             f"Left out as new to the earlier model: {listed(new)}. `inputs` can add columns."
         )
     settled = {"task": before.task, "target": before.targets, "inputs": inputs, "ignore": []}
-    options = options.model_copy(update=settled | {"validation": validation})
-    return Terms(options, rules, left_out, revived, warnings)
+    return Terms(options.model_copy(update=settled), rules, left_out, inherited, revived, warnings)
+
+
+def _inherit(
+    table: Table, options: TrainingOptions, before: ModelDescription, warnings: list[str]
+) -> ValidationOptions | None:
+    """Rows that only seemed independent are looked at anew."""
+    group = next((name for name, why in before.left_out.items() if why == GROUPS_ROWS), None)
+    used = before.validation or ValidationOptions(group=group)  # an older model's says no more
+    if options.validation != ValidationOptions():
+        return None
+    if used.column is None:
+        return used if used.shuffle and not before.validation_inferred else None
+    if used.column not in table:
+        warnings.append(
+            f"The earlier model was validated by {quote(used.column)}, which the table lacks. "
+            "Without it, the figures may be too good."
+        )
+        return None
+    return used
 
 
 def continuable(previous: FittedModel) -> FittedTable:

@@ -67,7 +67,8 @@ def transplant(
 
 def _role(feature: Feature, rules: dict[str, Rule]) -> tuple[object, ...]:
     number = (feature.period, feature.is_derived) if isinstance(feature, NumberFeature) else None
-    return feature.column, rules[feature.column].kind, number
+    level = feature.time_level if isinstance(feature, NumberFeature) else None
+    return feature.column, rules[feature.column].kind, number, level and level.output + 1
 
 
 def _at_knots(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from keynodes.arrays import Doubles
+from keynodes.encoding.time_level import TimeLevel
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.schema import Schema
 
@@ -20,6 +21,7 @@ class NumberFeature(Schema):
     column: str
     period: float | None = None
     effects: list[float] | None = None  # by level; an unknown or missing one has none
+    time_level: TimeLevel | None = None
     is_supplied: bool = False  # computed by the caller of `encode_derived`, as a forecast's are
     median: float  # stands in for a missing value
     mean: float
@@ -29,9 +31,12 @@ class NumberFeature(Schema):
 
     @property
     def is_derived(self) -> bool:
-        return self.is_supplied or self.period is not None or self.effects is not None
+        ways = self.period, self.effects, self.time_level
+        return self.is_supplied or any(way is not None for way in ways)
 
     def derive(self, values: Doubles) -> Doubles:
+        if self.time_level:
+            return self.time_level.at(values)
         if self.effects is not None:
             codes = np.nan_to_num(values, nan=-1).astype(np.intp)
             return np.append(self.effects, 0.0)[np.minimum(codes, len(self.effects))]

@@ -9,6 +9,7 @@ from keynodes.arrays import Floats
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import NumberFeature
 from keynodes.export.builder import Builder, Tensor
+from keynodes.export.time_level import level_at
 from keynodes.kernels.encode import FARTHEST, SOFT_LIMIT
 from keynodes.kernels.layout import BIAS, BLANK
 from keynodes.losses import Loss
@@ -55,6 +56,8 @@ def _standardised(op: Builder, values: Tensor, encoder: Encoder) -> Tensor:
 
 
 def _derived(op: Builder, column: Tensor, feature: NumberFeature) -> Tensor:
+    if feature.time_level:
+        return level_at(op, column, feature.time_level)
     if feature.effects is not None:
         codes = op("Cast", op("Where", op("IsNaN", column), -1.0, column), to=TensorProto.INT64)
         return op("Gather", np.append(feature.effects, 0.0), codes)

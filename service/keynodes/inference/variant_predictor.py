@@ -14,6 +14,7 @@ from keynodes.inference.kernels import are_familiar
 from keynodes.inference.reference import centres_and_scales, typical_first
 from keynodes.inference.shapley import Explainer, settle
 from keynodes.inference.training_range import TrainingRange
+from keynodes.inference.wandering import level_variances
 from keynodes.kernels.encode import FARTHEST
 
 _SLICE_CELLS = 2_000_000
@@ -106,6 +107,7 @@ class VariantPredictor:
                 conformal_scale.half_widths(self._residual_features.read(inputs), level) ** 2
             )
             doubt = self._extrapolation(given, np.sqrt(squares) / max(normal_reach(level), 0.1))
+            doubt += level_variances(self.encoder, given, self.loss.size) / scales**2
             if draws > 1:  # the next draw's variance about the mean of these
                 doubt += (by_row(each) / scales).var(axis=1) * (draws + 1) / (draws - 3)
             parts.append(np.sqrt(squares + normal_reach(level) ** 2 * doubt) * scales)

@@ -24,6 +24,9 @@ class Targets:
     def size(self) -> int:
         return self.loss.size
 
+    def take(self, rows: Indices) -> "Targets":
+        return replace(self, y=self.y[rows], sample_weight=self.weights(rows))
+
     def weights(self, rows: Indices) -> Weights:
         return None if self.sample_weight is None else self.sample_weight[rows]
 

@@ -17,6 +17,7 @@ from keynodes.planning import Plan
 from keynodes.results.description import InputDescription, ModelDescription, VariantDescription
 from keynodes.results.metrics import Scores, Tally, auc
 from keynodes.results.report import KeyNodeReport
+from keynodes.training.backtest import at_known_level
 from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
 
@@ -67,6 +68,8 @@ def assemble(
         ],
         baseline=scorer.tally(baseline.rows, baseline.raw).scores()["metrics"],
         warnings=warnings,
+        validation=plan.validation,
+        validation_inferred=plan.is_validation_inferred,
     )
     return FittedTable(
         description,
@@ -87,7 +90,9 @@ class _HeldOutScorer:
     def __init__(self, plan: Plan, problem: Problem, importance: dict[str, float]) -> None:
         self.problem, self.targets, self.importance = problem, problem.targets, importance
         self.names = [column.name for column in plan.targets]
-        self.actual = np.column_stack([column.values for column in plan.targets])
+        self.actual = self.distinct = np.column_stack([column.values for column in plan.targets])
+        if problem.source_rows is not None:
+            self.actual = self.actual[problem.source_rows]
 
     def finish(self, network: Network, held_out: HeldOut) -> tuple[Network, Record, Scores]:
         rows, raw, classes = held_out.rows, held_out.raw, self.targets.classes
@@ -113,9 +118,9 @@ class _HeldOutScorer:
 
     def average(self) -> Doubles:
         if classes := self.targets.classes:
-            counts = np.bincount(self.actual[:, 0].astype(np.intp), minlength=classes)
-            return counts / len(self.actual)
-        means: Doubles = self.actual.mean(axis=0)
+            counts = np.bincount(self.distinct[:, 0].astype(np.intp), minlength=classes)
+            return counts / len(self.distinct)
+        means: Doubles = self.distinct.mean(axis=0)
         return means
 
     def _conformal_scale(self, network: Network, held_out: HeldOut) -> intervals.ConformalScale:
@@ -125,13 +130,14 @@ class _HeldOutScorer:
         chosen = np.arange(count)
         if count > most:  # not every so many rows: a table may repeat a pattern
             chosen = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-        rows, whole, kept = held_out.rows[chosen], problem.encoder, set(encoder.columns)
+        rows, raw = at_known_level(problem, network, held_out.rows[chosen], held_out.raw[chosen])
+        whole, kept = problem.encoder, set(encoder.columns)
         # Level effects are those that training read, which a row's own target has not touched.
         owners = [*whole.columns, *(feature.column for _, feature in whole.derived)]
         places = np.flatnonzero([name in kept for name in owners])
         inputs = encoder.encode_derived(problem.values[places[:, None], rows])
         features = intervals.ResidualFeatures(network, self.importance, len(rows)).read(inputs)
-        misses = np.abs(self.targets.loss.inverse_link(held_out.raw[chosen]) - problem.y[rows])
+        misses = np.abs(self.targets.loss.inverse_link(raw) - problem.y[rows])
         return intervals.ConformalScale.fit(features, misses)
 
 

@@ -23,6 +23,10 @@ class TrainingOptions(Schema):
     inputs: list[str] | None = Field(None, description="Use exactly these columns.")
     ignore: list[str] = Field([], description="Leave these columns out.")
     categorical: list[str] = Field([], description="Read these columns as categories.")
+    numeric: list[str] = Field([], description="Read these columns as quantities.")
+    keep_outliers: bool = Field(
+        False, description="Learn from lone impossible cells too, instead of taking them as blank."
+    )
     effort: Effort = "balanced"
     seed: int = Field(0, ge=0, lt=2**63, description="The same seed gives the same model.")
     time_limit_seconds: float | None = Field(

@@ -4,29 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Indices
+from keynodes.arrays import Indices
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
 from keynodes.options import Task, TrainingOptions
+from keynodes.planning.inputs import choose_inputs, with_numeric
 from keynodes.planning.key_nodes import settle_key_nodes
 from keynodes.planning.plan import Plan
+from keynodes.planning.validation import check_validation
 from keynodes.tables import Column, Table
 from keynodes.tables.names import counted, listed, quote
 
 FEWEST_ROWS = 10
 _FEW_VALUES = 10  # whole numbers that may be classes
 _RARE_CLASS = 5  # rows
-LEFT_OUT, GROUPS_ROWS = "The job left it out.", "It groups the rows for validation."
-UNUSABLE = {
-    "identifier": "It identifies rows.",
-    "text": "It is free text.",
-    "constant": "It has one value.",
-    "empty": "It is empty.",
-}
 
 
 def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
-    warnings: list[str] = []
+    """All but how the rows are split, which `inspection` settles."""
+    table, warnings = with_numeric(table, options), list[str]()
     names = [options.target] if isinstance(options.target, str) else options.target
     targets = [table[name] for name in names]
     if len({column.name for column in targets}) < len(targets):
@@ -44,21 +40,17 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
             )
 
     categorical = {table[name].name for name in options.categorical}
-    task = options.task or _infer_task(targets, categorical, warnings)
+    is_numeric = any(table[name].name == targets[0].name for name in options.numeric)
+    task = options.task or _infer_task(targets, categorical, is_numeric, warnings)
     if task == "classification":
         targets = [_as_classes(targets, limits, warnings)]
     else:
         _check_numbers(targets, categorical)
 
-    groups, times = _validation_columns(table, options)
-    inputs, left_out = _choose_inputs(table, options, targets, categorical)
-    if unusable := [f"{quote(name)}" for name, why in left_out.items() if why in UNUSABLE.values()]:
-        more = f" and {len(unusable) - 10} more" if len(unusable) > 10 else ""
-        warnings.append(
-            f"Left out as identifiers, text, constant or empty: {', '.join(unusable[:10])}{more}."
-        )
+    check_validation(table, options.validation)
+    inputs, left_out = choose_inputs(table, options, targets, warnings)
     key_nodes = settle_key_nodes(table, options, [column.name for column in inputs])
-    return Plan(task, targets, inputs, left_out, groups, times, key_nodes, warnings)
+    return Plan(task, targets, inputs, left_out, None, None, key_nodes, warnings)
 
 
 def rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indices:
@@ -75,9 +67,11 @@ def rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indices
     return rows
 
 
-def _infer_task(targets: Sequence[Column], categorical: set[str], warnings: list[str]) -> Task:
+def _infer_task(
+    targets: Sequence[Column], categorical: set[str], is_numeric: bool, warnings: list[str]
+) -> Task:
     target = targets[0]
-    if len(targets) > 1:
+    if len(targets) > 1 or is_numeric:
         return "regression"
     if target.rule.kind == "category" or target.name in categorical:
         return "classification"
@@ -134,64 +128,3 @@ def _check_numbers(targets: Sequence[Column], categorical: set[str]) -> None:
             raise InputError(
                 f"Regression needs numbers, but the target {quote(column.name)} holds {held}."
             )
-
-
-def _validation_columns(
-    table: Table, options: TrainingOptions
-) -> tuple[Doubles | None, Doubles | None]:
-    group, time = options.validation.group, options.validation.time
-    if group is not None and time is not None:
-        raise InputError("Give `validation.group` or `validation.time`, not both.")
-    if (name := group if time is None else time) is None:
-        return None, None
-    column, field = table[name], f"`validation.{'group' if time is None else 'time'}`"
-    if time is not None and column.rule.kind == "category":
-        raise InputError(f"{field} needs dates or numbers, but {quote(column.name)} holds words.")
-    if missing := int(np.isnan(column.values).sum()):
-        raise InputError(
-            f"{field} needs a value in every row, but {quote(column.name)} lacks {missing:,}."
-        )
-    if len(np.unique(column.values)) < 2:
-        raise InputError(f"{field} needs at least two different values in {quote(column.name)}.")
-    return (column.values, None) if time is None else (None, column.values)
-
-
-def _choose_inputs(
-    table: Table, options: TrainingOptions, targets: Sequence[Column], categorical: set[str]
-) -> tuple[list[Column], dict[str, str]]:
-    target_names = {column.name for column in targets}
-    ignored = {table[name].name for name in options.ignore}
-    named = None if options.inputs is None else {table[name].name for name in options.inputs}
-    for field, others in ("target", target_names), ("ignore", ignored):
-        if both := sorted(others & (named or set())):
-            raise InputError(f"{listed(both)} cannot be in both `inputs` and `{field}`.")
-    group = None if options.validation.group is None else table[options.validation.group].name
-
-    inputs, left_out = [], {}
-    for column in table.columns:
-        name = column.name
-        if name in target_names:
-            continue
-        is_insisted_on = named is not None or name in categorical
-        if name in ignored or (named is not None and name not in named):
-            left_out[name] = LEFT_OUT
-        elif reason := _why_unusable(column, is_insisted_on):
-            left_out[name] = reason
-        elif name == group and named is None:
-            left_out[name] = GROUPS_ROWS
-        else:
-            inputs.append(column.as_category() if name in categorical else column)
-    if not inputs:
-        reasons = " ".join(f"{quote(name)}: {why}" for name, why in list(left_out.items())[:10])
-        raise InputError(f"No column is left to use as an input. {reasons}".strip())
-    return inputs, left_out
-
-
-def _why_unusable(column: Column, is_insisted_on: bool) -> str | None:
-    values = column.values
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if np.isnan(low):
-        return UNUSABLE["empty"]
-    if low == high and not np.isnan(values).any():  # with gaps, its presence may say something
-        return UNUSABLE["constant"]
-    return None if is_insisted_on else UNUSABLE.get(column.type)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from keynodes.options import Task
+from keynodes.options import Task, ValidationOptions
 from keynodes.schema import Schema
 
 Label = bool | int | float | str
@@ -44,3 +44,7 @@ class ModelDescription(Schema):
         description="Of always answering the average, or of the seasonal naive forecast."
     )
     warnings: list[str]
+    validation: ValidationOptions | None = Field(
+        None, description="How the rows were split. Null for a forecast, or an older model."
+    )
+    validation_inferred: bool = Field(False, description="Whether the job left that open.")

@@ -22,7 +22,7 @@ def fit_encoder(
     # Few rows cannot place many knots on each of many inputs, and each knot costs time.
     supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
     shape = min(algorithm.segments, supported), algorithm.soft_clip
-    found = [pair for column in plan.inputs for pair in _features(column, shape, y, parts)]
+    found = [pair for column in plan.inputs for pair in _features(column, shape, y, parts, plan)]
     encoder = Encoder(
         [column.name for column in plan.inputs],
         [feature for feature, _ in found],
@@ -34,7 +34,7 @@ def fit_encoder(
 
 
 def _features(
-    column: Column, shape: tuple[int, bool], y: Floats, parts: Indices
+    column: Column, shape: tuple[int, bool], y: Floats, parts: Indices, plan: Plan
 ) -> Iterator[tuple[features.Feature, Doubles | None]]:
     """Each of a column's features, with the values that training reads if they are derived."""
     name, values = column.name, column.values
@@ -46,7 +46,12 @@ def _features(
                 for feature in features.number_features(name, held_out, *shape, effects=effects):
                     yield feature, held_out
         return
-    yield from ((number, None) for number in features.number_features(name, values, *shape))
+    wandering = plan.levels if name == plan.validation.time else []
+    for level in wandering:
+        for feature in features.number_features(name, level.left_out, *shape):
+            yield feature.model_copy(update={"time_level": level.served}), level.left_out
+    if not wandering or any(level.has_trend for level in wandering):
+        yield from ((number, None) for number in features.number_features(name, values, *shape))
     yield from ((flag, None) for flag in features.missing_flag(name, values))
     if column.rule.kind == "datetime":
         for cycle in features.cycle_features(name, values, *shape):

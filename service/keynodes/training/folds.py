@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
+from keynodes.planning import Plan
 
 _MOST_STOPPING_ROWS = 10_000
 _MOST_HELD_OUT_ROWS = 50_000
@@ -18,6 +19,35 @@ class Fold(NamedTuple):
     def stopping(self) -> Indices:
         """The held-out rows that decide when training stops."""
         return self.held_out[:_MOST_STOPPING_ROWS]
+
+
+class WatchedFold(Fold):
+    """A fold that stops by other rows than those that score it."""
+
+    watched: Indices
+
+    @classmethod
+    def of(cls, training: Indices, held_out: Indices, watched: Indices) -> Fold:
+        fold = cls(training, held_out)
+        fold.watched = watched
+        return fold
+
+    @property
+    def stopping(self) -> Indices:
+        return self.watched
+
+
+def split(plan: Plan, count: int, random: np.random.Generator) -> Indices:
+    """Each row's part. Groups, equal times and copies stay together."""
+    if plan.groups is not None:
+        return group_parts(plan.groups, count, random)
+    if plan.times is not None:
+        return time_parts(plan.times, count)
+    strata = plan.targets[0].values
+    if plan.originals is None:
+        return shuffled_parts(strata, count, random)
+    distinct, place_of = np.unique(plan.originals, return_inverse=True)
+    return shuffled_parts(strata[distinct], min(count, len(distinct)), random)[place_of]
 
 
 def shuffled_parts(strata: Doubles, count: int, random: np.random.Generator) -> Indices:

@@ -13,6 +13,7 @@ from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
 from keynodes.planning.objective import plan_targets
 from keynodes.training import folds
+from keynodes.training.backtest import with_backtest_rows
 from keynodes.training.examples import Examples
 from keynodes.training.featurization import fit_encoder
 from keynodes.training.folds import Fold
@@ -29,6 +30,8 @@ class Problem:
     folds: list[Fold]  # one for each member of the committee
     serving_folds: list[Fold]  # the same list, unless the rows that score must be the latest
     reserve_folds: list[Fold] = field(default_factory=list)  # these hold out only enough to stop by
+    # Where rows were added that only `folds` may hold out: the plan's row that each row repeats.
+    source_rows: Indices | None = None
     _encoded: dict[frozenset[str], Examples] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
@@ -56,19 +59,13 @@ def build_problem(
 ) -> Problem:
     targets = plan_targets(plan, algorithm)
 
-    parts = _split(plan, PARTS, random)
+    parts = folds.split(plan, PARTS, random)
     serving = folds.rotating_folds(parts, members, random)
     scoring = serving if plan.times is None else folds.forward_folds(plan.times, members, random)
 
     encoder, matrix = fit_encoder(plan, algorithm, targets.y, parts)
     finer = min(max(PARTS, plan.rows // _STOPPING_ROWS), _MOST_PARTS)
-    spare = folds.rotating_folds(_split(plan, finer, random), reserves, random) if reserves else []
-    return Problem(encoder, matrix, targets, scoring, serving, spare)
-
-
-def _split(plan: Plan, count: int, random: np.random.Generator) -> Indices:
-    if plan.groups is not None:
-        return folds.group_parts(plan.groups, count, random)
-    if plan.times is not None:
-        return folds.time_parts(plan.times, count)
-    return folds.shuffled_parts(plan.targets[0].values, count, random)
+    spare = (
+        folds.rotating_folds(folds.split(plan, finer, random), reserves, random) if reserves else []
+    )
+    return with_backtest_rows(Problem(encoder, matrix, targets, scoring, serving, spare), plan)

@@ -1,0 +1,207 @@
+"""Finds a level that wanders with time, as opposed to a trend or a season, which will go on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Indices
+from keynodes.encoding.features import CALENDAR_PERIODS, DAY
+from keynodes.encoding.time_level import TimeLevel
+from keynodes.planning.local_level import FOREVER, Bins, LocalLevel
+from keynodes.planning.residuals import residuals, standardised, target_matrix
+from keynodes.tables import Column, Rule
+from keynodes.tables.identifiers import words_of
+
+_CLOCK = re.compile(r"(day|week|month|period|date|timestamp|year)( (no|nr|number|index))?")
+_BIRTH = re.compile(r"\b(birth\w*|born|dob)\b")
+_FEWEST_TIMES, _FEWEST_COUNTED = 12, 60  # months and weeks of the year are fewer than the second
+_MOST_MISSING = 0.2
+_COARSE, _FINE = 100, 512  # bins: to judge by, where brief spells are noise; and to follow
+_MEMORIES = (FOREVER, 1.0, 2.0, 4.0, 8.0, 16.0)  # in coarse bins
+# Deviances that it takes to believe in: wandering, falling back, a yearly season, and one besides.
+_WANDERS, _FALLS_BACK, _SEASON, _SEASON_TOO = 9, 14, 35, 60
+_LEAST_SHARE = 0.02  # of the variance that the inputs leave
+_TREND = 3.5  # standard errors
+_SEASON_KNOTS, _CONTROL_KNOTS = 24, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One output's wandering level."""
+
+    served: TimeLevel
+    has_trend: bool  # besides
+    left_out: Doubles  # each row's, from the other rows
+    steps: Indices  # that have rows
+    filtered: Doubles  # at each of those, from the rows up to it
+
+    def forecast(self, times: Doubles) -> Doubles:
+        """At these times, from the rows before them all."""
+        served = self.served
+        places = (times - served.start) / served.step
+        latest = max(int(np.searchsorted(self.steps, np.floor(places.min() + 0.5))) - 1, 0)
+        kept = np.exp((self.steps[latest] - places) * served.step / served.memory)
+        forecasts: Doubles = self.filtered[latest] * kept.clip(max=1)
+        return forecasts
+
+
+def could_be_clock(column: Column) -> bool:
+    """A date, or a count of days or the like that the rows are in the order of."""
+    values, words = column.values, words_of(column.name)
+    if column.rule.kind == "datetime":
+        return not _BIRTH.search(words) and np.isnan(values).mean() <= _MOST_MISSING
+    if column.rule.kind != "number" or not _CLOCK.fullmatch(words):
+        return False
+    steps = np.diff(values)
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= _FEWEST_COUNTED)
+
+
+def find_levels(
+    clock: Column, inputs: Sequence[Column], targets: Sequence[Column], originals: Indices
+) -> list[Level]:
+    """One for each output that wanders. `originals` has the row that each row is a copy of."""
+    rows = np.flatnonzero((originals == np.arange(len(originals))) & ~np.isnan(clock.values))
+    times = clock.values[rows]
+    if len(np.unique(times)) < _FEWEST_TIMES:
+        return []
+    place = (times - times.min()) / np.ptp(times)
+    others = [column.take(rows) for column in inputs if column.name != clock.name]
+    others = [column for column in others if not _tells_time(column, place)]
+    y, is_date = target_matrix(targets)[rows], clock.rule.kind == "datetime"
+    others += _cycles(times) if is_date else []
+    calendar = _Calendar(times, is_date)
+    wandering = [
+        output
+        for output, values in enumerate(residuals(others, y, calendar.basis).T)
+        if calendar.wanders(values)
+    ]
+    if not wandering:
+        return []
+    # Fitted beside a free curve, an input that drifts too is not given the level's credit.
+    knots = min(_CONTROL_KNOTS, len(rows) // 10 + 2)
+    left, levels = residuals(others, y, _hats(place * (knots - 1), knots)), []
+    for output in wandering:
+        level = _measure(output, calendar, calendar.without_season(left[:, output]))
+        left_out = level.served.at(clock.values)
+        left_out[rows] = level.left_out
+        levels.append(replace(level, left_out=left_out[originals]))
+    return levels
+
+
+class _Calendar:
+    """What time may explain with no wandering: a straight line, and a season of the year."""
+
+    def __init__(self, times: Doubles, is_date: bool) -> None:
+        self.times, self.span, year = times, float(np.ptp(times)), CALENDAR_PERIODS[0]
+        self.step, self.steps = _grid(times, _COARSE)
+        self.line = ((times - times.mean()) / self.span)[:, None] ** np.arange(2)
+        self.basis, self._has_years = self.line, is_date and self.span > 1.5 * year
+        if self._has_years:
+            yearly = _hats(times % year / year * _SEASON_KNOTS, _SEASON_KNOTS)
+            self.basis = np.hstack([self.line[:, 1:], yearly])
+
+    def wanders(self, values: Doubles) -> bool:
+        bins, still, moving = self._fit(values)
+        stills, movings = [still.deviance], [moving.deviance]
+        if self._has_years:
+            _, seasonal, both = self._fit(self._adjusted(values))
+            stills.append(seasonal.deviance + _SEASON)
+            movings.append(both.deviance + _SEASON_TOO)
+        if min(stills) - min(movings) < _WANDERS:
+            return False
+        variance = np.average(moving.filter(bins)[1:] ** 2, weights=bins.counts[1:])
+        return bool(variance > _LEAST_SHARE * still.noise)
+
+    def without_season(self, values: Doubles) -> Doubles:
+        if not self._has_years:
+            return values
+        adjusted = self._adjusted(values)
+        gain = self._fit(values)[2].deviance - self._fit(adjusted)[2].deviance
+        return adjusted if gain > _SEASON_TOO else values
+
+    def _adjusted(self, values: Doubles) -> Doubles:
+        return values - self.basis[:, 1:] @ _regress(self.basis, values)[1:]
+
+    def _fit(self, values: Doubles) -> tuple[Bins, LocalLevel, LocalLevel]:
+        left = values - self.line @ _regress(self.line, values)
+        left = left.clip(*np.quantile(left, [0.005, 0.995]))  # a few wild rows are no level
+        bins = Bins.of(self.steps, left)
+        still, moving = LocalLevel.fit(bins)
+        return bins, still, moving
+
+
+def _measure(output: int, calendar: _Calendar, values: Doubles) -> Level:
+    """How fast it wanders, whether it falls back, and whether it has a trend besides."""
+    times, step, span = calendar.times, calendar.step, calendar.span
+    _, rise = slopes = _regress(calendar.line, values)
+    bins = Bins.of(calendar.steps, detrended := values - calendar.line @ slopes)
+    _, walk, *others = LocalLevel.fit(bins, _MEMORIES)
+    falling = min(others, key=lambda one: one.deviance)
+    model = falling if walk.deviance - falling.deviance > _FALLS_BACK else walk
+    # A bin's mean moves less than the level does: two thirds as much, if it spans many times.
+    damping = (2 + (len(bins.steps) / len(np.unique(times))) ** 2) / 3
+    rate, memory = model.rate * model.noise / step / damping, model.memory * step
+    by_chance = rate * min(1.2 * span, 12 * memory**2 / span)  # the variance of a line's rise
+    has_trend = bool(rise**2 > _TREND**2 * by_chance)
+    values = detrended if has_trend else values - values.mean()
+    return _follow(output, times, values, rate, memory, has_trend)
+
+
+def _follow(
+    output: int, times: Doubles, values: Doubles, rate: float, memory: float, has_trend: bool
+) -> Level:
+    step, steps = _grid(times, _FINE)
+    bins = Bins.of(steps, values)
+    model = LocalLevel.fit(bins, [memory / step])[1]
+    smoothed, left_out = model.smooth(bins, steps, values)
+    levels = np.interp(np.arange(steps.max() + 1), bins.steps, smoothed)
+    if memory < np.ptp(times):
+        ahead = np.arange(1, 5 * model.memory)
+        levels = np.append(levels, levels[-1] * np.exp(-ahead / model.memory))
+    served = TimeLevel(
+        output=output,
+        start=times.min(),
+        step=step,
+        levels=levels.tolist(),
+        last=times.max(),
+        rate=rate,
+        memory=memory,
+    )
+    return Level(served, has_trend, left_out, bins.steps, model.filter(bins))
+
+
+def _grid(times: Doubles, most: int) -> tuple[float, Indices]:
+    """A step that is a whole number of the times' usual gaps, and each time's nearest step."""
+    usual = float(np.median(np.diff(np.unique(times))))
+    step = usual * float(np.ceil(np.ptp(times) / usual / most))
+    return step, ((times - times.min()) / step + 0.5).astype(np.intp)
+
+
+def _regress(design: Doubles, values: Doubles) -> Doubles:
+    return np.linalg.lstsq(design.T @ design, design.T @ values)[0].astype(float)
+
+
+def _hats(places: Doubles, knots: int) -> Doubles:
+    """`[rows, knots]`: the basis of a line that bends at each whole place, and wraps around."""
+    below, rows = places.astype(np.intp), np.arange(len(places))
+    hats = np.zeros((len(places), knots))
+    hats[rows, below % knots], hats[rows, (below + 1) % knots] = 1 - places % 1, places % 1
+    return hats
+
+
+def _cycles(times: Doubles) -> list[Column]:
+    """The day of the week and the hour of the day, where the rows go round them."""
+    rule = Rule(name="", kind="category")
+    return [
+        Column("", "category", rule, times // unit % count)
+        for unit, count in ((DAY, 7), (DAY / 24, 24))
+        if np.ptp(times) > 1.5 * unit * count
+    ]
+
+
+def _tells_time(column: Column, place: Doubles) -> bool:
+    if column.rule.kind == "category":
+        return False
+    return bool(abs(standardised(column.values) @ standardised(place)) > 0.98 * len(place))
