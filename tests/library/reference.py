@@ -4,7 +4,7 @@ import numpy as np
 
 from keynodes import plan, read_table
 from keynodes.encoding.features import LevelFeature
-from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
+from keynodes.kernels.layout import BIAS, BLANK, FIRST_LINK
 from keynodes.network.network import Network
 from keynodes.training.problem import build_problem
 from keynodes.transfer import TRANSFER_FUNCTIONS, function_codes

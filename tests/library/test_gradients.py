@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keynodes.arrays import aligned_zeros
-from keynodes.kernels.forward import BLANK, CHUNK
+from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
+from keynodes.kernels.layout import BLANK
 from keynodes.kernels.steps import Constants, OptimizerState
 from keynodes.losses import AbsoluteError
 from keynodes.network.blocks import from_blocks

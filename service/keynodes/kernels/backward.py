@@ -8,15 +8,14 @@ import numpy as np
 from keynodes.arrays import Floats, Indices, Slots
 from keynodes.kernels.compiling import piece
 from keynodes.kernels.forward import (
-    BIAS,
     CHUNK,
-    FIRST_LINK,
     Workspace,
     activate,
     add_outgoing,
     add_product,
 )
 from keynodes.kernels.lanes import LANES, fill, load, store
+from keynodes.kernels.layout import BIAS, FIRST_LINK, output_rows
 from keynodes.kernels.losses import CROSS_ENTROPY, cross_entropy, distance
 
 
@@ -49,7 +48,7 @@ class Objective(NamedTuple):
 
 @piece
 def gather(rows: Rows, chosen: Indices, weights: Floats, chunk: Rows, outputs: Floats) -> None:
-    biases = weights.shape[1] - len(outputs)
+    _, biases = output_rows(weights.shape[1], len(outputs))
     for at in range(len(chosen)):
         row = np.uintp(chosen[at])
         for i in range(rows.plain.shape[1]):
@@ -130,13 +129,13 @@ def backward(
     """Add the chunk's gradient for block `b` to `out`."""
     deltas, pulls = work.sums, work.outputs[:, :count]
     slots, shares, piecewise = chunk.slots, chunk.shares, chunk.shares.shape[1]
-    outgoing, slopes = weights.shape[1] - 2 * len(pulls), work.slopes[b]
+    (outgoing, biases), slopes = output_rows(weights.shape[1], len(pulls)), work.slopes[b]
     add_product(out[outgoing:], pulls, work.values[b])
     for o in range(len(pulls) if b == 0 else 0):
         pull = np.float32(0)
         for row in range(count):
             pull += pulls[o, row]
-        out[outgoing + len(pulls) + o, 0] += pull
+        out[biases + o, 0] += pull
     for row in range(count):
         store(deltas, row, fill(0.0))
     add_product(deltas, pulls.T, weights[b, outgoing:])

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from keynodes.arrays import Floats, Slots
 from keynodes.kernels.compiling import kernel, piece
-from keynodes.kernels.forward import BLANK
 from keynodes.kernels.lanes import fill, load, store
+from keynodes.kernels.layout import BLANK
 
 
 class Spans(NamedTuple):

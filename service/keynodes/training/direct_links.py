@@ -7,7 +7,7 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.kernels.encode import SOFT_LIMIT
-from keynodes.kernels.forward import BIAS, FIRST_LINK
+from keynodes.kernels.layout import BIAS
 from keynodes.network.network import Network, join
 from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
@@ -37,7 +37,7 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     from a heavy tail.
     """
     encoder, loss = examples.encoder, examples.targets.loss
-    width = len(encoder.numbers) + encoder.height - encoder.bounds[len(encoder.numbers)]
+    width = len(encoder.numbers) + encoder.height - encoder.layout.levels.start
     rows = fold.training[: min(50_000, max(1_500, int(_MOST_WORK / max(width, 1) ** 2)))]
     inputs = examples.inputs.take(rows)
     raw = network.forward(inputs)
@@ -71,7 +71,7 @@ def _clippings(network: Network, rows: int, whole: Inputs) -> list[tuple[Mask, f
 
 def _design(encoder: Encoder, inputs: Inputs, clipped: Mask) -> Doubles:
     """The numbers, then an indicator for each level's weight row."""
-    numbers, first_level = len(encoder.numbers), encoder.bounds[len(encoder.numbers)]
+    numbers, first_level = len(encoder.numbers), encoder.layout.levels.start
     z = inputs.unclipped
     design = np.zeros((len(z), numbers + encoder.height - first_level))
     design[:, :numbers] = z / np.sqrt(1 + (z * (clipped / np.float32(SOFT_LIMIT))) ** 2)
@@ -83,14 +83,12 @@ def _design(encoder: Encoder, inputs: Inputs, clipped: Mask) -> Doubles:
 
 def _as_network(encoder: Encoder, slopes: Doubles, intercepts: Doubles, clipped: Mask) -> Network:
     numbers, (bounds, _, positions, masses) = len(encoder.numbers), encoder.spans
-    first_level, empty = encoder.bounds[numbers], Network.empty(encoder, len(intercepts))
+    layout, empty = encoder.layout, Network.empty(encoder, len(intercepts))
     links = np.zeros((encoder.height, len(intercepts)))
-    links[first_level:] = slopes[numbers:]
+    links[layout.levels] = slopes[numbers:]
     bounded = slopes[:numbers] * clipped[:, None]
-    scale = positions[FIRST_LINK:first_level, None] if encoder.piecewise else 1
-    links[FIRST_LINK:first_level] = scale * np.repeat(
-        bounded, np.diff(encoder.bounds[: numbers + 1]), axis=0
-    )
+    scale = positions[layout.numbers, None] if encoder.piecewise else 1
+    links[layout.numbers] = scale * np.repeat(bounded, layout.sizes[:numbers], axis=0)
     # Centred like the hidden links, so that an unknown level or a zeroed input adds nothing.
     centres = np.add.reduceat(masses[:, None] * links, bounds[:-1], axis=0)
     links[bounds[0] :] -= np.repeat(centres, np.diff(bounds), axis=0)

@@ -9,6 +9,7 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.kernels.backward import Noise, Objective, Rows
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.knots import build
+from keynodes.kernels.layout import BlockLayout
 from keynodes.kernels.steps import Constants, Layer, OptimizerState, measure, take_steps
 from keynodes.network.blocks import from_blocks, function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
@@ -30,9 +31,8 @@ class Learner:
         self.learned = to_blocks(_to_rises(network.encoder, network.links), network.outgoing)
         self.gradient = aligned_zeros(*self.learned.shape)
         weights = aligned_zeros(*self.learned.shape) if len(spans.bounds) > 1 else self.learned
-        spans = spans._replace(
-            masses=np.append(spans.masses, np.zeros(2 * targets.size, np.float32))
-        )
+        block = BlockLayout(network.encoder.height, targets.size)
+        spans = spans._replace(masses=block.padded(spans.masses, 0))
         functions = function_blocks(network.functions)
         self._layer = Layer(self.learned, weights, self.gradient, functions, spans)
         self._trial = self._layer._replace(weights=aligned_zeros(*self.learned.shape))

@@ -8,7 +8,6 @@ import numpy as np
 
 from keynodes.arrays import Floats
 from keynodes.errors import TrainingError
-from keynodes.kernels.forward import BIAS
 from keynodes.network.network import Network
 from keynodes.training.curve import Curve
 from keynodes.training.divergence import DivergenceCheck
@@ -207,7 +206,7 @@ class _Fit:
 
     def _take_up(self, network: Network) -> None:
         """Go on from another network. The biases that it has learned become part of the offset."""
-        biases = network.direct_links[:, BIAS] - self._nodes.direct_links[:, BIAS]
+        biases = network.output_biases - self._nodes.output_biases
         offset, old = self._offset + biases, self._rule.state
         self._learner = PacedLearner(network, self._examples, offset, self._log.run)
         self._divergence, self._rule = DivergenceCheck(self._learner, self._rows), self._new_rule()
