@@ -25,6 +25,9 @@ class Recipe:
     swapping: float = 0.0  # the share of input values taken from another row in each step
     fan_in: float = 1.0  # the share of the input columns that each node is linked to
     outgoing_rate: float = 1.0  # as a share of the learning rate
+    screening: bool = False  # learn only from the columns that go with the target
+    stop_epoch: int | None = None  # keep this epoch's weights, in place of the best validated ones
+    name: str = ""  # in the portfolio
 
     @property
     def is_linear(self) -> bool:
