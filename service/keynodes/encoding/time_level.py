@@ -30,4 +30,4 @@ class TimeLevel(Schema):
     def variance(self, times: Doubles) -> Doubles:
         """Of how far the level has moved, at times outside those that were seen."""
         distances = np.fmax(np.fmax(times - self.last, self.start - times), 0)
-        return -self.rate * self.memory / 2 * np.expm1(-2 * distances / self.memory)
+        return np.asarray(-self.rate * self.memory / 2 * np.expm1(-2 * distances / self.memory))

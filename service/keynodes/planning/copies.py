@@ -123,4 +123,4 @@ def _beyond_chance(counts: Indices, expected: Doubles) -> Mask:
     ordered = np.sort(p_values[is_rare])
     by_chance = ordered * len(counts)
     passed = ordered[np.arange(1, len(ordered) + 1) > 3 * by_chance + 8 * np.sqrt(by_chance)]
-    return p_values <= passed.max(initial=-1)
+    return np.asarray(p_values <= passed.max(initial=-1))

@@ -31,7 +31,7 @@ def _is_sorted(target: Column, values: Doubles, is_in_order: bool) -> bool:
     """A response may rise at every step too, but by steadier steps than a sorted sample's."""
     gaps = np.diff(values)
     if target.rule.kind == "category":
-        return is_in_order and np.count_nonzero(gaps) < len(target.rule.levels)
+        return is_in_order and int(np.count_nonzero(gaps)) < len(target.rule.levels)
     if not is_in_order or gaps.min() < 0 < gaps.max():
         return False
     pairs = np.abs(gaps[1:] + gaps[:-1])

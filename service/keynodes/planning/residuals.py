@@ -20,7 +20,7 @@ def target_matrix(targets: Sequence[Column]) -> Doubles:
         return np.column_stack([column.values for column in targets[:_MOST_OUTPUTS]])
     codes = targets[0].values.astype(np.intp)
     commonest = np.argsort(-np.bincount(codes), kind="stable")
-    return (codes[:, None] == commonest[: min(len(commonest) - 1, _MOST_OUTPUTS)]).astype(float)
+    return np.asarray(codes[:, None] == commonest[: min(len(commonest) - 1, _MOST_OUTPUTS)], float)
 
 
 def standardised(values: Doubles) -> Doubles:
@@ -52,7 +52,7 @@ def residuals(inputs: Sequence[Column], y: Doubles, controls: Doubles | None = N
     for basis, block in zip(bases, blocks, strict=True):
         left -= basis.at(basis.column.values) @ slopes[start : start + block.shape[1]]
         start += block.shape[1]
-    return left - left.mean(axis=0)
+    return np.asarray(left - left.mean(axis=0))
 
 
 class _Basis:
@@ -72,17 +72,17 @@ class _Basis:
 
     def at(self, values: Doubles) -> Doubles:
         if self.column.rule.kind == "category":
-            return 2.0 * (values[:, None] == self._levels)
+            return 2 * np.asarray(values[:, None] == self._levels, float)
         knots, is_missing = self._knots, np.isnan(values)
         ramps = (values[:, None].clip(knots[:-1], knots[1:]) - knots[:-1]) / (np.ptp(knots) or 1)
-        return 20 * np.column_stack([np.nan_to_num(ramps), is_missing])
+        return np.asarray(20 * np.column_stack([np.nan_to_num(ramps), is_missing]))
 
 
 def _association(column: Column, z: Doubles) -> float:
     """How far the standardised targets differ between its bands or levels, beyond chance."""
     values = np.nan_to_num(column.values, nan=np.inf)
     if column.rule.kind != "category":
-        values = np.searchsorted(np.sort(values), values) * float(_BANDS) // len(values)
+        values = (np.searchsorted(np.sort(values), values) * _BANDS // len(values)).astype(float)
     bands = np.unique(values, return_inverse=True)[1]
     counts = np.bincount(bands)
     return float(sum((np.bincount(bands, one) ** 2 / counts - 1).sum() for one in z.T))

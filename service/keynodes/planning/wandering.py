@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,21 @@ _FEWEST_TIMES, _FEWEST_COUNTED = 12, 60  # months and weeks of the year are fewe
 _MOST_MISSING = 0.2
 _COARSE, _FINE = 100, 512  # bins: to judge by, where brief spells are noise; and to follow
 _MEMORIES = (FOREVER, 1.0, 2.0, 4.0, 8.0, 16.0)  # in coarse bins
-# Deviances that it takes to believe in: wandering, falling back, a yearly season, and one besides.
-_WANDERS, _FALLS_BACK, _SEASON, _SEASON_TOO = 9, 14, 35, 60
 _LEAST_SHARE = 0.02  # of the variance that the inputs leave
 _TREND = 3.5  # standard errors
 _SEASON_KNOTS, _CONTROL_KNOTS = 24, 30
+
+
+class _Evidence(NamedTuple):
+    """A few years of a random walk look like a season, so one beside it needs more."""
+
+    alone: float
+    beside_wandering: float
+
+
+# Falls in deviance that it takes to believe in each.
+_WANDERS, _FALLS_BACK = 9, 14
+_SMOOTH_SEASON, _SHARP_SEASON = _Evidence(10, 30), _Evidence(35, 110)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,32 +108,35 @@ class _Calendar:
         self.times, self.span, year = times, float(np.ptp(times)), CALENDAR_PERIODS[0]
         self.step, self.steps = _grid(times, _COARSE)
         self.line = ((times - times.mean()) / self.span)[:, None] ** np.arange(2)
-        self.basis, self._has_years = self.line, is_date and self.span > 1.5 * year
-        if self._has_years:
-            yearly = _hats(times % year / year * _SEASON_KNOTS, _SEASON_KNOTS)
-            self.basis = np.hstack([self.line[:, 1:], yearly])
+        self.basis, self._seasons = self.line, list[tuple[Doubles, _Evidence]]()
+        if is_date and self.span > 1.5 * year:
+            phase = times % year / year
+            angles = 2 * np.pi * phase[:, None] * [1, 2]
+            waves = np.hstack([np.sin(angles), np.cos(angles)])
+            bends = _hats(phase * _SEASON_KNOTS, _SEASON_KNOTS)
+            self._seasons = [(waves, _SMOOTH_SEASON), (bends, _SHARP_SEASON)]
+            self.basis = np.hstack([self.line, bends])
 
     def wanders(self, values: Doubles) -> bool:
         bins, still, moving = self._fit(values)
-        stills, movings = [still.deviance], [moving.deviance]
-        if self._has_years:
-            _, seasonal, both = self._fit(self._adjusted(values))
-            stills.append(seasonal.deviance + _SEASON)
-            movings.append(both.deviance + _SEASON_TOO)
-        if min(stills) - min(movings) < _WANDERS:
+        if still.deviance - moving.deviance < _WANDERS:
             return False
+        stills, movings = [still.deviance], [moving.deviance]
+        for season, needed in self._seasons:
+            _, seasonal, both = self._fit(self._less(season, values))
+            stills.append(seasonal.deviance + needed.alone)
+            movings.append(both.deviance + needed.beside_wandering)
         variance = np.average(moving.filter(bins)[1:] ** 2, weights=bins.counts[1:])
-        return bool(variance > _LEAST_SHARE * still.noise)
+        return bool(min(stills) - min(movings) > _WANDERS and variance > _LEAST_SHARE * still.noise)
 
     def without_season(self, values: Doubles) -> Doubles:
-        if not self._has_years:
-            return values
-        adjusted = self._adjusted(values)
-        gain = self._fit(values)[2].deviance - self._fit(adjusted)[2].deviance
-        return adjusted if gain > _SEASON_TOO else values
+        versions = [(values, 0.0)]
+        versions += [(self._less(one, values), e.beside_wandering) for one, e in self._seasons]
+        return min(versions, key=lambda one: self._fit(one[0])[2].deviance + one[1])[0]
 
-    def _adjusted(self, values: Doubles) -> Doubles:
-        return values - self.basis[:, 1:] @ _regress(self.basis, values)[1:]
+    def _less(self, season: Doubles, values: Doubles) -> Doubles:
+        slopes = _regress(np.hstack([season, self.line]), values)
+        return np.asarray(values - season @ slopes[:-2])
 
     def _fit(self, values: Doubles) -> tuple[Bins, LocalLevel, LocalLevel]:
         left = values - self.line @ _regress(self.line, values)
