@@ -77,6 +77,28 @@ def test_an_id_is_never_a_formula_and_never_hides_an_answer(served):
     assert scores[0, 0] == "'=1+1"
 
 
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_scores_stand_beside_their_rows_when_some_are_blank(served, format):
+    lines, query = table().split(b"\n"), {"format": format, "id_column": "Sample"}
+    gaps = [1, 2, *range(300, 700, 2), *range(800, 1400)]
+    for line in gaps:
+        lines.insert(line, b",,," if line % 4 else b"")
+    scores = read(served.post(PATH, params=query, content=b"\n".join(lines))).with_row_index(
+        offset=1
+    )
+    assert scores.filter(pl.col("prediction").is_null())["index"].to_list() == gaps
+    clean = read(served.post(PATH, params=query, content=table()))
+    assert scores.drop("index").drop_nulls()["Sample"].equals(clean["Sample"])
+    assert np.allclose(scores["prediction"].drop_nulls(), clean["prediction"], atol=1e-5)
+
+
+def test_the_missing_option_reaches_the_scores(served):
+    coded = served.post(
+        PATH, params={"missing": "-1,n.d."}, content=table(a=(3, "-1"), b=(5, "n.d."))
+    )
+    assert read(coded).equals(read(served.post(PATH, content=table(a=(3, None), b=(5, None)))))
+
+
 def test_gaps_are_filled_as_predict_fills_them(served):
     rows = [ROW | {"a": None}, ROW | {"b": None, "noise1": 0.9}]
     scores = read(served.post(PATH, json=rows))

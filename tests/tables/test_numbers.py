@@ -103,8 +103,8 @@ def test_stray_words_are_missing_in_training_and_only_those_are_forgiven_later()
 
 
 def test_units_are_not_mixed():
-    with pytest.raises(InputError, match="'3 lb' is not a number in kg"):
-        ask([column_of(["1.5 kg", "2 kg"])], [{"x": "3 lb"}])
+    with pytest.raises(InputError, match="'3 m' is not a number in kg"):
+        ask([column_of(["1.5 kg", "2 kg"])], [{"x": "3 m"}])
     with pytest.raises(InputError, match="not a number in \\$"):
         ask([column_of(["$1", "$2"])], [{"x": "€3"}])
     assert listed(column_of(["10%", "20.5%", "30%", "40"]).values) == [0.1, 0.205, 0.3, None]

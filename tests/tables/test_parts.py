@@ -37,6 +37,8 @@ def assert_same_as_whole(data):
     for name in whole.names:
         joined = pl.concat(part.raw(name) for part in found)
         assert joined.fill_null("").equals(whole.raw(name).fill_null(""))
+    numbers = [part.row_number(row) for part in found for row in range(part.rows)]
+    assert numbers == list(map(whole.row_number, range(whole.rows)))
     assert [warning for part in found for warning in part.warnings] == list(whole.warnings)
 
 

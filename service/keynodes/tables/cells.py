@@ -12,12 +12,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from keynodes.errors import InputError
+from keynodes.errors import InputError, LimitError
 from keynodes.tables.names import fold, no_such_column, quote
 from keynodes.tables.options import Assumed, ReadOptions
 
 Given = list[Any] | tuple[Any, ...] | NDArray[Any] | pl.Series
+Places = NDArray[np.intp]
 IN_MEMORY = Assumed()
+_MOST_BLANK_CELLS = 2**24
 
 
 class Cells:
@@ -30,6 +32,7 @@ class Cells:
         "format_cache",
         "names",
         "options",
+        "places",
         "records",
         "rows",
         "start",
@@ -54,6 +57,7 @@ class Cells:
         self.categories: Collection[str] = ()  # The columns that pandas' types call so.
         self.records: Sequence[Mapping[str, Any]] = ()  # The rows, if their keys differ.
         self.start = 0
+        self.places: Places | None = None  # Of the rows below the header, if some were skipped.
         self.whole: Callable[[], Iterable[Cells]] | None = None  # What these rows were cut from.
         self.format_cache: dict[object, Any] = {}  # What the whole file shows of its spellings.
 
@@ -65,6 +69,7 @@ class Cells:
         part = Cells(columns, max(stop - start, 0), self.options, self.assumed, warnings)
         part.records = self.records[start:stop]
         part.start = self.start + start
+        part.places = None if self.places is None else self.places[start:stop]
         part.whole = self.everything
         part.format_cache = self.format_cache
         return part
@@ -117,8 +122,24 @@ class Cells:
     def sample_text(self) -> pl.Series:
         return pl.Series(list(chain.from_iterable(self.tops())), dtype=pl.String)
 
+    def row_number(self, row: int) -> int:
+        """As the user counts it: from 1 below the header, blank rows too."""
+        return int(self.start + row if self.places is None else self.places[row]) + 1
+
     def where(self, row: int, name: str) -> str:
-        return f"Row {self.start + row + 1}, column {quote(name)}"
+        return f"Row {self.row_number(row)}, column {quote(name)}"
+
+    def spread(self, answers: Mapping[str, Any], after: int = 0) -> Mapping[str, Any]:
+        """Columns of answers to these rows, with a gap for each row skipped since row `after`."""
+        if self.places is None or not self.rows:
+            return answers
+        length = self.row_number(self.rows - 1) - after
+        if (length - self.rows) * len(answers) > _MOST_BLANK_CELLS:
+            raise LimitError(f"The file has {length - self.rows:,} blank rows. Remove them.")
+        rows = pl.repeat(None, length, dtype=pl.UInt32, eager=True)
+        rows.scatter(self.places - after, np.arange(self.rows, dtype=np.uint32))
+        columns = Cells(answers, self.rows, self.options)
+        return {name: columns.raw(name).gather(rows) for name in answers}
 
     def value(self, row: int, name: str) -> object:
         value = self.columns[name][int(row)]

@@ -12,11 +12,15 @@ from numpy.typing import NDArray
 
 from keynodes.errors import InputError
 from keynodes.tables.cells import Cells, index_distinct
-from keynodes.tables.names import MISSING_MARKERS, quote
+from keynodes.tables.identifiers import named_like_date
+from keynodes.tables.names import MISSING_MARKERS, fold, quote
 from keynodes.tables.options import DateOrder
 from keynodes.tables.rule import Floats, Rule
 
 NAN = float("nan")
+DAY = 86_400
+DAY_COUNT_OF_1970 = 25_569  # Spreadsheets count from the end of 1899.
+_DAY_COUNTS = 3_654, 73_051  # The years 1910 to 2099.
 _EPOCH = datetime(1970, 1, 1)
 # A day short of the calendar's ends, so that any offset can be applied.
 _EARLIEST, _LATEST = -62_135_510_400, 253_402_214_400
@@ -79,6 +83,7 @@ class Times:
     offsets: Floats | None = None
     date_order: DateOrder | None = None
     time_zone: str | None = None
+    day_counts: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -119,7 +124,7 @@ def _midnight(year: int, month: int, day: int) -> float:
         return NAN
 
 
-def _time(text: str) -> tuple[float, float]:
+def _time(text: str, rule: Rule | None) -> tuple[float, float]:
     """Seconds since midnight, and the UTC offset or NaN."""
     parts = _TIME_PARTS.fullmatch(text.lower().replace(",", "."))
     if not parts:
@@ -129,6 +134,9 @@ def _time(text: str) -> tuple[float, float]:
     if parts[6]:
         offset = int(parts[6] + "1") * (3600 * int(parts[7]) + 60 * int(parts[8] or 0))
     if minute > 59 or second >= 61 or hour > (12 if parts[4] else 24) or abs(offset) > 18 * 3600:
+        return NAN, NAN
+    # 24:00 ends a day, but some programs write 24:59 for its first hour and some for the next's.
+    if hour == 24 and (minute or second) and not (rule and rule.late_hours):
         return NAN, NAN
     if parts[4]:
         hour = hour % 12 + 12 * (parts[4] == "p")
@@ -149,8 +157,10 @@ def is_date(cell: str) -> bool:
 
 def plain_seconds(cell: str, rule: Rule) -> float:
     """A date that needs neither its column nor a conversion of zones to be read; else NaN."""
+    if rule.missing and fold(cell) in rule.missing:
+        return NAN
     date_part, time_part = _split(cell)
-    day, (seconds, offset) = _day(date_part), _time(time_part)
+    day, (seconds, offset) = _day(date_part), _time(time_part, rule)
     if day.day_first != day.month_first or (offset != offset) != (rule.utc_offset is None):
         return NAN
     seconds += day.day_first - (offset if offset == offset else 0)
@@ -159,17 +169,32 @@ def plain_seconds(cell: str, rule: Rule) -> float:
 
 def read_times(cells: Cells, name: str, series: pl.Series, rule: Rule | None = None) -> Times:
     """Reads a column under its training rule, or finds how it is spelt if there is none yet."""
-    times = (
-        _read_native(series)
-        if series.dtype.is_temporal()
-        else _read_text(cells, name, series, rule)
-    )
+    if series.dtype.is_temporal():
+        times = _read_native(series)
+    elif rule.day_counts if rule else named_like_date(name):
+        seconds = read_day_counts(series)
+        counted = ~np.isnan(seconds)
+        times = _read_text(cells, name, series.clone().scatter(np.flatnonzero(counted), None), rule)
+        times.values = np.where(counted, seconds, times.values)
+        times.day_counts = bool(counted.any())
+    else:
+        times = _read_text(cells, name, series, rule)
     outside = np.flatnonzero((times.values <= _EARLIEST) | (times.values >= _LATEST))
     if len(outside):
         times.values[outside] = np.nan
         times.words = np.union1d(times.words, outside)
     _place(times, name, rule)
     return times
+
+
+def read_day_counts(series: pl.Series) -> Floats:
+    """The cells that could be a spreadsheet's day counts, to the second; NaN for the others."""
+    if series.dtype == pl.String:
+        series = series.str.strip_chars().str.replace(r"^([0-9]{5}),", "${1}.")
+    days = series.cast(pl.Float64, strict=False).to_numpy()
+    days = np.where((days >= _DAY_COUNTS[0]) & (days < _DAY_COUNTS[1]), days, np.nan)
+    seconds: Floats = np.round((days - DAY_COUNT_OF_1970) * DAY)
+    return seconds
 
 
 def _seconds(series: pl.Series) -> Floats:
@@ -194,7 +219,7 @@ def _read_text(cells: Cells, name: str, series: pl.Series, rule: Rule | None) ->
     dates, date_of = index_distinct(text.str.replace(_TIME, ""))
     clocks, clock_of = index_distinct(text.str.extract(_TIME, 0))
     days = np.array([_day(one) for one in dates]).reshape(-1, 3)
-    seconds, offsets = np.array([_time(one) for one in clocks]).reshape(-1, 2)[clock_of].T
+    seconds, offsets = np.array([_time(one, rule) for one in clocks]).reshape(-1, 2)[clock_of].T
     order = _choose_order(cells, name, days, date_of, rule)
     values = days[:, int(order == "month_first")][date_of] + seconds
     missing = np.array([one.strip().lower() in MISSING_MARKERS for one in dates], bool)[date_of]

@@ -13,6 +13,7 @@ class ColumnDescription(Schema):
     name: str
     type: ColumnType
     missing: int
+    missing_codes: list[float] | None = Field(None, description="Those inferred, such as -999.")
     mean: float | None = None
     std: float | None = None
     min: float | None = None

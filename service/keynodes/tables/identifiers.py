@@ -19,6 +19,15 @@ _ID = re.compile(
     r"patient|user|item|part|employee|product)( ?(id|no|nr|num|number|code|key|index|#))$|"
     r"^(row|record|serial)$"
 )
+_POSTAL_CODE = re.compile(
+    r"\b(zip|zipcode|postcode|postalcode|postal|plz|postleitzahl|cep|fips|zcta|pincode|postnummer|"
+    r"(post|pin|area) code)$|^(zip|postal|post) code\b|^(cp|npa|邮编|郵便番号)$"
+)
+_CODE = re.compile(r"(?<!\bof) code$")
+_DATE = re.compile(
+    r"(?<!\bto )\b(date|datetime|timestamp|datum|fecha|dob)$|^(date|datum|fecha)\b|[^ ]datum$|日期$"
+)
+_SPAN = re.compile(r"\b(days|since|until|diff|difference|count|id|key|code)\b")
 _FEWEST_ROWS = 10  # Fewer are all distinct by chance.
 
 
@@ -32,6 +41,25 @@ def named_like_time(name: str) -> bool:
 
 def named_like_id(name: str) -> bool:
     return bool(_ID.search(words_of(name))) and not named_like_time(name)
+
+
+def named_like_date(name: str) -> bool:
+    words = words_of(name)
+    return bool(_DATE.search(words)) and not _SPAN.search(words)
+
+
+def named_like_postal_code(name: str) -> bool:
+    return bool(_POSTAL_CODE.search(words_of(name)))
+
+
+def are_recurring_codes(name: str, known: Floats, low: float, high: float) -> bool:
+    """Whole numbers that name a place or a kind, and recur as the levels of a category do."""
+    if low < 100 and not (low > 0 and named_like_postal_code(name)):
+        return False
+    is_named = named_like_postal_code(name) or (high < 10 * low and _CODE.search(words_of(name)))
+    if not is_named or (known != np.floor(known)).any():
+        return False
+    return len(np.unique(known)) <= len(known) / 2
 
 
 def is_counter(name: str, known: Floats, low: float, high: float) -> bool:

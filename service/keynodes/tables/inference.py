@@ -1,7 +1,7 @@
 """Decides what each column of a training table means, and makes its rule."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -12,19 +12,52 @@ from keynodes.errors import InputError
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.tables.categories import check_text, find_levels, list_levels
 from keynodes.tables.cells import Cells
-from keynodes.tables.dates import is_date, read_times
-from keynodes.tables.identifiers import is_counter, kind_of_words, named_like_time
+from keynodes.tables.dates import DAY, DAY_COUNT_OF_1970, is_date, read_day_counts, read_times
+from keynodes.tables.identifiers import (
+    are_recurring_codes,
+    is_counter,
+    kind_of_words,
+    named_like_date,
+    named_like_id,
+    named_like_time,
+)
+from keynodes.tables.missing import find_codes, unseen_codes, without_words
 from keynodes.tables.names import MISSING_MARKERS, counted, fold, listed, quote, unique_names
-from keynodes.tables.numbers import CLOCK, CURRENCY, LARGEST, Numbers, file_marks, read_numbers
+from keynodes.tables.numbers import (
+    CLOCK,
+    CURRENCY,
+    LARGEST,
+    MINUTES,
+    Numbers,
+    file_marks,
+    read_numbers,
+)
 from keynodes.tables.options import NO_OPTIONS, Assumed, ReadOptions
 from keynodes.tables.rule import ColumnType, Floats, Label, Rule
 from keynodes.tables.sources import Source, read_cells
 from keynodes.tables.table import Column, Table
 
 _SAMPLE = 64
+_DAY_10000 = (10_000 - DAY_COUNT_OF_1970) * DAY
 _FEW_LEVELS = 10
 _MOST_STRAY_WORDS = 1_000
 _MOST_WARNINGS = 50
+_READINGS: dict[str | None, str] = {
+    "%": "50% as 0.5",
+    CLOCK: "times like 1:30 as 5400 seconds",
+    MINUTES: "times like 1:30 as 90 seconds",
+}
+# Surely meant as a quantity, a time or a date, and not as a code.
+_MEASUREMENT = re.compile(
+    r"""[<>≤≥~$€£]\ ?\d
+    | [-+]?\d+[.,]\d+(?![.,]?\d)
+    | [-+]?\d[\d,]*\ ?[%°$€£'"±]
+    | [-+]?\d+\ [^\W\d]+$
+    | \d+:\d\d(?!\w)
+    | (\d\d?[-/.\ ]+(\d\d?|[^\W\d]{3,9})[-/.\ ]+(\d\d|\d{4}) | \d{4}[-/]\d\d?[-/]\d\d?)(?![-/.\d])
+    """,
+    re.VERBOSE,
+).match
 _FIGURE = re.compile(r"\W*(?:[A-Z]{1,3}\W+)?\d[\d\W]*(?:[eE][+-]?\d+)?\D{0,14}").fullmatch
 
 
@@ -34,7 +67,7 @@ def read_table(
     """A table for training, with the type of each column inferred from all its cells."""
     if isinstance(source, Table):
         return source
-    given = read_cells(source, options, limits, keep_text=False)
+    given = read_cells(source, options, limits, for_training=True)
     if not given.rows or not given.names:
         below = f" below its header, {listed(given.names)}" if given.names else ""
         raise InputError(f"The table has no rows{below}.")
@@ -43,18 +76,28 @@ def read_table(
     declared = {
         new for new, old in zip(named, given.names, strict=True) if given.is_declared_category(old)
     }
+    if given.assumed.encoding and not (
+        options.encoding or given.assumed.encoding.startswith("utf")
+    ):
+        warnings.append(
+            f"The file was read as {given.assumed.encoding}. If letters look wrong, set `encoding`."
+        )
     cells = Cells(named, given.rows, given.options, given.assumed)
+    cells.places = given.places
     del given
     cells.tops()  # While every column is still there.
     columns = []
     for name in cells.names:
-        column = _infer(cells, name, warnings)
-        is_category = name in declared and column.rule.kind != "datetime"
-        columns.append(column.as_category() if is_category else column)
+        columns.append(_infer(cells, name, warnings))
         del named[name]  # A large file's text goes as its numbers come.
+    if cells.options.missing is None:
+        _infer_codes(columns, declared, warnings)
+    for index, column in enumerate(columns):
+        if column.name in declared and column.rule.kind != "datetime":
+            columns[index] = column.as_category()
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"And {len(warnings) - _MOST_WARNINGS:,} more warnings."]
-    return Table(cells.rows, tuple(columns), warnings, _assumed(cells, columns))
+    return Table(cells.rows, tuple(columns), warnings, _assumed(cells, columns), cells.places)
 
 
 def _assumed(cells: Cells, columns: list[Column]) -> Assumed:
@@ -70,9 +113,12 @@ def _assumed(cells: Cells, columns: list[Column]) -> Assumed:
 
 
 def _infer(cells: Cells, name: str, warnings: list[str]) -> Column:
-    series = cells.series(name)
+    missing = [fold(word) for word in cells.options.missing or ()]
+    series = without_words(cells.series(name), missing)
     column = None
-    if series.dtype.is_numeric():
+    if named_like_date(name) and _are_day_counts(cells, name, series):
+        column = _as_times(cells, name, series, warnings)
+    elif series.dtype.is_numeric():
         column = _as_numbers(cells, name, series, warnings)
     elif series.dtype.is_temporal():
         column = _as_times(cells, name, series, warnings)
@@ -85,7 +131,58 @@ def _infer(cells: Cells, name: str, warnings: list[str]) -> Column:
         elif sum(bool(_FIGURE(cell[:60])) for cell in sample) >= len(sample) / 10:
             column = _as_numbers(cells, name, series, warnings)
     column = column or _as_words(cells, name, series, warnings)
+    if missing:
+        column = replace(column, rule=column.rule.model_copy(update={"missing": missing}))
     return replace(column.as_category(), type="category") if _is_tick_box(column) else column
+
+
+def _are_day_counts(cells: Cells, name: str, series: pl.Series) -> bool:
+    """Not years, and not what the source's own types call a category."""
+    if not (series.dtype.is_numeric() or series.dtype == pl.String) or cells.is_declared_category(
+        name
+    ):
+        return False
+    sample = _sample(series.gather_every(1 + len(series) // 1000).cast(pl.String))
+    seconds = _known(read_day_counts(pl.Series(sample, dtype=pl.String)))
+    dates = sum(map(is_date, sample))
+    # Small numbers are more likely something else than days before 1928.
+    return bool(
+        len(seconds)
+        and len(seconds) + dates >= 0.9 * len(sample)
+        and np.median(seconds) > _DAY_10000
+    )
+
+
+def _infer_codes(columns: list[Column], declared: set[str], warnings: list[str]) -> None:
+    """Takes codes such as -999 as missing in the columns of measurements."""
+    measured = [
+        index
+        for index, column in enumerate(columns)
+        if column.type == "number"
+        and column.name not in declared
+        and not named_like_id(column.name)
+    ]
+    shared = {code for index in measured for code in find_codes(_known(columns[index].values))}
+    found: defaultdict[float, list[str]] = defaultdict(list)
+    counts = Counter[float]()
+    for index in measured:
+        column = columns[index]
+        values, known = column.values, _known(column.values)
+        for code in (codes := find_codes(known, shared) if shared else []):
+            found[code].append(column.name)
+            counts[code] += int((known == code).sum())
+            values, known = np.where(values == code, np.nan, values), known[known != code]
+        update = {
+            "missing_codes": [float(f"{code:.7g}") for code in codes],
+            "unseen_codes": unseen_codes(float(known.min()), float(known.max())),
+        }
+        rule = column.rule.model_copy(update=update)
+        columns[index] = Column(column.name, column.type, rule, values)
+    warnings += [
+        f"{code:.7g} was taken as a code for missing in {counted(counts[code], 'cell')} of "
+        f"{listed(names)}. If it is a value, set `missing`."
+        for code, names in sorted(found.items())
+    ]
 
 
 def _is_tick_box(column: Column) -> bool:
@@ -99,14 +196,20 @@ def _sample(text: pl.Series) -> list[str]:
     text = text.drop_nulls() if text.has_nulls() else text
     if len(text) > 16 * _SAMPLE:
         text = text.gather(np.linspace(0, len(text) - 1, 4 * _SAMPLE, dtype=np.uint32))
-    cells = (cell.strip() for cell in text.to_list())
-    sample = [cell for cell in cells if cell.lower() not in MISSING_MARKERS]
+    sample = [
+        cell for cell in map(str.strip, text.to_list()) if cell.lower() not in MISSING_MARKERS
+    ]
     return sample[:: 1 + len(sample) // _SAMPLE]
 
 
 def _as_numbers(cells: Cells, name: str, series: pl.Series, warnings: list[str]) -> Column | None:
     numbers = read_numbers(cells, name, series)
-    values, known = numbers.values, _known(numbers.values)
+    values = numbers.values
+    if cells.options.missing:
+        values = Rule(name=name, kind="number", missing=list(cells.options.missing)).without_codes(
+            values
+        )
+    known = _known(values)
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
     if _are_codes(name, series, known, high) or not _mostly_numbers(series, numbers, known):
         if not numbers.unit and 0 < len(numbers.words) < len(known) / 4:
@@ -125,8 +228,7 @@ def _as_numbers(cells: Cells, name: str, series: pl.Series, warnings: list[str])
         values = np.where(np.abs(values) > LARGEST, np.nan, values)
         known = _known(values)
         low, high = (known.min(), known.max()) if len(known) else (0, 0)
-    if numbers.unit in ("%", CLOCK):
-        reading = "50% as 0.5" if numbers.unit == "%" else "times like 1:30 as 5400 seconds"
+    if reading := _READINGS.get(numbers.unit):
         warnings.append(f"Column {quote(name)} was read as numbers, {reading}.")
     rule = Rule(
         name=name,
@@ -134,10 +236,17 @@ def _as_numbers(cells: Cells, name: str, series: pl.Series, warnings: list[str])
         decimal=numbers.decimal,
         grouped=numbers.grouped,
         unit=numbers.unit,
+        unit_family=numbers.unit_family,
         stray_words=_strays(cells, name, series, numbers.words, "numbers", warnings),
     )
     kind: ColumnType = "identifier" if is_counter(name, known, low, high) else "number"
-    return Column(name, _unless_flat(kind, len(known), low == high), rule, values)
+    column = Column(name, _unless_flat(kind, len(known), low == high), rule, values)
+    if column.type == "number" and not numbers.unit and are_recurring_codes(name, known, low, high):
+        warnings.append(
+            f"Column {quote(name)} was read as codes. A job's `numeric` makes it a quantity."
+        )
+        return column.as_category()
+    return column
 
 
 def _known(values: Floats) -> Floats:
@@ -164,11 +273,14 @@ def _are_codes(name: str, series: pl.Series, known: Floats, high: float) -> bool
 def _mostly_numbers(series: pl.Series, numbers: Numbers, known: Floats) -> bool:
     """Whether a column is numbers with stray words, or levels that look like numbers: 1, 2, 3+."""
     unit, strays = numbers.unit, len(numbers.words)
-    worded = unit not in (None, "%", CLOCK) and not CURRENCY.fullmatch(unit or "")
+    worded = bool(unit) and unit not in _READINGS and not CURRENCY.fullmatch(unit or "")
+    worded |= numbers.converted and not unit
     if not strays and not worded:
         return True
     distinct = np.unique(known)
     measured = len(distinct) > _FEW_LEVELS or bool((distinct != np.floor(distinct)).any())
+    if numbers.converted:  # A few that recur, such as 2h and 1d, are levels.
+        measured = len(distinct) > min(_FEW_LEVELS, len(known) / 2)
     if worded and not (measured and strays):
         return measured
     words, filled = series.gather(numbers.words).n_unique(), len(known) + strays
@@ -180,7 +292,9 @@ def _mostly_numbers(series: pl.Series, numbers: Numbers, known: Floats) -> bool:
 
 
 def _examples(cells: Cells, name: str, rows: NDArray[np.intp]) -> str:
-    shown = ", ".join(f"{quote(cells.value(row, name))} in row {row + 1}" for row in rows[:3])
+    shown = ", ".join(
+        f"{quote(cells.value(row, name))} in row {cells.row_number(row)}" for row in rows[:3]
+    )
     return shown + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
 
 
@@ -205,11 +319,18 @@ def _as_times(cells: Cells, name: str, series: pl.Series, warnings: list[str]) -
         if words.n_unique() > 5 or words.str.contains("[0-9]").any() or not len(known):
             return None
     warnings += times.warnings
+    if times.day_counts:
+        warnings.append(
+            f"Column {quote(name)} was read as a spreadsheet's day counts, 45352 as 2024-03-01. "
+            "A job's `numeric` changes that."
+        )
     offsets = times.offsets if len(known) else None
     rule = Rule(
         name=name,
         kind="datetime",
         date_order=times.date_order,
+        day_counts=times.day_counts,
+        late_hours=False,
         date_only=offsets is None
         and not (known[:100] % 86_400).any()
         and not (known % 86_400).any(),
@@ -225,12 +346,43 @@ def _as_words(cells: Cells, name: str, series: pl.Series, warnings: list[str]) -
     text = series.cast(pl.String)
     kind: ColumnType = kind_of_words(name, text)
     levels: list[Label]
+    short_forms: dict[str, str] = {}
     if kind == "category":
-        levels, values = find_levels(cells, name, text, warnings)
+        levels, values, short_forms = find_levels(cells, name, text, warnings)
     else:
         levels, values = list_levels(text)
+    if (kind != "category" or len(levels) > 3 * _FEW_LEVELS) and (
+        fault := _failure(cells, name, text, kind)
+    ):
+        kind, fate = (
+            (kind, "was read as a category") if kind == "category" else ("text", "is left out")
+        )
+        warnings.append(f"Column {quote(name)} {fault}. It {fate}.")
     if series.dtype.is_integer():
         levels = [int(level) if abs(int(level)) < 2**63 else str(level) for level in levels]
     # Validating a million levels again would only take time.
-    rule = Rule(name=name, kind="category").model_copy(update={"levels": levels})
+    rule = Rule(name=name, kind="category", short_forms=short_forms).model_copy(
+        update={"levels": levels}
+    )
     return Column(name, _unless_flat(kind, len(levels), len(levels) == 1), rule, values)
+
+
+def _failure(cells: Cells, name: str, text: pl.Series, kind: ColumnType) -> str | None:
+    """Why a column of words that look like numbers or dates could not be read as those."""
+    sample = _sample(text)
+    is_meant = sum(bool(_MEASUREMENT(cell[:60])) or is_date(cell) for cell in sample)
+    is_meant += sum(cell.isdigit() and len(cell) < 5 for cell in sample) * (kind != "category")
+    if is_meant <= len(sample) / 2 or named_like_id(name) or all(map(str.isdigit, sample)):
+        return None
+    if np.median([len(cell) for cell in sample]) > 35:
+        return None
+    are_dates = named_like_date(name) or any(map(is_date, sample))
+    try:
+        read = (read_times if are_dates else read_numbers)(cells, name, text)
+    except InputError as error:
+        return f"could not be read: {str(error).rstrip('.')}"
+    if not len(read.words):
+        return None
+    unit = getattr(read, "unit", None)
+    wanted = "dates" if are_dates else f"numbers in {unit}" if unit else "numbers"
+    return f"could not be read as {wanted}, because of {_examples(cells, name, read.words)}"

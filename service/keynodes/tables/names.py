@@ -22,6 +22,14 @@ def fold(word: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
 
 
+def as_windows_1252(word: str) -> str:
+    """Cyrillic as a model has it if it was trained on a Windows-1251 file read as Windows-1252."""
+    try:
+        return word.encode("cp1251").decode("cp1252")
+    except UnicodeError:
+        return word
+
+
 def quote(value: object) -> str:
     """A user's value, short and printable."""
     if isinstance(value, bool):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,15 @@ from numpy.typing import NDArray
 
 from keynodes.errors import InputError
 from keynodes.tables.cells import Cells, index_distinct
-from keynodes.tables.names import MISSING_MARKERS, quote
+from keynodes.tables.identifiers import words_of
+from keynodes.tables.names import MISSING_MARKERS, listed, quote
 from keynodes.tables.options import Mark
-from keynodes.tables.rule import Floats, Rule
+from keynodes.tables.rule import Floats, Rule, UnitFamily
+from keynodes.tables.units import SIZES, convert, family_of
 
 LARGEST = 1e100  # Sums of squares stay finite.
 CLOCK = "h:mm:ss"  # The unit of times of day and durations, which are read as seconds.
+MINUTES = "m:ss"  # The same, where 24:59 is minutes and seconds.
 CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CNY|kr\.?|zł|Kč")
 
 
@@ -35,6 +39,7 @@ SURELY: dict[Mark, str] = {".": _surely(r"\.", ","), ",": _surely(",", r"\.")}
 _WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
 _DIGITS = r"[.,]?[0-9](?:[0-9.,:' ]*[0-9])?(?:[eE][+-]?[0-9]+)?"
 _CLOCK = r"^[0-9]{1,3}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?$"
+_MINUTES = r"^[0-9]{1,3}(?::[0-5][0-9]){1,2}(?:[.,][0-9]+)?$"
 # What surrounds the digits, which stand as a 0.
 _SHAPE = re.compile(
     rf"(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{CURRENCY.pattern})? ?(?P<inner>[-+]?)0\.? ?"
@@ -52,6 +57,8 @@ class Numbers:
     decimal: Mark | None = None
     grouped: bool = False
     unit: str | None = None
+    unit_family: UnitFamily | None = None
+    converted: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -98,7 +105,7 @@ def _read_text(cells: Cells, name: str, text: pl.Series, rule: Rule | None) -> N
     trained = rule.decimal if rule else None
     if (option or marks == {"."} or not questioned) and "," not in (option, trained):
         plain = _cast(text)
-        if plain is not None and not (rule and rule.unit == CLOCK):
+        if plain is not None and not (rule and rule.unit in (CLOCK, MINUTES)):
             return Numbers(plain, _NO_ROWS, "." if questioned else None)
     elif (option == "," or marks == {","}) and not text.str.contains(".", literal=True).any():
         plain = _cast(text.str.replace(",", ".", literal=True))
@@ -120,47 +127,66 @@ def _cast(text: pl.Series) -> Floats | None:
     return numbers.to_numpy()
 
 
+class _Meaning(NamedTuple):
+    """What surrounds a cell's digits, as in `-$0`, `(0)`, `0 kg` or `$0M`."""
+
+    sign: float = np.nan  # That of a word is NaN.
+    unit: str = ""
+    scale: float = 1
+
+
 def _read_spelt(cells: Cells, name: str, text: pl.Series, rule: Rule | None) -> Numbers:
+    text, cell_of = _distinct(text)
     text = text.str.replace_many(_LOOKALIKES).str.strip_chars()
     digits = text.str.extract(_DIGITS, 0).fill_null("x")
     shapes, shape_of = index_distinct(text.str.replace(_DIGITS, "0"))
-    meanings = [_meaning(shape) for shape in shapes]
-    signs = np.array([sign for sign, _ in meanings])[shape_of]
-    counts = Counter[str]()
-    for (_, unit), count in zip(meanings, np.bincount(shape_of), strict=False):
-        counts[unit] += int(count)
+    shape_of = shape_of[cell_of]
+    uses = np.bincount(shape_of, minlength=len(shapes)).tolist()
+    family = rule.unit_family if rule else _family(shapes, uses)
+    meanings = [_meaning(shape, family) for shape in shapes]
+    signs = np.array([meaning.sign for meaning in meanings])[shape_of]
 
     bare = digits.str.replace_all("[ ']", "")
-    with_point = _read_as(digits, bare.str.replace_all(",", "", literal=True), _WITH_POINT) * signs
-    with_comma = _read_as(digits, bare.str.replace_many([".", ","], ["", "."]), _WITH_COMMA) * signs
-    numbers = Numbers(with_point, _NO_ROWS)
+    with_point = _read_as(digits, bare.str.replace_all(",", "", literal=True), _WITH_POINT)
+    with_comma = _read_as(digits, bare.str.replace_many([".", ","], ["", "."]), _WITH_COMMA)
+    with_point, with_comma = with_point[cell_of] * signs, with_comma[cell_of] * signs
+    numbers = Numbers(with_point, _NO_ROWS, unit_family=family)
     numbers.decimal = _choose_mark(
-        cells, name, digits, with_point, with_comma, rule, numbers.warnings
+        cells, name, digits.gather(cell_of), with_point, with_comma, rule, numbers.warnings
     )
     first, second = (with_comma, with_point) if numbers.decimal == "," else (with_point, with_comma)
     group = digits.str.contains("." if numbers.decimal == "," else ",", literal=True).to_numpy()
-    numbers.grouped = bool((group & ~np.isnan(first)).any())
+    numbers.grouped = bool((group[cell_of] & ~np.isnan(first)).any())
     values = numbers.values = np.where(np.isnan(first), second, first)
 
-    clocks = digits.str.contains(_CLOCK).to_numpy() & (signs == 1)
+    spelling = _MINUTES if not rule or rule.unit == MINUTES else _CLOCK
+    clocks = digits.str.contains(spelling).to_numpy()[cell_of] & (signs == 1)
+    counts = Counter[str]()
+    for meaning, count in sorted(zip(meanings, uses, strict=True), key=lambda pair: pair[0].unit):
+        counts[meaning.unit] += count
     counts[CLOCK] = int(clocks.sum())
     counts[""] -= counts[CLOCK] + int(np.isnan(signs).sum())
     numbers.unit = rule.unit if rule else _usual_unit(counts)
-    if numbers.unit == CLOCK and clocks.any():
-        parts = digits.filter(clocks).str.split_exact(":", 2).struct.unnest().cast(pl.Float64)
-        values[clocks] = parts.fill_null(0).to_numpy() @ [3600, 60, 1]
-    units = np.array([unit for _, unit in meanings], object)
-    fits = np.array([_fits(unit, numbers.unit, rule) for unit in units])[shape_of]
-    values[~fits & (values != 0)] = np.nan
-    percent = (units == "%")[shape_of]
-    values[percent] /= 100
-    if rule and rule.unit != "%" and percent.any():
-        numbers.warnings.append(
-            f"Column {quote(name)} had no percent signs in training; 50% was read as 0.5."
-        )
+    if numbers.unit in (CLOCK, MINUTES) and clocks.any():
+        fields = digits.gather(cell_of[clocks]).str.replace(",", ".").str.split_exact(":", 2)
+        parts = fields.struct.unnest().cast(pl.Float64).to_numpy()
+        if not rule and _are_minutes(name, parts):
+            numbers.unit = MINUTES
+        is_short = np.isnan(parts[:, 2]) & (numbers.unit == MINUTES)
+        values[clocks] = np.nan_to_num(parts) @ [3600, 60, 1]
+        values[np.flatnonzero(clocks)[is_short]] = parts[is_short, :2] @ [60, 1]
+    _apply_units(name, numbers, meanings, shape_of, rule)
     missing = np.array([shape.lower() in MISSING_MARKERS for shape in shapes])[shape_of]
     numbers.words = np.flatnonzero(np.isnan(values) & ~missing)
     return numbers
+
+
+def _distinct(text: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
+    """Where cells repeat, each needs reading only once."""
+    if len(text) < 1000 or text.head(2000).n_unique() > 0.5 * min(len(text), 2000):
+        return text, np.arange(len(text), dtype=np.uint32)
+    spellings, spelling_of = index_distinct(text)
+    return pl.Series(spellings, dtype=pl.String), spelling_of
 
 
 def _read_as(digits: pl.Series, plain: pl.Series, spelling: str) -> Floats:
@@ -168,15 +194,94 @@ def _read_as(digits: pl.Series, plain: pl.Series, spelling: str) -> Floats:
     return np.where(digits.str.contains(spelling).to_numpy(), values, np.nan)
 
 
-def _meaning(shape: str) -> tuple[float, str]:
-    """The sign and the unit of `-$0` or `(0)` or `0 kg`. The sign of a word is NaN."""
+def _are_minutes(name: str, parts: Floats) -> bool:
+    """Whether the times of two fields, such as 24:59, are minutes and seconds."""
+    short, long = parts[np.isnan(parts[:, 2])], parts[~np.isnan(parts[:, 2])]
+    if not len(short):
+        return False
+    if (short[:, 1] % 1).any():
+        return True
+    if len(long):  # 58:10 beside 1:02:03.
+        hours = long[:, 0].max()
+        return bool(
+            np.median(short[:, 0]) > hours >= 1 and hours < (10 if short[:, 0].max() > 23 else 3)
+        )
+    is_past_midnight = (short[:, :2] @ [60, 1] > 24 * 60).any() and short[:, 0].max() < 60
+    return bool(is_past_midnight) and not re.search(r"\b(h|hrs?|hours?)\b", words_of(name))
+
+
+def _meaning(shape: str, family: UnitFamily | None) -> _Meaning:
     parts = _SHAPE.fullmatch(shape) if len(shape) < 30 else None
     if not parts or bool(parts["open"]) != bool(parts["close"]):
-        return np.nan, ""
-    signs = parts["open"] + parts["sign"] + parts["inner"] + parts["last"]
-    if len(signs) > 1 or (parts["before"] and parts["after"]):
-        return np.nan, ""
-    return -1 if signs in ("-", "(") else 1, parts["before"] or parts["after"]
+        return _Meaning()
+    signs, after = parts["open"] + parts["sign"] + parts["inner"] + parts["last"], parts["after"]
+    scale = SIZES[family].get(after.lower()) if family == "magnitude" else None
+    after = "" if scale else after
+    if len(signs) > 1 or (parts["before"] and after):
+        return _Meaning()
+    return _Meaning(-1 if signs in ("-", "(") else 1, parts["before"] or after, scale or 1)
+
+
+def _family(shapes: list[str], uses: list[int]) -> UnitFamily | None:
+    """The units of a column that convert into one another, judged by what follows its digits."""
+    after, is_money = Counter[str](), False
+    for shape, count in zip(shapes, uses, strict=True):
+        if len(shape) < 30 and (parts := _SHAPE.fullmatch(shape)):
+            after[parts["after"].lower()] += count
+            is_money |= bool(parts["before"])
+    letters = after.keys() - {""}
+    if letters and letters <= SIZES["magnitude"].keys():
+        # On every cell, K may be kelvin and M molar. Beside bare numbers, m and t are units.
+        is_word = all(len(letter) > 1 for letter in letters)
+        is_mixed = len(letters) > 1 or ("k" in letters and after[""] > 0)
+        return "magnitude" if is_money or is_word or is_mixed else None
+    family = family_of(after)
+    return family if family == "magnitude" or after[""] < after.total() / 2 else None
+
+
+def _apply_units(
+    name: str,
+    numbers: Numbers,
+    meanings: list[_Meaning],
+    shape_of: NDArray[np.uint32],
+    rule: Rule | None,
+) -> None:
+    """Brings the values to the column's unit. One in a unit that does not convert becomes NaN."""
+    values, into, family = numbers.values, numbers.unit or "", numbers.unit_family
+    if any(meaning.scale != 1 for meaning in meanings):
+        values[:] = _tidy(values * np.array([meaning.scale for meaning in meanings])[shape_of])
+        numbers.converted = True
+        if not rule:
+            numbers.warnings.append(
+                f"Column {quote(name)} was read with 1K as 1,000 and 1M as 1,000,000."
+            )
+    units = np.array([meaning.unit for meaning in meanings], object)
+    fits = np.array([_fits(unit, numbers.unit, rule) for unit in units])
+    if family and into.lower() in SIZES[family]:
+        others = sorted({unit for unit in units if unit != into and unit.lower() in SIZES[family]})
+        for unit in others:
+            rows = (units == unit)[shape_of]
+            values[rows] = _tidy(convert(values[rows], unit, into, family))
+            fits[units == unit] = True
+        if others:
+            numbers.converted = True
+            numbers.warnings.append(
+                f"In column {quote(name)}, {listed(others)} was converted to {quote(into)}."
+            )
+        if not rule and len({SIZES[family][unit.lower()] for unit in [into, *others]}) > 1:
+            fits[units == ""] = False  # It could be in either unit.
+    values[~fits[shape_of] & (values != 0)] = np.nan
+    percent = (units == "%")[shape_of]
+    values[percent] /= 100
+    if rule and rule.unit != "%" and percent.any():
+        numbers.warnings.append(
+            f"Column {quote(name)} had no percent signs in training; 50% was read as 0.5."
+        )
+
+
+def _tidy(values: Floats) -> Floats:
+    """1.1M is 1100000, where a product gives 1100000.0000000002."""
+    return pl.Series(values).round_sig_figs(14).to_numpy()
 
 
 def _usual_unit(counts: Counter[str]) -> str | None:

@@ -1,8 +1,9 @@
 """What a user may say about a file, and what was assumed where they said nothing."""
 
-from typing import Literal
+from numbers import Real
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from keynodes.schema import Schema
 
@@ -25,6 +26,23 @@ class ReadOptions(Schema):
     header_row: int | None = Field(
         None, ge=0, le=10_000, description="The line of column names, from 1; 0 if there is none."
     )
+    missing: tuple[str, ...] | None = Field(
+        None,
+        max_length=100,
+        description="Values that stand for missing, as `-999,unknown`, in place of inferred codes.",
+    )
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        """One value or several, and text may hold several with commas between."""
+        if given is None:
+            return None
+        values = given if isinstance(given, list | tuple | set) else [given]
+        if not all(isinstance(value, Real | str) for value in values):
+            raise ValueError("give numbers or words, such as -999")
+        words = (word.strip() for value in values for word in str(value).split(","))
+        return tuple(word for word in words if word)
 
 
 NO_OPTIONS = ReadOptions()
@@ -39,4 +57,5 @@ class Assumed(Schema):
     decimal: Mark | None = None
     date_order: DateOrder | None = None
     sheet: str | None = None
+    sheets: list[str] | None = Field(None, description="All that the workbook has.")
     header_row: int | None = None

@@ -5,6 +5,7 @@ functions that read it in training.
 """
 
 import struct
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
@@ -18,15 +19,17 @@ from keynodes.errors import InputError
 from keynodes.tables.categories import UNKNOWN, Levels
 from keynodes.tables.cells import Cells, Given, index_distinct
 from keynodes.tables.dates import NAN, plain_seconds, read_times
-from keynodes.tables.names import counted, fold, listed, quote
+from keynodes.tables.missing import without_words
+from keynodes.tables.names import as_windows_1252, counted, fold, listed, quote
 from keynodes.tables.numbers import LARGEST, read_numbers
-from keynodes.tables.rule import Floats, Rule
+from keynodes.tables.rule import Floats, Rule, with_float32
 from keynodes.tables.table import Column
 
 _PLAIN_NUMBERS = {float, int, type(None)}
 _PLAIN_LABELS = {str, bool, *_PLAIN_NUMBERS}
 _MOST_REMEMBERED_NAMES = 50_000
 _FEW_ROWS = 64
+_LEAST = -LARGEST
 
 
 class Match(NamedTuple):
@@ -46,7 +49,15 @@ class Reader:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = {rule.name: rule for rule in rules}
         self._levels = {rule.name: Levels(rule) for rule in rules if rule.kind == "category"}
-        self._numbers = {rule.name for rule in rules if rule.kind == "number"}
+        # Each column of numbers with its codes for missing, which most columns share.
+        shared: dict[tuple[float, ...], frozenset[float]] = {}
+        self._codes = {
+            rule.name: tuple(with_float32(rule.codes)) for rule in rules if rule.kind == "number"
+        }
+        self._numbers = {
+            name: shared.setdefault(codes, frozenset(codes)) for name, codes in self._codes.items()
+        }
+        self._has_options = False
         self._alike = defaultdict(list)
         for name in self.rules:
             self._alike[fold(name)].append(name)
@@ -59,12 +70,14 @@ class Reader:
 
     def read(self, cells: Cells, names: Sequence[str]) -> tuple[Floats, list[str]]:
         """The named columns as [names, rows], and warnings. NaN is missing, -1 an unknown level."""
+        if cells.options.missing is not None and not self._has_options:
+            return self._under(cells.options.missing, names).read(cells, names)
         pairing = self._pair(cells)
         if not pairing.present.issuperset(names) or (cells.records and pairing.unknown):
             self._check_supplied(cells, names, pairing)
         warnings = list(cells.warnings)
         if cells.rows == 1 and (row := self._plain_row(cells, names, pairing.given)):
-            return np.array(row).reshape(-1, 1), warnings
+            return np.array(row, float).reshape(-1, 1), warnings
         out = np.empty((len(names), cells.rows))
         if not out.size:
             return out, warnings
@@ -81,10 +94,26 @@ class Reader:
             given_name = pairing.given[names[index]]
             if doubtful[index] and not set(map(type, cells.columns[given_name])) <= _PLAIN_NUMBERS:
                 out[index] = self._read(cells, given_name, names[index], warnings)[0]
-        if np.fmax.reduce(out, None) > LARGEST or np.fmin.reduce(out, None) < -LARGEST:
-            index, vast = np.argwhere(np.abs(out) > LARGEST)[0]
-            raise _bad_cell(cells, vast, pairing.given[names[index]], "is too large")
+        lows, highs = np.fmin.reduce(out, 1).tolist(), np.fmax.reduce(out, 1).tolist()
+        for name, values, low, high in zip(names, out, lows, highs, strict=True):
+            codes = self._codes.get(name, ())
+            if (first := bisect_left(codes, low)) < len(codes) and codes[first] <= high:
+                _drop_codes(cells, pairing.given[name], self.rules[name], values, warnings)
+            if (low < -LARGEST or high > LARGEST) and (vast := np.abs(values) > LARGEST).any():
+                raise _bad_cell(cells, int(vast.argmax()), pairing.given[name], "is too large")
         return out, warnings
+
+    def _under(self, missing: Sequence[str], names: Sequence[str]) -> "Reader":
+        """The reader of a request that says itself what is missing, in place of inferred codes."""
+        rules = dict(self.rules)
+        for name in names:
+            words = [*rules[name].missing, *map(fold, missing)]
+            rules[name] = rules[name].model_copy(
+                update={"missing": words, "missing_codes": [], "unseen_codes": []}
+            )
+        reader = Reader(list(rules.values()))
+        reader._has_options = True
+        return reader
 
     def read_column(self, cells: Cells, name: str) -> tuple[Column, list[str]]:
         """One column with its UTC offsets, for a caller that needs the local clock."""
@@ -106,7 +135,9 @@ class Reader:
         for name in key:
             if name in self.rules:
                 continue
-            alike = self._alike.get(fold(str(name)), ())
+            alike = self._alike.get(fold(str(name))) or self._alike.get(
+                fold(as_windows_1252(str(name))), []
+            )
             if len(alike) != 1:
                 unknown.append(name)
             elif given.setdefault(alike[0], name) != name:
@@ -142,8 +173,12 @@ class Reader:
             cell = columns[given[name]][0]
             kind = type(cell)
             if name in numbers:
-                if (kind is float or kind is int) and -LARGEST <= cell <= LARGEST:
-                    row.append(float(cell))
+                if (
+                    (kind is float or kind is int)
+                    and _LEAST <= cell <= LARGEST
+                    and cell not in numbers[name]
+                ):
+                    row.append(cell)
                     continue
                 if cell is None:
                     row.append(NAN)
@@ -194,7 +229,8 @@ class Reader:
     def _read(
         self, cells: Cells, given: str, name: str, warnings: list[str]
     ) -> tuple[Floats, Floats | None]:
-        rule, series = self.rules[name], cells.series(given)
+        rule = self.rules[name]
+        series = without_words(cells.series(given), rule.missing)
         if rule.kind == "category":
             values = self._read_levels(cells, given, rule, series, warnings)
             if len(unknown := np.flatnonzero(values == UNKNOWN)):
@@ -233,11 +269,25 @@ class Reader:
             cells, given, series, rule
         )
         warnings += read.warnings
+        if rule.levels_of == "number" and rule.codes:
+            _drop_codes(cells, given, rule, values := read.values.copy(), warnings)
+            read.values = values
         indexes = np.searchsorted(levels, read.values)
         values = np.where(np.append(levels, np.nan)[indexes] == read.values, indexes, UNKNOWN)
         values[np.isnan(read.values)] = np.nan
         values[_new_words(series, read.words, rule)] = UNKNOWN
         return values
+
+
+def _drop_codes(cells: Cells, given: str, rule: Rule, values: Floats, warnings: list[str]) -> None:
+    rows = np.flatnonzero(np.isnan(rule.without_codes(values)) & ~np.isnan(values))
+    values[rows] = np.nan
+    if len(rows) and (rule.missing_codes or rule.unseen_codes):
+        more = f", like {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
+        warnings.append(
+            f"{cells.where(rows[0], given)}: {quote(cells.value(rows[0], given))} was taken as a "
+            f"code for missing{more}. If it is a value, set `missing`."
+        )
 
 
 def _new_words(series: pl.Series, rows: NDArray[np.intp], rule: Rule) -> NDArray[np.intp]:

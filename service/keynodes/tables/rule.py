@@ -1,5 +1,7 @@
 """How one column is read. Training infers the rule, and the model keeps it for predictions."""
 
+import math
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -13,22 +15,47 @@ from keynodes.tables.options import DateOrder, Mark
 
 ColumnType = Literal["number", "category", "datetime", "identifier", "text", "constant", "empty"]
 Label = str | bool | int | float
+UnitFamily = Literal[
+    "magnitude",
+    "mass",
+    "length",
+    "volume",
+    "duration",
+    "bytes",
+    "frequency",
+    "energy",
+    "power",
+    "pressure",
+]
 Floats = NDArray[np.float64]
 
 
+def with_float32(codes: list[float]) -> list[float]:
+    return sorted({*codes, *(float(np.float32(code)) for code in codes if code % 1)})
+
+
 class Rule(Schema):
+    """A field's default is how the models that were stored without it read their requests."""
+
     name: str
     kind: Literal["number", "category", "datetime"]
     levels: list[Label] = Field([], description="A category's labels as uploaded, sorted.")
+    short_forms: dict[str, str] = Field({}, description="As y for yes, both in lower case.")
     levels_of: Literal["number", "datetime"] | None = Field(
         None, description="What the cells are read as before they are matched to levels."
     )
     decimal: Mark | None = Field(None, description="Null where the usual point went unquestioned.")
     grouped: bool = Field(False, description="Whether the other mark separated thousands.")
     unit: str | None = Field(None, description="What stood beside the numbers: %, $, kg.")
+    unit_family: UnitFamily | None = Field(None, description="Its other units are converted.")
+    missing: list[str] = Field([], description="The `missing` option's values, in lower case.")
+    missing_codes: list[float] = Field([], description="Numbers inferred to stand for missing.")
+    unseen_codes: list[float] = Field([], description="Usual codes far outside the training range.")
     stray_words: list[str] = Field([], description="Words that training took as missing values.")
     date_order: DateOrder | None = None
     date_only: bool = Field(False, description="Whether every time was a midnight.")
+    day_counts: bool = Field(False, description="Whether a number is a spreadsheet's day count.")
+    late_hours: bool = Field(True, description="Whether a date's 24:59 is 00:59 of the next day.")
     time_zone: str | None = Field(None, description="The source's IANA zone, if it named one.")
     utc_offset: int | None = Field(
         None, gt=-86_400, lt=86_400, description="Of the latest row, in seconds. Null: naive times."
@@ -41,6 +68,20 @@ class Rule(Schema):
             return name and ZoneInfo(name).key
         except (KeyError, OSError) as error:
             raise ValueError(f"unknown time zone {name!r}") from error
+
+    @property
+    def codes(self) -> list[float]:
+        """Every number that stands for missing, whether given or inferred."""
+        codes = {*self.missing_codes, *self.unseen_codes}
+        for word in self.missing:
+            with suppress(ValueError):
+                codes.add(float(word))
+        return sorted(filter(math.isfinite, codes))
+
+    def without_codes(self, values: Floats) -> Floats:
+        """With NaN for each code, also as a 32-bit float would hold it."""
+        is_code = np.isin(values, with_float32(self.codes))
+        return np.where(is_code, np.nan, values) if is_code.any() else values
 
     @property
     def zone(self) -> tzinfo | None:

@@ -39,12 +39,12 @@ def read_cells(
     options: ReadOptions = NO_OPTIONS,
     limits: Limits = DEFAULT_LIMITS,
     *,
-    keep_text: bool = True,
+    for_training: bool = False,
     most_rows: float = math.inf,
 ) -> Cells:
     """The cells of a file's bytes, a path, row dicts, a dict of columns or a frame.
 
-    `keep_text=False` lets a large CSV's plain numbers be parsed at once, losing their spelling.
+    `for_training=True` lets a large CSV's plain numbers be parsed at once, losing their spelling.
     `most_rows` stops the reading of large JSON that has more.
     """
     if isinstance(source, dict | list):
@@ -52,9 +52,13 @@ def read_cells(
     if isinstance(source, Cells):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return read_bytes(bytes(source), options, limits, keep_text=keep_text, most_rows=most_rows)
+        return read_bytes(
+            bytes(source), options, limits, for_training=for_training, most_rows=most_rows
+        )
     if isinstance(source, str | os.PathLike):
-        return read_bytes(read_file(Path(source), limits), options, limits, keep_text=keep_text)
+        return read_bytes(
+            read_file(Path(source), limits), options, limits, for_training=for_training
+        )
     if isinstance(source, Table):
         return from_columns({one.name: one.to_series() for one in source.columns}, options, limits)
     if isinstance(source, pl.DataFrame):

@@ -6,6 +6,7 @@ import io
 import struct
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 
 from keynodes.errors import InputError
 from keynodes.schema import Schema
-from keynodes.tables.cells import IN_MEMORY, Cells, as_text
+from keynodes.tables.cells import IN_MEMORY, Cells, Places, as_text
+from keynodes.tables.dates import DAY, DAY_COUNT_OF_1970
 from keynodes.tables.description import LEVELS_SHOWN, ColumnDescription, TableDescription
 from keynodes.tables.identifiers import named_like_id
 from keynodes.tables.names import fold, listed, no_such_column, quote
@@ -51,6 +53,9 @@ class Column:
         rule = self.rule
         if rule.kind == "number":
             return replace(self, type=kind)
+        if rule.kind == "datetime" and rule.day_counts:
+            counts = Rule(name=self.name, kind="number", missing=rule.missing)
+            return Column(self.name, kind, counts, self.local_times / DAY + DAY_COUNT_OF_1970)
         if "datetime" in (rule.kind, rule.levels_of):
             raise InputError(f"Column {quote(self.name)} holds dates, not numbers.")
         cells = Cells({self.name: rule.levels}, len(rule.levels), ReadOptions(decimal=rule.decimal))
@@ -63,6 +68,7 @@ class Column:
             words = sorted({fold(as_text(rule.levels[level]) or "") for level in read.words})
             update |= {"decimal": read.decimal, "grouped": read.grouped, "unit": read.unit}
             update["stray_words"] = words
+            update["unit_family"] = read.unit_family
         values = numbers[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
         return Column(self.name, kind, rule.model_copy(update=update), values)
 
@@ -101,6 +107,8 @@ class Column:
             labels = [as_text(level) for level in levels] if mixed else levels
             series = pl.Series(self.name, labels, pl.String if mixed else None, strict=False)
             return series.gather(values.cast(pl.UInt32))
+        if self.rule.day_counts:
+            return self.as_number().to_series()
         zone = self.rule.time_zone
         seconds = values if zone else pl.Series(self.name, self.local_times, nan_to_null=True)
         times = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
@@ -126,6 +134,7 @@ class Column:
         elif len(known) and self.rule.kind == "number":
             facts = {"mean": known.mean(), "std": known.std()}
             facts |= {"min": known.min(), "max": known.max()}
+            facts["missing_codes"] = self.rule.missing_codes or None
         elif len(known):
             write = self.rule.write_time
             facts = {"earliest": write(known.min()), "latest": write(known.max())}
@@ -146,6 +155,7 @@ class _Header(Schema):
     columns: list[_StoredColumn]
     warnings: list[str]
     assumed: Assumed
+    places: bool = False
 
 
 _MAGIC = b"KNTABLE\0"
@@ -158,6 +168,11 @@ class Table:
     columns: tuple[Column, ...]
     warnings: list[str] = field(default_factory=list)
     assumed: Assumed = IN_MEMORY
+    places: Places | None = None  # Of the rows below the file's header, if some were left out.
+
+    def row_number(self, row: int) -> int:
+        """As the user counts it: from 1 below the header, blank rows too."""
+        return int(row if self.places is None else self.places[row]) + 1
 
     @property
     def names(self) -> list[str]:
@@ -186,7 +201,8 @@ class Table:
     def take(self, rows: NDArray[np.integer[Any]]) -> Table:
         """Some of the rows, under the same types and rules."""
         columns = tuple(column.take(rows) for column in self.columns)
-        return Table(len(columns[0].values), columns, list(self.warnings), self.assumed)
+        places = (np.arange(self.rows) if self.places is None else self.places)[rows]
+        return Table(len(places), columns, list(self.warnings), self.assumed, places)
 
     def describe(self) -> TableDescription:
         columns = [column.describe() for column in self.columns]
@@ -195,7 +211,7 @@ class Table:
         )
 
     def to_bytes(self) -> bytes:
-        """A JSON header, then each column's little-endian doubles."""
+        """A JSON header, then little-endian doubles: each column's, and any places."""
         columns = [
             _StoredColumn(
                 type=column.type,
@@ -205,7 +221,12 @@ class Table:
             for column in self.columns
         ]
         header = _Header(
-            version=1, rows=self.rows, columns=columns, warnings=self.warnings, assumed=self.assumed
+            version=1,
+            rows=self.rows,
+            columns=columns,
+            warnings=self.warnings,
+            assumed=self.assumed,
+            places=self.places is not None,
         )
         # Levels stand apart from their rules: validating a million ids would be most of the work.
         levels = [column.rule.levels for column in self.columns]
@@ -213,8 +234,10 @@ class Table:
         text += b" " * (-len(text) % 8)  # Keeps the doubles aligned.
         arrays = [
             np.ascontiguousarray(array, "<f8").data
-            for column in self.columns
-            for array in (column.values, column.offsets)
+            for array in (
+                *chain.from_iterable((c.values, c.offsets) for c in self.columns),
+                self.places,
+            )
             if array is not None
         ]
         stored = io.BytesIO()
@@ -237,7 +260,7 @@ class Table:
                 column.rule.model_copy(update={"levels": labels}) if labels else column.rule
                 for column, labels in zip(header.columns, levels, strict=True)
             ]
-            count = sum(1 + column.offsets for column in header.columns)
+            count = header.places + sum(1 + column.offsets for column in header.columns)
             arrays = iter(np.frombuffer(data, "<f8", offset=end).reshape(count, header.rows))
         except (ValueError, TypeError, OverflowError, struct.error) as error:
             raise InputError("The stored table is damaged, or of another version.") from error
@@ -245,4 +268,5 @@ class Table:
             Column(rule.name, c.type, rule, next(arrays), next(arrays) if c.offsets else None)
             for c, rule in zip(header.columns, rules, strict=True)
         )
-        return cls(header.rows, columns, header.warnings, header.assumed)
+        places = next(arrays).astype(np.intp) if header.places else None
+        return cls(header.rows, columns, header.warnings, header.assumed, places)

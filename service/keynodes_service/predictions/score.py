@@ -43,6 +43,8 @@ class _Scoring:
         self._warned: dict[str, tuple[int, int] | None] = {}
 
     def slices(self) -> Iterator[pl.DataFrame]:
+        """A blank row of the file is a blank row here, so that scores can be pasted beside it."""
+        written = 0
         for cells in self._parts:
             ids = None if self._query.id_column is None else cells.raw(self._query.id_column)
             if ids is not None:
@@ -51,11 +53,12 @@ class _Scoring:
             self._rows += cells.rows
             for start in range(0, max(cells.rows, 1), self._step):
                 self._check()
-                frame = self._answer(cells.slice(start, start + self._step))
+                frame = self._answer(part := cells.slice(start, start + self._step))
                 if ids is not None:
                     name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
                     frame.insert_column(0, ids.slice(start, self._step).alias(name))
-                yield frame
+                yield pl.DataFrame(part.spread(frame.to_dict(), written))
+                written = part.row_number(part.rows - 1) if part.rows else written
 
     def _answer(self, part: Cells) -> pl.DataFrame:
         query = self._query

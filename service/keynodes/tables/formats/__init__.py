@@ -28,7 +28,7 @@ def read_request(
         return read_json(body, options, limits, most_rows)
     if is_binary(body):
         limits = RequestLimits.of(len(body), limits)
-    return read_bytes(body, options, limits, keep_text=True, most_rows=most_rows)
+    return read_bytes(body, options, limits, for_training=False, most_rows=most_rows)
 
 
 def read_bytes(
@@ -36,16 +36,16 @@ def read_bytes(
     options: ReadOptions,
     limits: Limits,
     *,
-    keep_text: bool,
+    for_training: bool,
     most_rows: float = math.inf,
 ) -> Cells:
-    """Without `keep_text`, a large CSV's plain numbers may come already parsed."""
+    """With `for_training`, a large CSV's plain numbers may come already parsed."""
     is_plain = not is_binary(data)
     data = unpack(data, limits, most_rows)
     if is_parquet(data):
         return read_parquet(data, options, limits, most_rows)
     if data.startswith((ZIP, XLS)):
-        return read_workbook(data, options, limits, most_rows)
+        return read_workbook(data, options, limits, most_rows, for_training=for_training)
     encoding = "utf-8"  # What JSON is in, so a request does not wait for detection.
     if options.encoding or not is_json(data):
         data, encoding = as_utf8(data, options.encoding)
@@ -55,4 +55,4 @@ def read_bytes(
         raise InputError(f"The file is HTML or XML. {FORMATS}")
     if is_plain and len(data) > most_rows and data.count(b"\n") > most_rows:
         measure(pieces_of(io.BytesIO(data)), limits, most_rows)
-    return read_delimited(data, encoding, options, limits, keep_text=keep_text)
+    return read_delimited(data, encoding, options, limits, for_training=for_training)

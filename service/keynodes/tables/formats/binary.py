@@ -23,7 +23,9 @@ from keynodes.tables.options import Assumed, ReadOptions
 _PARQUET = Assumed(format="parquet")
 
 
-def read_workbook(data: bytes, options: ReadOptions, limits: Limits, most_rows: float) -> Cells:
+def read_workbook(
+    data: bytes, options: ReadOptions, limits: Limits, most_rows: float, *, for_training: bool
+) -> Cells:
     check_workbook(data, limits, most_rows if options.sheet is None else math.inf)
     # An honest sheet's memory follows its unzipped size.
     job = _job(_base_memory(limits) + 16 * expanded_bytes(data), options, limits)
@@ -44,10 +46,11 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits, most_rows: 
     assumed = Assumed(
         format="workbook",
         sheet=about["sheet"],
+        sheets=about["sheets"],
         header_row=0 if layout.header is None else top + layout.header + 1,
     )
     body = [column[layout.body :] for column in columns]
-    return table_cells(layout.names, body, options, assumed, warnings)
+    return table_cells(layout.names, body, options, assumed, warnings, for_training=for_training)
 
 
 def read_parquet(data: bytes, options: ReadOptions, limits: Limits, most_rows: float) -> Cells:

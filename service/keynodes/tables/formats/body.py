@@ -1,8 +1,6 @@
-"""The rows below a header, less blank rows, repeats of the header, notes and totals."""
+"""The rows below a header, less blank rows, repeats of the header and footers."""
 
-import contextlib
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
@@ -11,15 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from keynodes.errors import InputError
 from keynodes.tables.cells import Cells, Given
-from keynodes.tables.formats.layout import MOST_NOTES, Row, is_word
-from keynodes.tables.names import counted, fold, quote, unique_names
-from keynodes.tables.numbers import read_numbers
+from keynodes.tables.formats.footers import Footers
+from keynodes.tables.formats.layout import Row, is_word
+from keynodes.tables.names import counted, unique_names
 from keynodes.tables.options import Assumed, ReadOptions
-
-_NOTE = re.compile(r"^[#*(©`]|[^\W\d] ?[:：]|(\S+\s+){3}\S").search
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|总计)\s*:?").fullmatch
 
 
 def table_cells(
@@ -28,8 +22,12 @@ def table_cells(
     options: ReadOptions,
     assumed: Assumed,
     warnings: list[str],
+    *,
+    for_training: bool,
 ) -> Cells:
-    (cells,) = table_parts(names, lambda: [columns], options, assumed, warnings)
+    (cells,) = table_parts(
+        names, lambda: [columns], options, assumed, warnings, for_training=for_training
+    )
     cells.whole = None
     return cells
 
@@ -40,9 +38,11 @@ def table_parts(
     options: ReadOptions,
     assumed: Assumed,
     warnings: list[str],
+    *,
+    for_training: bool = False,
 ) -> Iterator[Cells]:
     """A part for each block of rows. The last has the warnings, which count them all."""
-    unique, skipped, start = unique_names(names, warnings), Counter[str](), 0
+    unique, skipped, start, place = unique_names(names, warnings), Counter[str](), 0, 0
     format_cache: dict[object, Any] = {}
 
     def untrimmed() -> Iterator[Cells]:
@@ -51,37 +51,40 @@ def table_parts(
 
     for cells, following in pairwise(chain(untrimmed(), [None])):
         assert cells
-        cells.whole = untrimmed
-        keep = _data_rows(cells, names, skipped, warnings, is_last=following is None)
+        cells.whole = untrimmed if following or place else None
+        used = np.ones(cells.rows, bool)
+        used[_rows_where(cells, lambda _, text: text.fill_null("") == "")] = False
+        repeats = _repeats_of_header(cells, names)
+        footers = Footers(cells, used, warnings, for_training=for_training)
+        stop = footers.next_table(names, repeats) if len(names) > 1 else None
+        is_last = following is None or stop is not None
+        keep = used[: footers.end(stop or cells.rows) if is_last else cells.rows].copy()
+        if len(names) == 1:
+            keep[:] = True  # With one column, a blank line is a missing value.
+        skipped["blank row"] += int((~keep).sum())
+        skipped["repeat"] += len(repeats := repeats[repeats < len(keep)])
+        keep[repeats] = False
+
         part = Cells(_picked(cells, keep), int(keep.sum()), options, assumed)
-        if following is None:
+        part.start, part.whole, part.format_cache = start, untrimmed, format_cache
+        part.places = place + np.flatnonzero(keep) if skipped.total() else None
+        start, place = start + part.rows, place + cells.rows
+        if is_last:
             warnings += [
                 f"Skipped {counted(skipped[noun], noun)}{of}."
                 for noun, of in (("blank row", ""), ("repeat", " of the header"))
                 if skipped[noun]
             ]
             part.warnings = warnings
-        part.start, part.whole, part.format_cache = start, untrimmed, format_cache
-        start += part.rows
         yield part
+        if is_last:
+            return
 
 
-def _data_rows(
-    cells: Cells, names: Row, skipped: Counter[str], warnings: list[str], *, is_last: bool
-) -> NDArray[np.bool_]:
-    """Whether each row is data, up to the notes below the table."""
-    keep = np.ones(cells.rows, bool)
-    blank = _rows_where(cells, lambda _, text: text.fill_null("") == "")
-    keep[blank] = False
-    end = _end_of_data(cells, keep, warnings) if is_last else cells.rows
-    if len(names) == 1:
-        return np.ones(end, bool)  # With one column, a blank line is a missing value.
-    skipped["blank row"] += int((blank < end).sum())
-    if cells.assumed.header_row and any(map(is_word, names)):
-        repeats = _rows_where(cells, lambda index, text: text.fill_null("") == names[index])
-        keep[repeats] = False
-        skipped["repeat"] += len(repeats)
-    return keep[:end]
+def _repeats_of_header(cells: Cells, names: Row) -> NDArray[np.intp]:
+    if len(names) == 1 or not cells.assumed.header_row or not any(map(is_word, names)):
+        return np.empty(0, np.intp)
+    return _rows_where(cells, lambda index, text: text.fill_null("") == names[index])
 
 
 def _picked(cells: Cells, keep: NDArray[np.bool_]) -> dict[str, Given]:
@@ -109,46 +112,3 @@ def _rows_where(cells: Cells, test: Callable[[int, pl.Series], pl.Series]) -> ND
         if not len(rows):
             break
     return np.empty(0, np.intp) if rows is None else rows
-
-
-def _adds_up(cells: Cells, row: int) -> bool:
-    """Whether some cell of a row is the sum of those above it. Total is also a brand of fuel."""
-    sums = defaultdict[str, float](float)
-    for part in cells.everything():
-        for name in cells.names[:20]:
-            with contextlib.suppress(InputError):
-                sums[name] += float(np.nansum(read_numbers(part, name, part.series(name)).values))
-    for name, total in sums.items():
-        with contextlib.suppress(InputError):
-            values = read_numbers(cells, name, cells.series(name)).values
-            above = total - float(np.nansum(values[row:]))
-            if abs(above - float(values[row])) < abs(values[row]) / 100:
-                return True
-    return False
-
-
-def _end_of_data(cells: Cells, used: NDArray[np.bool_], warnings: list[str]) -> int:
-    rows = np.flatnonzero(used)[-MOST_NOTES:].tolist()
-    names, notes = cells.names[:200], list[str]()
-    while len(rows) > 1 and len(names) > 1:
-        values = [(name, cells.value(rows[-1], name)) for name in names]
-        filled = [(name, v) for name, v in values if v is not None and str(v).strip()]
-        if not filled or not isinstance(text := filled[0][1], str) or not is_word(text.strip()):
-            break
-        sparse = len(filled) <= len(names) / 2 and filled[0][0] == names[0]
-        wordy = all(isinstance(value, str) and is_word(value.strip()) for _, value in filled)
-        apart = not used[rows[-1] - 1]
-        note = sparse and (apart or _NOTE(text[:200])) and (wordy or (apart and _NOTE(text[:200])))
-        gaps = len(filled) < len(names)
-        if not (note or (_TOTAL(fold(text)) and (gaps or _adds_up(cells, rows[-1])))):
-            break
-        if sum((part.series(filled[0][0]) == text).sum() for part in cells.everything()) > 1:
-            break
-        notes.insert(0, text)
-        rows.pop()
-    if notes:
-        warnings.append(
-            f"Skipped {counted(len(notes), 'line')} of notes or totals below the table, "
-            f"from {quote(notes[0])}."
-        )
-    return rows[-1] + 1 if rows else 0

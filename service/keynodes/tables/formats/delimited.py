@@ -13,7 +13,8 @@ from keynodes.limits import Limits
 from keynodes.tables.cells import Cells
 from keynodes.tables.formats.body import table_cells
 from keynodes.tables.formats.dialect import Head, read_head, split_records
-from keynodes.tables.formats.layout import Row
+from keynodes.tables.formats.footers import another_table
+from keynodes.tables.formats.layout import Row, is_word
 from keynodes.tables.formats.sizes import check_cells
 from keynodes.tables.names import MISSING_MARKERS
 from keynodes.tables.numbers import SURELY
@@ -29,22 +30,19 @@ class Place(NamedTuple):
     lines: int
 
 
-_TOP = Place(0, 0)
-
-
 def read_delimited(
-    data: bytes, encoding: str, options: ReadOptions, limits: Limits, *, keep_text: bool
+    data: bytes, encoding: str, options: ReadOptions, limits: Limits, *, for_training: bool
 ) -> Cells:
     data = clean_text(data)
     head = read_head(data, encoding, options, limits)
-    large = len(data) > LARGE_FILE and not keep_text
+    large = len(data) > LARGE_FILE and for_training
     lines, padded = _survey(data, head.separator)
     check_cells(lines - head.start, len(head.names), len(data) // 4, limits)
     has_bare_na = head.quotes_every_word and b'"NA"' not in data
     # Told of decimal commas, polars still takes 1.234 for a fraction.
     mark: Mark = "," if large and head.separator != "," and b"." not in data else "."
     frame = None
-    if large and options.decimal in (None, mark) and not head.is_spaced:
+    if large and options.decimal in (None, mark) and not (head.is_spaced or head.is_padded):
         types, markers = _plain_types(head.rows, len(head.names), mark, padded)
         markers = _na_markers(head) if has_bare_na else markers
         frame = _parse(data, head.separator, head.start, types, markers, mark)
@@ -52,11 +50,15 @@ def read_delimited(
         frame = read_rows(data, head, has_bare_na=has_bare_na)
     decimal = mark if pl.Float64 in frame.dtypes else None
     assumed = head.assumed.model_copy(update={"decimal": decimal})
-    return table_cells(head.names, frame.get_columns(), options, assumed, head.warnings)
+    return table_cells(
+        head.names, frame.get_columns(), options, assumed, head.warnings, for_training=for_training
+    )
 
 
-def read_rows(data: bytes, head: Head, before: Place = _TOP, *, has_bare_na: bool) -> pl.DataFrame:
-    """The text below the head's lines. `before` is how much of the file `data` leaves out."""
+def read_rows(
+    data: bytes, head: Head, before: Place | None = None, *, has_bare_na: bool
+) -> pl.DataFrame:
+    """The text below the head's lines. If `data` is a part, `before` is what lies above it."""
     types: list[pl.DataType] = [pl.String()] * len(head.names)
     frame, markers = None, _na_markers(head) if has_bare_na else {}
     if not head.is_spaced:
@@ -65,6 +67,8 @@ def read_rows(data: bytes, head: Head, before: Place = _TOP, *, has_bare_na: boo
         frame = _parse(_tidy(data, head, before), "\t", 1, types, markers)
     if frame is None:
         raise InputError("The file is not a table: check its quotes, or set `separator`.")
+    if head.is_padded:
+        frame = frame.with_columns(pl.last().str.strip_chars_end(",").replace("", None))
     return frame
 
 
@@ -150,8 +154,9 @@ def _parse(
         return None
 
 
-def _tidy(data: bytes, head: Head, before: Place) -> bytes:
+def _tidy(data: bytes, head: Head, part: Place | None) -> bytes:
     """Rewrites what polars refuses as strict CSV, below one line of padding."""
+    before, last_blank = part or Place(0, 0), 0
     separator, width, start = head.separator, len(head.names), before.lines + head.start
     output = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(output, delimiter="\t")
@@ -159,7 +164,13 @@ def _tidy(data: bytes, head: Head, before: Place) -> bytes:
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="\n")
     records = (one for one in split_records(lines, separator, before.lines) if one.line >= start)
     for number, (cells, line, _) in enumerate(records, before.rows + 1):
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        last_blank = last_blank if filled else number
         if any(cell.strip() for cell in cells[width:]):
+            is_below_gap = last_blank > max(3, number - 4)
+            if not part and is_below_gap and all(map(is_word, filled)):
+                head.warnings.append(another_table(filled[0]))
+                break
             raise InputError(
                 f"Row {number:,} (line {line + 1:,}) has {len(cells):,} cells, but the header has "
                 f"{width:,}. Quote any cell that holds {separator!r}, "

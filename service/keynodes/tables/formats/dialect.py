@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from keynodes.errors import InputError, LimitError
 from keynodes.limits import Limits
-from keynodes.tables.formats.layout import HEAD_ROWS, Layout, Row, find_layout
+from keynodes.tables.formats.layout import HEAD_ROWS, MOST_NOTES, Layout, Row, find_layout
 from keynodes.tables.names import check_width
 from keynodes.tables.options import Assumed, ReadOptions
 
@@ -36,6 +36,7 @@ class Head(NamedTuple):
     start: int  # How many lines come before the rows.
     rows: list[Row]
     is_spaced: bool
+    is_padded: bool  # Saved again by a program that took commas for its separator, and added some.
     quotes_every_word: bool
     assumed: Assumed
     warnings: list[str]
@@ -54,14 +55,18 @@ def read_head(data: bytes, encoding: str, options: ReadOptions, limits: Limits) 
     check_width(max(map(len, rows), default=0), limits)
     # `header_row` counts lines, and a title in quotes may span several.
     row = options.header_row and 1 + sum(r.end < options.header_row for r in records)
-    layout = find_layout(rows, row, warnings)
+    layout = find_layout(rows, row, warnings, _sentences(text, records, separator))
+    names = _names(layout, rows[layout.body :], separator, text)
+    if is_padded := separator != "," and names[-1].endswith(",,"):
+        names = [*names[:-1], names[-1].rstrip(",")]
     header_row = 0 if layout.header is None else records[layout.header].line + 1
     return Head(
         separator=separator,
-        names=_names(layout, rows[layout.body :], separator, text),
+        names=names,
         start=records[layout.body - 1].end if layout.body else 0,
         rows=rows[layout.body :],
         is_spaced=separator == " " or f'{separator} "' in text,
+        is_padded=is_padded,
         quotes_every_word=_quotes_every_word(text),
         assumed=Assumed(
             format="csv", encoding=encoding, separator=separator, header_row=header_row
@@ -118,7 +123,7 @@ def _is_spaced(lines: list[str], common: list[str]) -> bool:
     """Whether spaces part the columns, and not just the words of a cell."""
     if any(mark in lines[0] and mark in lines[-1] for mark in common if mark != " "):
         return False
-    if any(mark in lines[len(lines) // 2] and mark in lines[-1] for mark in ";\t|"):
+    if any(mark in lines[len(lines) // 2] and mark in lines[-1] for mark in (";", "\t", "|", ", ")):
         return False
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
     body = rows[len(rows) // 2 :]
@@ -157,6 +162,17 @@ def _head(text: str, separator: str, header_row: int, *, whole: bool) -> list[Re
         if whole or not records:  # Otherwise the head may just end inside a quoted cell.
             raise
     return records
+
+
+def _sentences(text: str, records: list[Record], separator: str) -> list[int]:
+    """The first rows that have a space after each comma, if the last row has none."""
+    lines = text.split("\n", records[-1].end) if records else []
+    if separator not in ",;" or not lines or f"{separator} " in lines[records[-1].line]:
+        return []
+    tops = (lines[record.line].rstrip(f"{separator} \r") for record in records[:MOST_NOTES])
+    return [
+        i for i, top in enumerate(tops) if 0 < top.count(f"{separator} ") == top.count(separator)
+    ]
 
 
 def _names(layout: Layout, body: list[Row], separator: str, text: str) -> Row:

@@ -62,7 +62,7 @@ def _plain_parts(
             return
     check_size(size, limits := RequestLimits.of(sent, limits))
     file.seek(0)
-    yield read_bytes(file.read(), options, limits, keep_text=True)
+    yield read_bytes(file.read(), options, limits, for_training=False)
 
 
 def _text_parts(
@@ -92,7 +92,7 @@ def _text_parts(
                 below, place = head._replace(start=1), Place(before.rows, before.lines - 1)
                 frame = read_rows(b"-\n" + block, below, place, has_bare_na=has_bare_na)
             else:
-                frame = read_rows(block, head, has_bare_na=has_bare_na)
+                frame = read_rows(block, head, before, has_bare_na=has_bare_na)
             before = Place(before.rows + frame.height, lines)
             yield frame.get_columns()
 

@@ -11,7 +11,16 @@ from keynodes.errors import InputError
 from keynodes.tables.names import quote
 
 FORMATS = "Send CSV, xlsx, Parquet or JSON, plain or in gzip or zip."
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1251",
+    "gb18030",
+)
 _PIECE = 2**19
 
 
@@ -63,8 +72,16 @@ def _detect(pieces: Iterator[bytes]) -> str:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(
-        sample, max_bytes=2 * _PIECE, include_encodings=_ENCODINGS, no_match_encoding=None
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        max_bytes=2 * _PIECE,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+    )
+    # A few Western accents can pass for Cyrillic letters, but only faintly.
+    found = max(
+        guesses, key=lambda one: one["confidence"] - 0.02 * (one["encoding"] == "Windows-1251")
     )
     if not found["encoding"]:
         raise InputError(
