@@ -10,8 +10,8 @@ from keynodes import Monitor
 from keynodes.encoding.target_encoding import level_effects
 from keynodes.options.algorithm import Algorithm
 from keynodes.training import folds
-from keynodes.training.auto import choose_recipes
 from keynodes.training.growth import grow
+from keynodes.training.portfolio import Entry, make_recipe
 from keynodes.training.ridge import ridge
 from keynodes.training.run import Log, Run
 from tests.library.reference import posed
@@ -97,10 +97,11 @@ def test_a_rows_level_effect_knows_no_target_of_its_own_part():
     assert (changed == held_out)[parts == 0].all() and (changed != held_out)[parts != 0].all()
 
 
-def test_no_style_bends_links_that_were_asked_to_stay_straight():
+def test_no_recipe_bends_links_that_were_asked_to_stay_straight():
     problem, _ = posed(friedman(500))
     algorithm, examples = Algorithm(segment_rate=0), problem.examples(problem.encoder.columns)
-    (recipe, *_), run = choose_recipes(problem, algorithm, "fast", "whitened"), Run(Monitor())
+    entry, run = Entry(bend_rate=0.1, whitening=0.005), Run(Monitor())
+    recipe = make_recipe(entry, problem, problem.encoder, algorithm)
     network = grow(examples, problem.folds[0], recipe, run.random(), Log(run))
     knots = slice(*problem.encoder.bounds[2:4])
     places = problem.encoder.spans.positions[knots, None]

@@ -1,218 +1,261 @@
-"""Settles what an algorithm leaves open, by rules that hold for any table."""
+"""Trains the committee: cross-validate the portfolio, select an ensemble, refit it on all rows."""
 
-import math
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from keynodes.options.algorithm import Algorithm, Effort
-from keynodes.training.association import ASSOCIATED, association_scores
+from keynodes.training.association import screen_columns
+from keynodes.training.committee import Committee, HeldOut, Member, MemberSpec, Selection
+from keynodes.training.folds import Fold
+from keynodes.training.growth import grow, grow_from, linear_network
+from keynodes.training.portfolio import Entry, load_portfolio, make_recipe
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
-from keynodes.training.run import Run
-from keynodes.training.trials import Trials
+from keynodes.training.run import Log, Run
+from keynodes.training.screening import FEWEST_SCREENED
+from keynodes.training.styles import committee_size as committee_size
+from keynodes.training.styles import compose_committee as compose_committee
+from keynodes.training.trials import Trials, progress_of
+from keynodes.training.warm_start import successor
 
-_TRIAL_NODES = 64
-_RESERVES = {"balanced": 6, "best": 12}
-_NODE_BATCHES = {"fast": (64,), "balanced": (64, 32), "best": (64, 64)}
-_WIDE_BATCHES = {"balanced": (192,), "best": (256, 128)}  # for reserves, where width helps
-_PATIENCE = 0.35  # of the epochs, without a gain
-_DOUBT = 0.04  # what a smoothed label leaves to the wrong classes, were they equally common
-_BATCH_SIZE = 256
-_TINY_TABLE = 200  # rows, under which even `fast` asks whether hidden nodes help at all
-_SMALL_TABLE = 1_500  # rows, under which a batch is half that size
-_AMPLE_ROWS = 2_000  # an input: with more, useless inputs fade without a style of their own
-_CLUTTER = 50  # idle inputs, among which `fast` needs no trial to prefer that style
-_HUGE_TABLE = 200_000  # rows, above which one member learns what more could add under `fast`
 
-# How each style of network differs from the plain one. No style is best for every table.
-_STYLES: dict[str, dict[str, Any]] = {
-    "plain": {},
-    "linear": {"direct_links": True, "outgoing_rate": 0.0, "epochs": 1},
-    "sharp": {
-        "hidden_functions": ("bell",) * 32 + ("piecewise_linear",) * 32,
-        "segment_rate": 1.0,
-        "group_shrinkage": 0.01,
-    },
-    "smooth": {
-        "hidden_functions": ("sigmoid",) * 32 + ("bell",) * 32,
-        "segment_rate": 0.07,
-        "bend_rate": 0.07,
-        "segment_decay": 0.3,
-    },
-    "shared": {"bend_rate": 0.07, "segment_rate": 0.07},
-    "whitened": {"bend_rate": 0.1, "segment_rate": 0.1, "whitening": 0.005},
-    "wavy": {
-        "hidden_functions": ("sine",) * 32 + ("bell",) * 32,
-        "segment_rate": 0.02,
-        "segment_decay": 0.3,
-        "group_shrinkage": 0.01,
-    },
-    "dropout": {"dropout": 0.15},
-    "noisy": {"dropout": 0.1, "swapping": 0.03, "direct_links": False},
-    "sparse": {"fan_in": 0.3},
-    "patchy": {"fan_in": 0.3, "dropout": 0.3, "segment_rate": 1.0},
-    "rippled": {
-        "hidden_functions": ("sine",),
-        "fan_in": 0.3,
-        "dropout": 0.3,
-        "segment_rate": 1.0,
-        "group_shrinkage": 0.01,
-    },
-    "cautious": {"segment_rate": 0.03, "group_shrinkage": 0.4, "direct_links": True},
-    "selective": {
-        "hidden_functions": ("bell",) * 32 + ("piecewise_linear",) * 32,
-        "segment_rate": 0.05,
-        "group_shrinkage": 1.0,
-        "batch_size": 64,
-    },
+class Budget(NamedTuple):
+    entries: int  # from the top of the portfolio
+    picks: int  # networks that are served
+    racing_rows: int  # held-out rows that decide which recipes go on to further folds
+    scoring_rows: int  # held-out rows that the ensemble is picked and scored on
+    passes: float  # of the one recipe of a job that uses no portfolio
+
+
+BUDGETS = {
+    "fast": Budget(3, 2, 1_000, 3_000, 1.0),
+    "balanced": Budget(10, 10, 2_500, 15_000, 1.5),
+    "best": Budget(24, 24, 6_000, 30_000, 3.0),
 }
-_WIDE_ONLY = ("patchy", "rippled")  # like a forest, these need many weak nodes
+_FEW_ROWS, _MANY_ROWS = 200, 15_000  # `fast` has five folds below the first, one above the second
+_CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
+_SCREENED = 3  # entries that are also tried on the columns that pass screening
+_RACE, _TRIALS = 0.5, 0.7  # how much of the committee's time and progress each has used by its end
+_MEMBER, _REFIT = 97, 96  # name the streams of random numbers
 
 
-def committee_size(algorithm: Algorithm, effort: Effort, rows: int) -> tuple[int, int]:
-    """How many regular members there are, and how many reserves."""
+def count_folds(algorithm: Algorithm, effort: Effort, rows: int) -> int:
     if algorithm.committee or algorithm.hidden_nodes:
-        return algorithm.committee or 1, 0
-    if effort == "fast":
-        return (PARTS, PARTS) if rows < _TINY_TABLE else (1 if rows > _HUGE_TABLE else 3, 0)
-    return PARTS, _RESERVES[effort]
+        return algorithm.committee or 1
+    if effort == "fast" and rows >= _FEW_ROWS:
+        return 1 if rows > _MANY_ROWS else 3
+    return PARTS
 
 
 def most_nodes(algorithm: Algorithm, effort: Effort, rows: int) -> int:
-    """How many hidden nodes the committee has if every member grows in full."""
-    members, reserves = committee_size(algorithm, effort, rows)
-    regular = algorithm.node_batches or _NODE_BATCHES[effort]
-    reserve = algorithm.node_batches or _WIDE_BATCHES.get(effort, regular)
-    return algorithm.hidden_nodes or members * sum(regular) + reserves * sum(reserve)
+    """How many hidden nodes the committee can have before any are dropped."""
+    widest = max(entry.nodes for entry in _entries(algorithm, effort))
+    members = count_folds(algorithm, effort, rows)
+    if _is_free(algorithm):
+        members = BUDGETS[effort].picks
+    return algorithm.hidden_nodes or members * sum(algorithm.node_batches or [widest])
 
 
-def compose_committee(
-    problem: Problem, algorithm: Algorithm, effort: Effort, run: Run
-) -> list[Recipe]:
-    """Recipes for the regular members, in the style that wins its trial, then for the reserves."""
-    names = _styles_to_try(problem, algorithm, effort)
-    if len(names) == 1:
-        only = choose_recipes(problem, algorithm, effort, names[0])
-        return only + only[:1] * len(problem.reserve_folds)
-    trials, places = Trials(problem, run), len(problem.reserve_folds)
-    styles = {name: choose_recipes(problem, algorithm, effort, name) for name in names}
-    trials.enter([recipes[0] for recipes in styles.values()], _TRIAL_NODES)
-    (leader,) = trials.pick(1) or styles["plain"][:1]
-    regulars = next(recipes for recipes in styles.values() if recipes[0] is leader)
-    if places and effort != "fast" and not (algorithm.node_batches or leader.is_linear):
-        wide = [leader, *_with_dropout(leader, styles["dropout"][0], trials)]
-        if effort == "best" and problem.encoder.piecewise:
-            wide += [choose_recipes(problem, algorithm, effort, name)[0] for name in _WIDE_ONLY]
-        wide = [replace(one, node_batches=_WIDE_BATCHES[effort]) for one in wide]
-        trials.enter(wide, 2 * _TRIAL_NODES)
-    reserves = trials.pick(1 + places)[1:] or [leader] * places
-    if not trials.fits_classes_well():
-        return regulars + reserves
-    # Skipping halves the time on such a table, for a slight loss that the reserves make up.
-    if places and algorithm.skip_learning is None:
-        skipping = leader.algorithm.model_copy(update={"skip_learning": True})
-        regulars = [replace(one, algorithm=skipping) for one in regulars]
-    # The other rules judge a step by a loss that assumes sure labels.
-    smoothing = _DOUBT / (1 - 1 / problem.targets.classes) if algorithm.step_rule == "scaled" else 0
-    return [replace(one, label_smoothing=smoothing) for one in regulars + reserves]
+def choose_recipes(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[Recipe]:
+    """The default recipe, once for each fold."""
+    entry = Entry(passes=BUDGETS[effort].passes)
+    return _for_each_fold(make_recipe(entry, problem, problem.encoder, algorithm), problem)
 
 
-def _with_dropout(leader: Recipe, dropout: Recipe, trials: Trials) -> list[Recipe]:
-    """Dropout needs spare nodes, so its narrow trial settles only whether it is hopeless."""
-    if leader is dropout or not trials.comes_close(dropout):
-        return []
-    is_alike = leader.bend_rate and leader.hidden_functions == dropout.hidden_functions
-    return [replace(leader, dropout=dropout.dropout) if is_alike else dropout]
+def train_committee(
+    problem: Problem, algorithm: Algorithm, effort: Effort, run: Run, progress_end: float = 1.0
+) -> Committee:
+    """`progress_end` is the committee's share of the whole run: of its progress and its time."""
+    entries = _entries(algorithm, effort)
+    if _is_free(algorithm):
+        selection = Selection(algorithm, effort, [entry.name for entry in entries])
+        return _select(problem, problem.encoder.columns, selection, run, progress_end)
+
+    # The job has shaped the committee, so the portfolio only suggests its one recipe.
+    recipe = make_recipe(entries[0], problem, problem.encoder, algorithm)
+    if len(entries) > 1:
+        rivals = [make_recipe(entry, problem, problem.encoder, algorithm) for entry in entries]
+        small = [
+            replace(rival, node_batches=(min(entry.nodes, algorithm.hidden_nodes or entry.nodes),))
+            for rival, entry in zip(rivals, entries, strict=True)
+        ]
+        trials, everyone = Trials(problem, problem.encoder.columns, small, run), range(len(small))
+        folds = min(PARTS, _folds_with(problem, BUDGETS[effort].racing_rows))
+        trials.fit(dict.fromkeys(everyone, folds), _RACE * progress_end, None)
+        recipe = rivals[trials.compare(everyone, folds).pick(1)[0]]
+    return _fixed_committee(problem, _for_each_fold(recipe, problem), run, (0, progress_end))
 
 
-def _styles_to_try(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[str]:
+def refit_committee(
+    committee: Committee, problem: Problem, columns: Collection[str], run: Run
+) -> Committee:
+    """The committee for some of its columns."""
+    width = len(columns) / len(committee.columns)
+    if selection := committee.selection:
+        if width < 0.5:  # so different a table may want recipes that were not picked
+            names = [entry.name for entry in _entries(selection.algorithm, selection.effort)]
+            selection = replace(selection, names=names)
+        return _select(problem, columns, selection, run, None)
+
+    examples = problem.examples(columns)
+    everyone = list(dict.fromkeys(committee.cv_members + committee.members))
+
+    def refit(member: Member) -> Member:
+        random = run.random(_REFIT, len(columns), member.spec.number)
+        return successor(member, examples, width, random, Log(run))
+
+    new = dict(zip(everyone, run.map(refit, everyone), strict=True))
+    cv_members, members = (
+        [new[m] for m in own] for own in (committee.cv_members, committee.members)
+    )
+    return Committee(cv_members, members, committee.weights, HeldOut.of(problem, cv_members))
+
+
+def all_rows(problem: Problem) -> Fold:
+    """Every row that a served member may learn from, with none held out."""
+    fold = problem.serving_folds[0]
+    rows = np.unique(np.concatenate([fold.training, fold.held_out, fold.stopping]))
+    return Fold(np.random.default_rng(0).permutation(rows), rows[:0])
+
+
+def _select(
+    problem: Problem, columns: Collection[str], selection: Selection, run: Run, share: float | None
+) -> Committee:
+    """`share` is of the run's progress and time. None reports no progress, and takes any time."""
+    budget, time = BUDGETS[selection.effort], share or 1.0
+    entries = {entry.name: entry for entry in load_portfolio() if entry.name in selection.names}
+    recipes = _recipes(problem, columns, list(entries.values()), selection.algorithm)
+    trials, everyone = Trials(problem, columns, recipes, run), range(len(recipes))
+
+    def stretch(start: float, end: float) -> tuple[float, float] | None:
+        return (start * share, end * share) if share else None
+
+    folds = _folds_with(problem, budget.racing_rows)
+    trials.fit(dict.fromkeys(everyone, folds), _RACE * time, stretch(0, _RACE))
+    race = trials.compare(everyone, folds)
+    cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
+
+    # Recipes are dropped only to save further folds: with all of them kept, the score stays honest.
+    more = _folds_with(problem, budget.scoring_rows)
+    finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else list(everyone)
+    wanted = {cheap: len(problem.folds)} | {one: more for one in finalists if one != cheap}
+    trials.fit(wanted, _TRIALS * time, stretch(_RACE, _TRIALS))
+    final = trials.compare(finalists, more)
+    picks = final.pick(budget.picks)
+
+    refitted = _refit(
+        problem,
+        columns,
+        [trials.for_all_rows(one) for one in picks],
+        run,
+        time,
+        stretch(_TRIALS, 1),
+    )
+    members, weights = [], []
+    for one, count in Counter(picks).items():
+        own = [m for pick, m in zip(picks, refitted, strict=True) if m and pick == one]
+        own = own or trials.members(one)  # if time ran out
+        members += own
+        weights += [final.scales[one] * count / len(picks) / len(own)] * len(own)
+    names = sorted({recipes[one].name for one in (cheap, *picks)})
+    return Committee(
+        trials.members(cheap),
+        members,
+        weights,
+        final.held_out(budget.picks),
+        replace(selection, names=names),
+        is_cut_short=trials.is_cut_short or None in refitted,
+    )
+
+
+def _refit(
+    problem: Problem,
+    columns: Collection[str],
+    recipes: Sequence[Recipe],
+    run: Run,
+    deadline: float,
+    progress: tuple[float, float] | None,
+) -> list[Member | None]:
+    """Each recipe on all the rows, or None if there was no time for it."""
+    examples, fold, first = problem.examples(columns), all_rows(problem), 2 * len(problem.folds)
+    needs_linear = any(recipe.direct_links and not recipe.screening for recipe in recipes)
+    linear = linear_network(examples, fold) if needs_linear else None
+
+    def fit(index: int) -> Member | None:
+        if run.time_used > deadline:
+            return None
+        spec = MemberSpec(first + index, recipes[index], fold)
+        random = run.random(_REFIT, len(columns), index)
+        log = Log(run, None, progress_of(index, len(recipes), progress))
+        network = grow_from(linear, examples, fold, spec.recipe, random, log).network
+        return None if run.is_out_of_time else Member.scored(network, spec, examples)
+
+    return run.map(fit, range(len(recipes)))
+
+
+def _fixed_committee(
+    problem: Problem, recipes: Sequence[Recipe], run: Run, progress: tuple[float, float]
+) -> Committee:
+    """A member for each fold. Under validation by time, others that see the latest rows serve."""
+    examples, count = problem.examples(problem.encoder.columns), len(problem.folds)
+    is_shared = problem.serving_folds is problem.folds
+    folds = problem.folds if is_shared else problem.folds + problem.serving_folds
+
+    def fit(number: int) -> Member | None:
+        if run.is_out_of_time and number % count:
+            return None
+        spec = MemberSpec(number, recipes[number % count], folds[number])
+        log = Log(run, None if number else "full", progress_of(number, len(folds), progress))
+        network = grow(examples, spec.fold, spec.recipe, run.random(0, number), log)
+        return Member.scored(network, spec, examples)
+
+    fitted = run.map(fit, range(len(folds)))
+    cv_members, members = list(filter(None, fitted[:count])), list(filter(None, fitted[-count:]))
+    held_out = HeldOut.of(problem, cv_members)
+    served = Committee.of(problem, members)
+    return replace(
+        served, cv_members=cv_members, held_out=held_out, is_cut_short=run.is_out_of_time
+    )
+
+
+def _is_free(algorithm: Algorithm) -> bool:
+    """Whether the job leaves the committee's shape to the portfolio."""
+    is_shaped = algorithm.committee or algorithm.hidden_nodes or algorithm.node_batches
+    return algorithm.portfolio and not (is_shaped or algorithm.prunes)
+
+
+def _entries(algorithm: Algorithm, effort: Effort) -> list[Entry]:
+    budget = BUDGETS[effort]
     if not algorithm.portfolio:
-        return ["plain"]
-    encoder, is_thorough = problem.encoder, effort != "fast"
-    width, is_sized = len(encoder.columns), algorithm.hidden_nodes or algorithm.node_batches
-    scores = association_scores(problem.examples(encoder.columns), problem.folds[0].training)
-    idle = int((scores < ASSOCIATED).sum())  # inputs that say nothing on their own
-    has_rows_to_spare = len(problem.y) >= 12 * len(encoder.numbers)
-    is_worth_trying = {
-        "plain": True,
-        "linear": (is_thorough or len(problem.y) < _TINY_TABLE)
-        and algorithm.direct_links is not False
-        and not is_sized,
-        "sharp": is_thorough and encoder.piecewise,
-        "smooth": is_thorough and encoder.piecewise,
-        "shared": effort == "best" and encoder.piecewise and has_rows_to_spare,
-        "whitened": is_thorough and encoder.piecewise and has_rows_to_spare,
-        "wavy": effort == "best" and encoder.piecewise,
-        "dropout": is_thorough,
-        "noisy": is_thorough and width >= 20,
-        "sparse": is_thorough and encoder.piecewise and width >= 6,
-        "cautious": is_thorough,
-        "selective": idle >= max(6, (0.4 if is_thorough else 0.7) * width)
-        and len(problem.y) < _AMPLE_ROWS * width,
-    }
-    is_cluttered = is_worth_trying["selective"] and idle >= _CLUTTER
-    if is_cluttered and not is_thorough and len(problem.y) >= _SMALL_TABLE:
-        return ["selective"]
-    return [name for name, is_worth_it in is_worth_trying.items() if is_worth_it]
+        return [Entry(passes=budget.passes)]
+    allows_linear = _is_free(algorithm) and algorithm.direct_links is not False
+    return [entry for entry in load_portfolio()[: budget.entries] if entry.nodes or allows_linear]
 
 
-def choose_recipes(
-    problem: Problem, algorithm: Algorithm, effort: Effort, style: str = "plain"
+def _recipes(
+    problem: Problem, columns: Collection[str], entries: Sequence[Entry], algorithm: Algorithm
 ) -> list[Recipe]:
-    """One for each fold. A setting that the algorithm gives overrides the style's."""
-    rows, members = len(problem.serving_folds[0].training), len(problem.folds)
-    # A few labels are soon learned by heart, and passes beyond `balanced`'s then do harm.
-    is_soon_learned = problem.targets.classes and rows < _SMALL_TABLE and effort == "best"
-    usual_batch = _BATCH_SIZE // 2 if rows < _SMALL_TABLE else _BATCH_SIZE
-    recipe = Recipe(
-        algorithm,
-        hidden_functions=("piecewise_linear",),
-        node_batches=_NODE_BATCHES[effort],
-        batch_size=usual_batch,
-        epochs=_epochs(rows, "balanced" if is_soon_learned else effort),
-        learning_rate=algorithm.learning_rate,
-        segment_rate=0.3,
-        weight_decay=0.02,
-        group_shrinkage=min(max(0.03, 0.003 * len(problem.encoder.columns)), 0.3),
-        # For classes a straight boundary is seldom a good start.
-        direct_links=not problem.targets.classes,
-        outgoing_rate=algorithm.outgoing_rate,
-    )
-    names = (
-        "direct_links",
-        "hidden_functions",
-        "node_batches",
-        "epochs",
-        "batch_size",
-        "segment_rate",
-    )
-    given = {name: getattr(algorithm, name) for name in (*names, "weight_decay", "group_shrinkage")}
-    settings: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in given.items()
-        if value is not None
-    }
-    recipe = replace(recipe, **(_STYLES[style] | settings))
-    if algorithm.step_rule != "scaled":  # both are part of Adam's step
-        recipe = replace(recipe, bend_rate=0.0, whitening=0.0)
-    if not recipe.segment_rate:  # straight links were asked for
-        recipe = replace(recipe, bend_rate=0.0)
-    if effort == "fast" and "batch_size" not in settings:  # smaller batches cost too much
-        recipe = replace(recipe, batch_size=max(recipe.batch_size, _BATCH_SIZE // 2))
-    if not algorithm.epochs and not algorithm.patience:
-        patience = math.ceil(_PATIENCE * recipe.epochs)
-        algorithm = algorithm.model_copy(update={"patience": patience})
-    recipe = replace(
-        recipe,
-        algorithm=algorithm,
-        batch_size=rows if algorithm.batch_size == "full" else min(rows, recipe.batch_size),
-    )
-    if nodes := algorithm.hidden_nodes:
+    examples = problem.examples(columns)
+    recipes = [make_recipe(entry, problem, examples.encoder, algorithm) for entry in entries]
+    if len(columns) < FEWEST_SCREENED:
+        return recipes
+    if len(screen_columns(examples, problem.folds[0].training)) > len(columns) / 2:
+        return recipes
+    return [replace(recipe, screening=True) for recipe in recipes[:_SCREENED]] + recipes
+
+
+def _folds_with(problem: Problem, rows: int) -> int:
+    """How many of the first folds hold out this many rows."""
+    held_out = np.cumsum([len(fold.held_out) for fold in problem.folds])
+    return min(len(held_out), int(np.searchsorted(held_out, rows)) + 1)
+
+
+def _for_each_fold(recipe: Recipe, problem: Problem) -> list[Recipe]:
+    members = len(problem.folds)
+    if nodes := recipe.algorithm.hidden_nodes:
         return [replace(recipe, node_batches=((nodes + i) // members,)) for i in range(members)]
     return [recipe] * members
-
-
-def _epochs(rows: int, effort: Effort) -> int:
-    """A small table needs many passes to make enough steps; a huge one needs few."""
-    seen = max(60_000, min(36 * rows, 2_000 * rows**0.55), 3 * rows)
-    return max(1, round({"fast": 1, "balanced": 1.5, "best": 3}[effort] * seen / max(rows, 128)))

@@ -6,11 +6,28 @@ import numpy as np
 
 from keynodes.encoding.encoder import Inputs
 from keynodes.network.network import Network
+from keynodes.training.committee import Committee
 from keynodes.training.examples import Examples
+from keynodes.training.problem import Problem
+from keynodes.training.run import Run
 
 _MOST_ROWS, _JUDGING_ROWS = 4_000, 600
 _BATCH = 32  # nodes chosen at a time
 _MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
+# What dropping nodes may add to the mean row error, as a share of it.
+_MAIN_LOSS, _OTHER_LOSS = 0.003, 0.02
+
+
+def serve(committee: Committee, problem: Problem, run: Run, is_main: bool) -> Network:
+    """The committee as one network. A main variant keeps more of its nodes."""
+    run.check()
+    network, held_out = committee.network(), committee.held_out
+    algorithm = committee.members[0].spec.recipe.algorithm
+    if algorithm.hidden_nodes or not algorithm.select_nodes:
+        return network
+    error = float(problem.targets.row_errors(held_out.raw, held_out.rows).mean())
+    allowed = error * (_MAIN_LOSS if is_main else _OTHER_LOSS)
+    return select_nodes(network, problem.examples(committee.columns), allowed, run.random())
 
 
 def select_nodes(

@@ -1,6 +1,7 @@
 """An algorithm with nothing left open: what one member of the committee is trained by."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from keynodes.options.algorithm import Algorithm, TransferFunction
 
@@ -33,3 +34,8 @@ class Recipe:
     def is_linear(self) -> bool:
         """Whether the hidden nodes stay silent, so that the direct links answer alone."""
         return self.outgoing_rate == 0
+
+
+def narrowed(recipe: Recipe, width: float) -> Recipe:
+    """For this share of the inputs, among which there is less left to weed out."""
+    return replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(width))

@@ -1,88 +1,126 @@
-"""Small, quick networks of each style compete for the places on the committee."""
+"""Cross-validates recipes on a table's folds, and selects an ensemble of them."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from keynodes.arrays import Floats
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.network.network import Network
+from keynodes.training.committee import HeldOut, Member, MemberSpec
+from keynodes.training.ensemble_selection import cross_fitted_ensemble, select_ensemble
 from keynodes.training.folds import Fold
-from keynodes.training.growth import grow
+from keynodes.training.growth import grow_from, linear_network
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
-from keynodes.training.warm_start import shortened
 
-_ENOUGH_SCORED = 1_000  # held-out rows: a smaller table is tried on several folds
-_EPOCHS = 0.6  # of a member's
-_MOST_ROWS = 20_000  # to train on
-_LUCK = 14  # rows' worth of error that is saved by stopping, and by picking, on the same rows
-_NO_TREND_PRICE = 1.05  # without direct links nothing extrapolates
-_MOST_TIME = 0.25  # of a time limit
-_WELL_FITTED = 0.25
-_CLOSE = 1.2  # times the least squared error
+_OPTIMISM = 14  # rows' worth of error that hidden nodes save by stopping on the rows that score
 _TRIAL = 99  # names the streams of random numbers
 
 
+class _Fit(NamedTuple):
+    member: Member
+    best_epoch: int
+
+
 class Trials:
-    def __init__(self, problem: Problem, run: Run) -> None:
-        self._run, self._examples = run, problem.examples(problem.encoder.columns)
-        folds = problem.folds[: -(-_ENOUGH_SCORED // len(problem.folds[0].held_out))]
-        self._folds = [Fold(fold.training[:_MOST_ROWS], fold.stopping) for fold in folds]
-        # A long table's few passes would teach little on a part of its rows.
-        self._epochs = _EPOCHS * math.sqrt(max(1, len(folds[0].training) / _MOST_ROWS))
-        self._rows = np.concatenate([fold.held_out for fold in self._folds])
-        self._y = problem.y[self._rows]
-        self._rivals: list[Recipe] = []
-        self._raw = np.zeros((0, *self._y.shape), np.float32)
+    """Recipes are known by their place in `recipes`, and each is fitted on the first folds."""
 
-    def enter(self, rivals: Sequence[Recipe], nodes: int) -> None:
-        """Try each rival with one batch of this many nodes, unless the time limit is too near."""
-        run, examples, parts = self._run, self._examples, len(self._folds)
+    def __init__(
+        self, problem: Problem, columns: Collection[str], recipes: Sequence[Recipe], run: Run
+    ) -> None:
+        self._problem, self._examples, self._run = problem, problem.examples(columns), run
+        self.recipes, self.is_cut_short = recipes, False
+        self._fits: list[list[_Fit]] = [[] for _ in recipes]
+        self._linear: dict[int, Network] = {}
 
-        def trial(index: int) -> Floats | None:
-            if run.time_used > _MOST_TIME:
+    def fit(
+        self, folds: dict[int, int], deadline: float, progress: tuple[float, float] | None
+    ) -> None:
+        """Bring each recipe up to its number of folds.
+
+        After the `deadline`, a share of the time limit, only the first recipe goes on.
+        """
+        run, fits, leader = self._run, self._fits, next(iter(folds))
+        jobs = [(one, fold) for one in folds for fold in range(len(fits[one]), folds[one])]
+
+        def work(index: int) -> _Fit | None:
+            one, fold = jobs[index]
+            is_first = (one, fold) == (0, 0)
+            if not is_first and run.time_used > (1 if one == leader else deadline):
                 return None
-            small = replace(shortened(rivals[index // parts], self._epochs), node_batches=(nodes,))
-            fold, random = self._folds[index % parts], run.random(_TRIAL, index % parts)
-            network = grow(examples, fold, small, random, Log(run))
-            return network.forward(examples.inputs.take(fold.held_out))
+            stage = "full" if is_first and progress else None
+            fit = self._fit(one, fold, Log(run, stage, progress_of(index, len(jobs), progress)))
+            return fit if is_first or not run.is_out_of_time else None
 
-        answers = [raw for raw in run.map(trial, range(len(rivals) * parts)) if raw is not None]
-        if len(answers) == len(rivals) * parts:
-            self._rivals += rivals
-            self._raw = np.vstack([self._raw, np.vstack(answers).reshape(-1, *self._y.shape)])
+        for (one, fold), fit in zip(jobs, run.map(work, range(len(jobs))), strict=True):
+            if fit and len(fits[one]) == fold:
+                fits[one].append(fit)
+        self.is_cut_short |= any(len(fits[one]) < count for one, count in folds.items())
 
-    def pick(self, places: int) -> list[Recipe]:
-        """The best rival, then each time the one that most improves the average of those before."""
-        raw = self._raw
-        prices = np.array([self._price(rival) for rival in self._rivals])
-        picks: list[int] = []
-        for place in range(places if self._rivals else 0):
-            averages = (raw[picks].sum(axis=0) + raw) / np.float32(place + 1)
-            errors = self._errors(averages)
-            picks.append(int((errors * (prices[picks].sum() + prices)).argmin()))
-        return [self._rivals[pick] for pick in picks]
+    def members(self, one: int) -> list[Member]:
+        return [fit.member for fit in self._fits[one]]
 
-    def comes_close(self, rival: Recipe) -> bool:
-        errors = self._errors(self._raw)
-        return rival in self._rivals and errors[self._rivals.index(rival)] < _CLOSE * errors.min()
+    def for_all_rows(self, one: int) -> Recipe:
+        """With no rows left to stop by, it stops where the folds did best on average."""
+        epoch = round(float(np.mean([fit.best_epoch for fit in self._fits[one]])))
+        return replace(self.recipes[one], stop_epoch=max(1, epoch))
 
-    def fits_classes_well(self) -> bool:
-        """Whether a rival leaves little of the classes' variance, so most rows are soon learned."""
-        targets, y = self._examples.targets, self._y
-        left = self._errors(self._raw).min(initial=np.inf)
-        whole = y.var(axis=0).sum() / min(targets.size, 2)
-        return targets.loss.link == "logit" and bool(left < _WELL_FITTED * whole)
+    def compare(self, among: Collection[int], folds: int) -> "Comparison":
+        """Of those that got as many folds, or as many as time allowed any."""
+        folds = min(folds, max(len(self._fits[one]) for one in among))
+        members = {one: self.members(one)[:folds] for one in among if len(self._fits[one]) >= folds}
+        return Comparison(self._problem, members)
 
-    def _errors(self, raw: Floats) -> Floats:
-        """The mean squared error of each of several sets of answers."""
-        errors: Floats = self._examples.targets.row_errors(raw, self._rows).mean(axis=1)
-        return errors
+    def _fit(self, one: int, number: int, log: Log) -> _Fit:
+        recipe, fold, examples = self.recipes[one], self._problem.folds[number], self._examples
+        if recipe.direct_links and not recipe.screening and number not in self._linear:
+            self._linear[number] = linear_network(examples, fold)
+        random = self._run.random(_TRIAL, len(examples.encoder.columns), one, number)
+        network, epoch = grow_from(self._linear.get(number), examples, fold, recipe, random, log)
+        return _Fit(Member.scored(network, MemberSpec(number, recipe, fold), examples), epoch)
 
-    def _price(self, rival: Recipe) -> float:
-        """A factor on the squared error, for what the held-out rows cannot show."""
-        has_trend = self._examples.targets.classes or rival.direct_links
-        luck = 1 if rival.is_linear else math.exp(_LUCK / len(self._y))
-        return luck * (1 if has_trend else _NO_TREND_PRICE)
+
+class Comparison:
+    """Several recipes' calibrated predictions for the same held-out rows."""
+
+    def __init__(self, problem: Problem, members: dict[int, list[Member]]) -> None:
+        self._problem, self._members, self._ids = problem, members, np.array(list(members))
+        self._folds: list[Fold] = [member.spec.fold for member in members[self._ids[0]]]
+        self._rows: Indices = np.concatenate([fold.held_out for fold in self._folds])
+        raw = {one: np.vstack([m.held_out_raw for m in own]) for one, own in members.items()}
+        self.scales = {one: problem.targets.calibrate(raw[one], self._rows)[0] for one in raw}
+        self._raw: Floats = np.array([raw[one] * np.float32(self.scales[one]) for one in raw])
+
+    def pick(self, picks: int, among: Collection[int] = ()) -> list[int]:
+        """`among` narrows the choice, unless none of them is here."""
+        allowed = np.isin(self._ids, list(among))
+        allowed |= not allowed.any()
+        raw, targets = self._raw[allowed], self._problem.targets
+        chosen = select_ensemble(raw, self._rows, targets, picks, self._penalties[allowed])
+        return list(self._ids[allowed][chosen].tolist())
+
+    def held_out(self, picks: int) -> HeldOut:
+        """What `pick` is worth. No row is scored by picks that it helped to make."""
+        problem = self._problem
+        raw = cross_fitted_ensemble(self._raw, self._rows, problem.targets, picks, self._penalties)
+        ends = np.cumsum([len(fold.held_out) for fold in self._folds])
+        return HeldOut.calibrated(problem, self._folds, np.split(raw, ends[:-1]))
+
+    @cached_property
+    def _penalties(self) -> Doubles:
+        stops = [not own[0].spec.recipe.is_linear for own in self._members.values()]
+        return np.asarray(np.exp(np.array(stops) * _OPTIMISM / len(self._rows)))
+
+
+def progress_of(
+    index: int, count: int, whole: tuple[float, float] | None
+) -> tuple[float, float] | None:
+    """One of several equal stretches of progress, which so never runs backwards."""
+    if whole is None:
+        return None
+    step = (whole[1] - whole[0]) / count
+    return whole[0] + step * index, whole[0] + step * (index + 1)

@@ -1,6 +1,5 @@
 """Goes on from a network that already exists, on fewer inputs or on other rows."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +11,12 @@ from keynodes.training.direct_links import add_direct_links
 from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
 from keynodes.training.growth import grow
-from keynodes.training.recipe import Recipe
+from keynodes.training.recipe import Recipe, narrowed
 from keynodes.training.run import Log
+from keynodes.training.screening import FEWEST_SCREENED
 from keynodes.training.trainer import train_nodes
+
+__all__ = ["BRIEF", "WARM", "narrowed", "retrain", "shortened", "successor"]
 
 WARM, BRIEF = 0.25, 0.1  # shares of the epochs of a fit from nothing
 _FEW_HELD_OUT = 250  # rows
@@ -39,11 +41,14 @@ def successor(
     is_fresh = (
         not recipe.algorithm.warm_start
         or recipe.is_linear
+        or recipe.stop_epoch is not None
         or len(member.columns) > MOST_PIECEWISE
         or (len(fold.held_out) < _FEW_HELD_OUT and not is_brief)
     )
     if recipe.algorithm.warm_start:
         recipe = narrowed(recipe, width)
+    if len(examples.encoder.columns) < FEWEST_SCREENED:
+        recipe = replace(recipe, screening=False)
     if is_fresh:
         return Member.scored(grow(examples, fold, recipe, random, log), spec, examples)
     start = member.network.take_columns(examples.encoder.columns)
@@ -51,11 +56,6 @@ def successor(
         start, examples, fold, shortened(recipe, BRIEF if is_brief else WARM), random, log
     )
     return Member.scored(network, spec, examples)
-
-
-def narrowed(recipe: Recipe, width: float) -> Recipe:
-    """For this share of the inputs, among which there is less left to weed out."""
-    return replace(recipe, group_shrinkage=recipe.group_shrinkage * math.sqrt(width))
 
 
 def shortened(recipe: Recipe, share: float) -> Recipe:
