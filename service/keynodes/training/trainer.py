@@ -37,6 +37,7 @@ class Trained(NamedTuple):
     network: Network
     errors_before: Floats  # of each stopping row
     errors: Floats
+    epoch: int  # that the weights are from
 
 
 class _Best(NamedTuple):
@@ -44,6 +45,7 @@ class _Best(NamedTuple):
     learned: Floats
     errors: Floats
     error: float
+    epoch: int = 0
 
 
 def train_nodes(
@@ -104,9 +106,9 @@ class _Fit:
         before, patience = self._best.errors, self._algorithm.patience or math.inf
         if not self._checks:
             self._record()
-        is_over = False
+        is_over, last = False, self._recipe.stop_epoch or self._recipe.epochs
         while not is_over:
-            epochs = min(self._stride(), self._recipe.epochs - self._epoch)
+            epochs = min(self._stride(), last - self._epoch)
             self._learn(epochs)
             if self._has_diverged():
                 self._recover()
@@ -115,7 +117,7 @@ class _Fit:
             self._epoch += epochs
             self._validate()
             is_over = self._log.run.is_out_of_time or self._epoch >= min(
-                self._recipe.epochs, self._last_gain + patience
+                last, self._last_gain + patience
             )
             if self._algorithm.prunes and self._epoch >= self._next_pruning and not is_over:
                 self._next_pruning = self._epoch * _PRUNING_SPACING
@@ -128,7 +130,8 @@ class _Fit:
         if self._algorithm.prunes:
             self._prune_best()
         self._curve.report_rollbacks()
-        return Trained(self._best.learner.network(self._best.learned), before, self._best.errors)
+        best = self._best
+        return Trained(best.learner.network(best.learned), before, best.errors, best.epoch)
 
     def _stride(self) -> int:
         """Epochs to the next check. With no set number, the curve is fine throughout."""
@@ -175,10 +178,12 @@ class _Fit:
         errors = learner.errors[stopping]
         error = self._error = float(errors.mean())
         is_smaller = learner.hidden_nodes < best.learner.hidden_nodes
-        if error < best.error or (is_smaller and error <= self._lowest * (1 + 2 * TOLERANCE)):
-            self._best = _Best(learner, self._rule.state.candidate.copy(), errors, error)
+        is_better = error < best.error or self._recipe.stop_epoch is not None
+        if is_better or (is_smaller and error <= self._lowest * (1 + 2 * TOLERANCE)):
+            weights = self._rule.state.candidate.copy()
+            self._best = _Best(learner, weights, errors, error, self._epoch)
             self._lowest = min(self._lowest, error)
-        if error < self._to_beat:
+        if error < self._to_beat or self._recipe.stop_epoch:
             self._last_gain, self._to_beat = self._epoch, error * (1 - _LEAST_GAIN)
 
     def _prune(self) -> None:
