@@ -181,11 +181,11 @@ def test_a_transplanted_network_answers_as_before(classes, before, after):
     previous, job = fit(first, algorithm=algorithm), {"segments": after, "soft_clip": False}
     found = rehearsed(previous, second, [first])
     problem = found.build_problem(options(algorithm=job).algorithm, 1, np.random.default_rng(0))
-    network = transplant(previous, "full", found.plan, problem.encoder, problem.targets)
+    network = transplant(previous, "full", found.plan, problem.encoder, problem.targets.loss)
     asked = read_cells(take(first, ~np.isnan(first["skewed"])))
     reader = Reader([column.rule for column in found.plan.inputs])
     sums = network.forward(problem.encoder.encode(reader.read(asked, problem.encoder.columns)[0]))
-    answers, wanted = problem.targets.decode(sums), previous.predict(asked)
+    answers, wanted = problem.targets.loss.decode(sums), previous.predict(asked)
     if classes:
         answers = answers[:, 1:] / answers[:, 1:].sum(axis=1, keepdims=True)
     wanted = wanted.probabilities if classes else wanted.predictions[:, None]

@@ -127,3 +127,49 @@ def test_a_tick_box_is_an_input(mark):
 def test_a_tick_box_as_the_target_says_what_to_do():
     with pytest.raises(InputError, match="blank"):
         planned({"a": X, "y": ["x", None] * 50})
+
+
+def doses(seed, is_shuffled):
+    random = np.random.default_rng(seed)
+    dose = (random.permutation(60) if is_shuffled else np.arange(60)) + 1
+    return {"dose": dose, "a": random.normal(size=60), "y": 3 * dose + random.normal(size=60)}
+
+
+@pytest.mark.parametrize("is_shuffled", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_dose_from_one_to_n_is_an_input(seed, is_shuffled):
+    table = doses(seed, is_shuffled)
+    found = planned(table)
+    assert names(found.inputs) == ["dose", "a"] and "taken as a quantity" in found.warnings[0]
+    assert names(planned(table | {"y": (table["dose"] - 30) ** 2 + table["a"]}).inputs)[0] == "dose"
+
+
+@pytest.mark.parametrize("sorted_by", [None, "a", "y"])
+@pytest.mark.parametrize("is_class", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_number_is_no_input_however_the_rows_are_sorted(sorted_by, is_class, seed):
+    a, noise = np.random.default_rng(seed).normal(size=(2, 200))
+    table = {"a": a, "y": a + noise > 0 if is_class else a + noise}
+    table = take(table, np.argsort(table[sorted_by])) if sorted_by else table
+    assert names(planned({"Lfd": np.arange(1, 201)} | table).inputs) == ["a"]
+
+
+def test_numeric_makes_a_quantity_of_any_column_of_figures():
+    table = TABLE | {"id": np.arange(1, 101), "code": ["01", "02", "10", "20"] * 25}
+    found = planned(table, numeric=["ID", "code"])
+    assert [one.values.max() for one in found.inputs[-2:]] == [100, 20]
+    assert planned(table | {"y": [0, 1] * 50}, numeric=["y"]).task == "regression"
+    with pytest.raises(InputError, match="holds no numbers"):
+        planned(numeric=["word"])
+    with pytest.raises(InputError, match="both `numeric` and `categorical`"):
+        planned(numeric=["a"], categorical=["a"])
+
+
+def test_continuing_inherits_numeric():
+    def table(codes):
+        return {"code": [f"{code:03}" for code in codes], "y": 2.0 * codes + X}
+
+    first, second = table(np.arange(100) % 20), table(np.arange(100) % 20 + 20)
+    model = fit(second, previous=fit(first, numeric=["code"]), earlier=[first])
+    assert model.description.inputs[0].type == "number"
+    assert model.predict({"code": [30.5]}).predictions == pytest.approx([61.5], abs=0.5)
