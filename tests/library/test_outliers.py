@@ -49,7 +49,9 @@ def test_a_mistyped_year_is_blank():
 def test_a_slip_in_a_skewed_target_is_told_by_the_inputs():
     rows = people(600)
     rows["y"] = np.exp((rows["y"] - 100) / 6)
-    assert blanks(inspected(with_cell(rows, "y", 1_000 * rows["y"][100]))) == ["Row 101, column 'y'"]
+    assert blanks(inspected(with_cell(rows, "y", 1_000 * rows["y"][100]))) == [
+        "Row 101, column 'y'"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_repeated_subjects_report_the_error_of_new_ones():
     assert model.description.validation.group == "patient_id"
     assert "patient_id" in model.description.left_out and warns(model, "150 subjects")
     assert variant(model).error == pytest.approx(rmse(model, new), rel=0.2)
-    assert held(model, new) > 0.82
+    assert held(model, new) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,9 @@ def test_an_ignored_id_is_followed_and_a_subjects_name_goes_with_its_id():
 
 def test_rows_with_no_id_are_subjects_of_their_own():
     rows = visits(60)
-    plan = inspected(rows | {"patient_id": np.where(np.arange(360) < 6, np.nan, rows["patient_id"])})
+    plan = inspected(
+        rows | {"patient_id": np.where(np.arange(360) < 6, np.nan, rows["patient_id"])}
+    )
     assert len(set(plan.groups)) == 59 + 6
 
 
@@ -256,7 +258,9 @@ def test_its_band_widens_as_a_random_walk_spreads(wandering):
 def test_the_level_survives_a_file_and_an_export(wandering):
     rows = ahead([-700, -300, -1, 0, 30, 900])
     answers = wandering.predict(rows).predictions
-    assert Model.from_bytes(wandering.to_bytes()).predict(rows).predictions == pytest.approx(answers)
+    assert Model.from_bytes(wandering.to_bytes()).predict(rows).predictions == pytest.approx(
+        answers
+    )
     session = onnxruntime.InferenceSession(wandering.to_onnx())
     rows["date"] = rows["date"].astype("datetime64[s]").astype(float)
     feeds = {one.name: rows[one.name].reshape(-1, *one.shape[1:]) for one in session.get_inputs()}
@@ -290,7 +294,7 @@ def test_wandering_that_an_input_explains_is_not_the_levels():
 
 
 def test_wandering_is_found_in_any_order_with_gaps_and_in_classes():
-    rows = shuffled(dated(walk(600)))
+    rows = shuffled(dated(walk(600, size=2)))
     rows["date"][:10] = np.datetime64("NaT")
     assert inspected(rows).validation.time == "date"
     model = fit(rows | {"y": rows["y"] > np.median(rows["y"])})

@@ -151,7 +151,9 @@ def rehearse(
     if is_check:
         plan = plan_table(whole, terms.options, limits)
     else:
-        plan = plan_as_it_is(whole, terms.options, limits, terms.inherited)
+        plan = plan_as_it_is(
+            whole, terms.options, limits, terms.inherited, whole.rows - stored - len(new)
+        )
     if terms.inherited:
         plan = replace(plan, is_validation_inferred=previous.description.validation_inferred)
     plan = replace(plan, left_out=plan.left_out | terms.left_out, warnings=warnings + plan.warnings)

@@ -50,6 +50,11 @@ def find_originals(inputs: Sequence[Column], targets: Sequence[Column]) -> Indic
     return originals
 
 
+def rows_of(columns: Sequence[Column], rows: Indices) -> list[Column]:
+    """`rows` rise, so that all of them need no copying."""
+    return [one if len(rows) == len(one.values) else one.take(rows) for one in columns]
+
+
 def could_number_rows(column: Column) -> bool:
     """Whether it holds distinct whole numbers with few gaps, which a copy may have been given."""
     values = column.values

@@ -20,7 +20,7 @@ def is_quantity(counter: Column, inputs: Sequence[Column], targets: Sequence[Col
     if len(order) < 10 or any(_is_sorted(one, one.values[order], is_in_order) for one in targets):
         return False
     curve = standardised(counter.values)[:, None] ** np.arange(4)
-    left = residuals(inputs, target_matrix(targets), curve)
+    left = residuals(inputs, target_matrix(targets))
     unexplained = left - curve @ np.linalg.lstsq(curve, left)[0]
     share = 1 - ((unexplained.var(axis=0) + 1e-300) / (left.var(axis=0) + 1e-300)).min()
     is_clear = -(len(order) - 5) * np.log(1 - share + 1e-12) > _CLEAR

@@ -8,7 +8,7 @@ import numpy as np
 from keynodes.arrays import Indices
 from keynodes.limits import Limits
 from keynodes.options import TrainingOptions, ValidationOptions
-from keynodes.planning.copies import find_originals
+from keynodes.planning.copies import find_originals, rows_of
 from keynodes.planning.inputs import with_numeric
 from keynodes.planning.outliers import find_outliers
 from keynodes.planning.plan import Plan
@@ -39,11 +39,13 @@ def plan_as_it_is(
     options: TrainingOptions,
     limits: Limits,
     inherited: ValidationOptions | None = None,
+    synthetic: int = 0,
 ) -> Plan:
-    """The plan, with validation settled and every cell taken at its word."""
+    """The plan with validation settled. The last `synthetic` rows are evidence of nothing."""
     plan = plan_table(table, options, limits)
     table = table.take(rows_with_targets([table[column.name] for column in plan.targets], []))
-    originals = find_originals(plan.inputs, plan.targets)
+    real = np.arange(plan.rows - synthetic)
+    originals = find_originals(rows_of(plan.inputs, real), rows_of(plan.targets, real))
     return settle_validation(plan, table, options, originals, inherited)
 
 
@@ -59,8 +61,7 @@ def impossible_cells(
     splitting = options.validation.column
     inputs = [one for one in inputs if one.name != splitting and not named_like_id(one.name)]
     distinct = np.flatnonzero(originals == np.arange(len(originals)))
-    if len(distinct) < len(originals):
-        inputs, targets = ([one.take(distinct) for one in some] for some in (inputs, targets))
+    inputs, targets = rows_of(inputs, distinct), rows_of(targets, distinct)
     return {
         name: np.flatnonzero(np.isin(originals, distinct[rows]))
         for name, rows in find_outliers(inputs, targets).items()

@@ -1,6 +1,6 @@
 """Settles how the rows are split: as the job says, or as their dependence on each other asks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices
 from keynodes.errors import InputError
 from keynodes.options import TrainingOptions, ValidationOptions
-from keynodes.planning.copies import could_number_rows, earliest_times, find_originals, join_groups
+from keynodes.planning.copies import (
+    could_number_rows,
+    earliest_times,
+    find_originals,
+    join_groups,
+    rows_of,
+)
 from keynodes.planning.inputs import GROUPS_ROWS, LEFT_OUT, UNUSABLE
 from keynodes.planning.plan import Plan
 from keynodes.planning.subjects import find_subjects, group_numbers, is_same_grouping
@@ -47,7 +53,8 @@ def settle_validation(
     originals: Indices,
     inherited: ValidationOptions | None = None,
 ) -> Plan:
-    """`table` has the plan's rows, and `originals` the row that each is a copy of."""
+    """`table` has the plan's rows. `originals` has the row that each real one is a copy of."""
+    real, originals = len(originals), np.append(originals, np.arange(len(originals), plan.rows))
     asked = inherited or options.validation
     if asked.column is not None and not np.ptp(_times(table[asked.column])) > 0:
         asked = options.validation  # the inherited column cannot split these rows
@@ -63,22 +70,20 @@ def settle_validation(
         clock = table[asked.time]
         plan = _by_time(plan, clock, find_levels(clock, plan.inputs, plan.targets, originals))
     else:
-        width, plan = len(plan.inputs), _infer(plan, table, originals, insisted)
+        width, plan = len(plan.inputs), _infer(plan, table, originals, real, insisted)
         if len(plan.inputs) < width:  # a subject may have been entered twice
             originals = find_originals(plan.inputs, plan.targets)
     return _keep_copies_together(plan, originals)
 
 
-def _infer(plan: Plan, table: Table, originals: Indices, insisted: Collection[str]) -> Plan:
+def _infer(
+    plan: Plan, table: Table, originals: Indices, real: int, insisted: Collection[str]
+) -> Plan:
     unused = (LEFT_OUT, UNUSABLE["identifier"])
     columns = [*plan.inputs, *(table[name] for name, why in plan.left_out.items() if why in unused)]
-    distinct = np.flatnonzero(originals == np.arange(plan.rows))
-
-    def once(some: Sequence[Column]) -> list[Column]:
-        return [one if len(distinct) == plan.rows else one.take(distinct) for one in some]
-
+    distinct = np.flatnonzero(originals[:real] == np.arange(real))
     free = [column for column in columns if column.name not in insisted]
-    found = find_subjects(once(free), once(plan.inputs), once(plan.targets))
+    found = find_subjects(*(rows_of(some, distinct) for some in (free, plan.inputs, plan.targets)))
     ids = table[found.name] if found else None
     if ids:
         names = {one.name for one in free if is_same_grouping(one, ids)}
@@ -88,9 +93,11 @@ def _infer(plan: Plan, table: Table, originals: Indices, insisted: Collection[st
 
     notes = []
     for clock in [column for column in columns if could_be_clock(column)][:_MOST_CLOCKS]:
-        judged = _one_row_each(ids, clock) if ids else None
-        if judged is not None and not find_levels(clock, plan.inputs, plan.targets, judged):
-            continue
+        judged = _independent_rows(distinct, ids, clock)
+        if len(judged) < len(distinct) + plan.rows - real:
+            inputs, targets = rows_of(plan.inputs, judged), rows_of(plan.targets, judged)
+            if not find_levels(clock.take(judged), inputs, targets, np.arange(len(judged))):
+                continue
         if levels := find_levels(clock, plan.inputs, plan.targets, originals):
             plan = _by_time(plan, clock, levels)
             notes.append(
@@ -111,12 +118,14 @@ def _infer(plan: Plan, table: Table, originals: Indices, insisted: Collection[st
     return replace(plan, warnings=plan.warnings + notes, is_validation_inferred=True)
 
 
-def _one_row_each(ids: Column, clock: Column) -> Indices | None:
-    """Each row's subject's first, if subjects come and go: their differences are no wandering."""
-    _, firsts, subject_of = np.unique(group_numbers(ids), return_index=True, return_inverse=True)
-    times = _times(clock)
+def _independent_rows(rows: Indices, ids: Column | None, clock: Column) -> Indices:
+    """One of each subject, if subjects come and go: their differences are no wandering."""
+    if ids is None:
+        return rows
+    subjects, times = group_numbers(ids)[rows], _times(clock)[rows]
+    _, firsts, subject_of = np.unique(subjects, return_index=True, return_inverse=True)
     is_brief = np.abs(times - times[firsts][subject_of]).mean() < _BRIEF * np.ptp(times) / 2
-    return firsts[subject_of] if is_brief else None
+    return rows[np.sort(firsts)] if is_brief else rows
 
 
 def _by_group(plan: Plan, ids: Column) -> Plan:

@@ -35,7 +35,7 @@ class _Evidence(NamedTuple):
 
 # Falls in deviance that it takes to believe in each.
 _WANDERS, _FALLS_BACK = 9, 14
-_SMOOTH_SEASON, _SHARP_SEASON = _Evidence(10, 30), _Evidence(35, 110)
+_SMOOTH_SEASON, _SHARP_SEASON = _Evidence(10, 22), _Evidence(32, 68)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,11 @@ class _Calendar:
             angles = 2 * np.pi * phase[:, None] * [1, 2]
             waves = np.hstack([np.sin(angles), np.cos(angles)])
             bends = _hats(phase * _SEASON_KNOTS, _SEASON_KNOTS)
-            self._seasons = [(waves, _SMOOTH_SEASON), (bends, _SHARP_SEASON)]
+            doubt = self.span / (self.span - year)  # a season shows only where it is repeated
+            self._seasons = [
+                (basis, _Evidence(*(doubt * one for one in needed)))
+                for basis, needed in ((waves, _SMOOTH_SEASON), (bends, _SHARP_SEASON))
+            ]
             self.basis = np.hstack([self.line, bends])
 
     def wanders(self, values: Doubles) -> bool:
