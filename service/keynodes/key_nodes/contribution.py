@@ -6,7 +6,6 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.encoding.encoder import Encoder
-from keynodes.kernels.forward import FIRST_LINK
 from keynodes.key_nodes.influence import Influence
 from keynodes.network.network import Network
 
@@ -54,8 +53,6 @@ def shares(amounts: Doubles | Floats | Indices) -> Doubles:
 
 def _spreads(encoder: Encoder, weights: Floats) -> Doubles:
     """`[features, nodes]`: each link's deviation over the training rows. Links are centred."""
-    squares = encoder.spans.masses[FIRST_LINK:, None] * weights[FIRST_LINK:] ** 2
-    spreads: Doubles = np.sqrt(
-        np.add.reduceat(squares, encoder.bounds[:-1] - FIRST_LINK), dtype=float
-    )
+    squares = encoder.spans.masses[:, None] * weights**2
+    spreads: Doubles = np.sqrt(np.add.reduceat(squares, encoder.bounds[:-1]), dtype=float)
     return spreads
