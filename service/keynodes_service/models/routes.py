@@ -103,6 +103,7 @@ def get_key_nodes(
     columns = {
         field: [getattr(one, field) for one in report.inputs] for field in InputReport.model_fields
     }
+    columns["substitutes"] = ["; ".join(one.substitutes) for one in report.inputs]
     return Response(write_csv(columns), headers=attachment(ref, "-key-nodes.csv"), media_type=CSV)
 
 
