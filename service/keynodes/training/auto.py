@@ -19,7 +19,7 @@ from keynodes.training.run import Log, Run
 from keynodes.training.screening import FEWEST_SCREENED
 from keynodes.training.styles import committee_size as committee_size
 from keynodes.training.styles import compose_committee as compose_committee
-from keynodes.training.trials import Trials, progress_of
+from keynodes.training.trials import Trials, folds_with, progress_of
 from keynodes.training.warm_start import successor
 
 
@@ -84,10 +84,10 @@ def train_committee(
             for rival, entry in zip(rivals, entries, strict=True)
         ]
         trials, everyone = Trials(problem, problem.encoder.columns, small, run), range(len(small))
-        folds = min(PARTS, _folds_with(problem, BUDGETS[effort].racing_rows))
+        folds = min(PARTS, folds_with(problem, BUDGETS[effort].racing_rows))
         trials.fit(dict.fromkeys(everyone, folds), _RACE * progress_end, None)
         recipe = rivals[trials.compare(everyone, folds).pick(1)[0]]
-    return _fixed_committee(problem, _for_each_fold(recipe, problem), run, (0, progress_end))
+    return fit_committee(problem, _for_each_fold(recipe, problem), run, progress_end)
 
 
 def refit_committee(
@@ -134,13 +134,13 @@ def _select(
     def stretch(start: float, end: float) -> tuple[float, float] | None:
         return (start * share, end * share) if share else None
 
-    folds = _folds_with(problem, budget.racing_rows)
+    folds = folds_with(problem, budget.racing_rows)
     trials.fit(dict.fromkeys(everyone, folds), _RACE * time, stretch(0, _RACE))
     race = trials.compare(everyone, folds)
     cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
 
     # Recipes are dropped only to save further folds: with all of them kept, the score stays honest.
-    more = _folds_with(problem, budget.scoring_rows)
+    more = folds_with(problem, budget.scoring_rows)
     finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else list(everyone)
     wanted = {cheap: len(problem.folds)} | {one: more for one in finalists if one != cheap}
     trials.fit(wanted, _TRIALS * time, stretch(_RACE, _TRIALS))
@@ -197,8 +197,8 @@ def _refit(
     return run.map(fit, range(len(recipes)))
 
 
-def _fixed_committee(
-    problem: Problem, recipes: Sequence[Recipe], run: Run, progress: tuple[float, float]
+def fit_committee(
+    problem: Problem, recipes: Sequence[Recipe], run: Run, progress_end: float
 ) -> Committee:
     """A member for each fold. Under validation by time, others that see the latest rows serve."""
     examples, count = problem.examples(problem.encoder.columns), len(problem.folds)
@@ -209,7 +209,9 @@ def _fixed_committee(
         if run.is_out_of_time and number % count:
             return None
         spec = MemberSpec(number, recipes[number % count], folds[number])
-        log = Log(run, None if number else "full", progress_of(number, len(folds), progress))
+        log = Log(
+            run, None if number else "full", progress_of(number, len(folds), (0, progress_end))
+        )
         network = grow(examples, spec.fold, spec.recipe, run.random(0, number), log)
         return Member.scored(network, spec, examples)
 
@@ -246,12 +248,6 @@ def _recipes(
     if len(screen_columns(examples, problem.folds[0].training)) > len(columns) / 2:
         return recipes
     return [replace(recipe, screening=True) for recipe in recipes[:_SCREENED]] + recipes
-
-
-def _folds_with(problem: Problem, rows: int) -> int:
-    """How many of the first folds hold out this many rows."""
-    held_out = np.cumsum([len(fold.held_out) for fold in problem.folds])
-    return min(len(held_out), int(np.searchsorted(held_out, rows)) + 1)
 
 
 def _for_each_fold(recipe: Recipe, problem: Problem) -> list[Recipe]:

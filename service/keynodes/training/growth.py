@@ -97,7 +97,7 @@ def grow_from(
     if recipe.algorithm.prunes and batch:  # the trainer compared nodes only within a batch
         raw = network.forward(examples.inputs.take(fold.stopping))
         network = prune(network, raw, examples, fold, recipe.algorithm, log)
-    return Grown(network, recipe.epochs)
+    return Grown(network, trained.epoch)
 
 
 def _part_of(log: Log, batch: int, batches: int) -> Log:

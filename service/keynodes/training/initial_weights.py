@@ -1,6 +1,7 @@
 """New hidden nodes, with weights that suit the data's range or plainly random ones."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,10 @@ def new_nodes(
 
     reach = np.array([_REACH[name] for name in TRANSFER_FUNCTIONS], np.float32)[functions]
     drawn = random.standard_normal((encoder.height, count), np.float32)
-    links = _straight_links(encoder, drawn * (reach * np.float32(len(encoder.features) ** -0.5)))
+    deviations = reach * np.float32(recipe.initial_scale * len(encoder.features) ** -0.5)
+    links = _straight_links(encoder, drawn * deviations, in_ranks=recipe.ranks)
+    if recipe.roughness:
+        _add_random_walks(encoder, links, recipe.roughness * deviations, random)
     links[BIAS] = 0
     # With no outgoing weights yet, adding the nodes changes no answer.
     nodes = replace(nodes, links=links, outgoing=np.zeros((outputs, count), np.float32))
@@ -50,11 +54,35 @@ def new_nodes(
     return nodes
 
 
-def _straight_links(encoder: Encoder, drawn: Floats) -> Floats:
+def _straight_links(encoder: Encoder, drawn: Floats, *, in_ranks: bool = False) -> Floats:
     """A piecewise link starts as the straight line of one drawn weight."""
-    bounds, piecewise, positions, _ = encoder.spans
+    bounds, piecewise, positions, masses = encoder.spans
+    if in_ranks:
+        positions = positions.copy()
+        for link in _curved_links(encoder):
+            ranks = np.cumsum(masses[link]) - masses[link] / 2
+            ranks -= masses[link] @ ranks
+            positions[link] = ranks / np.sqrt(masses[link] @ ranks**2 + 1e-6)
     knots = slice(FIRST_LINK, bounds[piecewise] if piecewise else FIRST_LINK)
     slopes = np.repeat(drawn[bounds[:piecewise]], np.diff(bounds[: piecewise + 1]), axis=0)
     drawn[knots] = positions[knots, None] * slopes
     drawn[BLANK] = 0
     return drawn
+
+
+def _add_random_walks(
+    encoder: Encoder, links: Floats, deviations: Floats, random: np.random.Generator
+) -> None:
+    """Each node then tells apart rows that lie close together, as a tree's leaves do."""
+    for link in _curved_links(encoder):
+        masses = encoder.spans.masses[link]
+        # A walk over a length of 6 has, once centred, a variance of 1.
+        steps = random.standard_normal(links[link].shape, np.float32) * np.sqrt(6 * masses)[:, None]
+        walks = np.cumsum(steps, axis=0)
+        links[link] += deviations * (walks - masses @ walks)
+
+
+def _curved_links(encoder: Encoder) -> list[slice]:
+    """The weight rows of each link that has more than one segment."""
+    bounds = encoder.spans.bounds[: encoder.spans.piecewise + 1].tolist()
+    return [slice(first, stop) for first, stop in pairwise(bounds) if stop - first > 2]

@@ -52,6 +52,9 @@ class Entry(Schema):
     dropout: float = 0.0
     swapping: float = 0.0
     fan_in: float = 1.0
+    initial_scale: float = 1.0
+    ranks: bool = False
+    roughness: float = 0.0
 
     @property
     def cost(self) -> float:
@@ -84,7 +87,7 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         learning_rate=algorithm.learning_rate if has_own_rate else entry.learning_rate,
         segment_rate=entry.segment_rate,
         weight_decay=entry.weight_decay,
-        group_shrinkage=entry.shrinkage * min(max(0.03, 0.003 * len(encoder.columns)), 0.3),
+        group_shrinkage=min(1.0, entry.shrinkage * _usual_shrinkage(len(encoder.columns))),
         direct_links=entry.direct_links or not classes,
         segment_decay=entry.segment_decay,
         bend_rate=entry.bend_rate * can_bend,
@@ -93,6 +96,9 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         dropout=entry.dropout * is_adam,
         swapping=entry.swapping * is_adam,
         fan_in=entry.fan_in,
+        initial_scale=entry.initial_scale,
+        ranks=entry.ranks and can_bend,
+        roughness=entry.roughness * can_bend,
         outgoing_rate=algorithm.outgoing_rate if entry.nodes else 0.0,
     )
     given: dict[str, Any] = {
@@ -104,6 +110,11 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         algorithm = algorithm.model_copy(update={"patience": math.ceil(_PATIENCE * recipe.epochs)})
     batch_size = rows if algorithm.batch_size == "full" else min(rows, recipe.batch_size)
     return replace(recipe, algorithm=algorithm, batch_size=batch_size)
+
+
+def _usual_shrinkage(columns: int) -> float:
+    """The more columns, the more of them are likely to be useless."""
+    return min(max(0.03, 0.003 * columns), 0.3)
 
 
 def _usual_epochs(rows: int) -> float:

@@ -26,6 +26,9 @@ class Recipe:
     swapping: float = 0.0  # the share of input values taken from another row in each step
     fan_in: float = 1.0  # the share of the input columns that each node is linked to
     outgoing_rate: float = 1.0  # as a share of the learning rate
+    initial_scale: float = 1.0  # a factor on the initial weights into the hidden layer
+    ranks: bool = False  # piecewise links start straight in the input's rank, not in its value
+    roughness: float = 0.0  # the size of a random walk along each new piecewise link
     screening: bool = False  # learn only from the columns that go with the target
     stop_epoch: int | None = None  # keep this epoch's weights, in place of the best validated ones
     name: str = ""  # in the portfolio

@@ -116,6 +116,12 @@ class Comparison:
         return np.asarray(np.exp(np.array(stops) * _OPTIMISM / len(self._rows)))
 
 
+def folds_with(problem: Problem, rows: int) -> int:
+    """How many of the first folds hold out this many rows."""
+    held_out = np.cumsum([len(fold.held_out) for fold in problem.folds])
+    return min(len(held_out), int(np.searchsorted(held_out, rows)) + 1)
+
+
 def progress_of(
     index: int, count: int, whole: tuple[float, float] | None
 ) -> tuple[float, float] | None:
