@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from itertools import compress
 from numbers import Integral
@@ -11,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keynodes.errors import InputError
+from keynodes.errors import InputError, TrainingError
 from keynodes.model.model import Model, Prediction
 from keynodes.options import TrainingOptions
 from keynodes.options.algorithm import Effort
+from keynodes.options.objective import LossName
 from keynodes.pipeline import train
 from keynodes.planning.table import FEWEST_ROWS
 from keynodes.tables import Cells, Column, Rule, Table, read_cells, read_table
@@ -59,14 +60,17 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Find the key nodes and train on them. Rows that share a group are validated together."""
         cells = self._cells(X, y, reset=True)
         validation.check_consistent_length(range(cells.rows), y, groups)
         if cells.rows < FEWEST_ROWS:
             raise InputError(f"Found {counted(cells.rows, 'sample')}; fitting needs {FEWEST_ROWS}.")
         features, targets = read_table(cells), self._targets(y)
-        beside = targets if groups is None else [*targets, ("group", _numbered(groups), None)]
+        roles = {} if groups is None else {"group": _numbered(groups)}
+        if sample_weight is not None:
+            roles["weight"] = _weights(sample_weight, cells.rows)
+        beside = [*targets, *((role, values, None) for role, values in roles.items())]
         names = unique_names([*features.names, *(name for name, _, _ in beside)], [])
         others = [
             _column(name, values, levels)
@@ -75,7 +79,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         options = self._options(
             features,
             targets=[column.name for column in others[: len(targets)]],
-            group=None if groups is None else others[-1].name,
+            roles={role: one.name for role, one in zip(roles, others[len(targets) :], strict=True)},
         )
         table = Table(cells.rows, (*features.columns, *others))
         self._adopt(train(table, options, threads=self._threads()), features.names)
@@ -92,6 +96,10 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             return super().transform(X.astype(object))
 
     def _targets(self, y: Any) -> list[_Target]:
+        raise NotImplementedError
+
+    def _objective(self, named: Callable[[Feature], str]) -> dict[str, Any]:
+        """The training options that only this kind of estimator has."""
         raise NotImplementedError
 
     def _cells(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Cells:
@@ -115,7 +123,9 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         named.categories = set(compress(named.names, declared))
         return named
 
-    def _options(self, features: Table, targets: list[str], group: str | None) -> TrainingOptions:
+    def _options(
+        self, features: Table, targets: list[str], roles: Mapping[str, str]
+    ) -> TrainingOptions:
         def named(feature: Feature) -> str:
             if isinstance(feature, str):
                 return features[feature].name
@@ -134,6 +144,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         ]
         if wordy:
             _warn([f"Left out as identifiers or free text: {listed(wordy)}."], stacklevel=4)
+        objective = self._objective(named)
         key_nodes = {
             "extract": True,
             "threshold": self.threshold,
@@ -145,13 +156,18 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return TrainingOptions.model_validate(
             {
                 "target": targets,
-                "task": "classification" if isinstance(self, ClassifierMixin) else "regression",
-                "inputs": [name for name in features.names if name not in wordy],
+                **objective,
+                "weight": roles.get("weight"),
+                "inputs": [
+                    name
+                    for name in features.names
+                    if name not in (*wordy, objective.get("exposure"))
+                ],
                 "categorical": categorical,
                 "effort": self.effort,
                 "seed": self._seed(),
                 "time_limit_seconds": self.time_limit_seconds,
-                "validation": {"group": group},
+                "validation": {"group": roles.get("group")},
                 "key_nodes": key_nodes,
                 "algorithm": dict(self.algorithm or {}),
             }
@@ -169,11 +185,12 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model, names: list[str]) -> None:
         size = self.n_features_to_select
-        variant = next(
-            variant
-            for variant in model.description.variants
-            if (variant.name == "key" if size is None else len(variant.inputs) == size)
-        )
+        variants, wanted = model.description.variants, "key" if size is None else f"top-{size}"
+        if not (variant := next((one for one in variants if one.name == wanted), None)):
+            raise TrainingError(
+                f"The time limit came before a set of {counted(size or 0, 'feature')} was found. "
+                "Raise `time_limit_seconds`."
+            )
         rates = {entry.name: entry.contribution for entry in model.report.inputs}
         self.model_ = model
         self.variant_ = variant.name
@@ -205,6 +222,48 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
     by name or position. The other parameters are the training options of the same names.
     """
 
+    def __init__(
+        self,
+        *,
+        effort: Effort = "balanced",
+        n_features_to_select: int | None = None,
+        tolerance: float = 0.01,
+        threshold: float = 0.9,
+        keep: Sequence[Feature] | None = None,
+        costs: Mapping[Feature, float] | None = None,
+        categorical: Sequence[Feature] | None = None,
+        algorithm: Mapping[str, Any] | None = None,
+        time_limit_seconds: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        loss: LossName = "auto",
+        quantile: float | None = None,
+        tweedie_power: float | None = None,
+        exposure: Feature | None = None,
+    ) -> None:
+        super().__init__(
+            effort=effort,
+            n_features_to_select=n_features_to_select,
+            tolerance=tolerance,
+            threshold=threshold,
+            keep=keep,
+            costs=costs,
+            categorical=categorical,
+            algorithm=algorithm,
+            time_limit_seconds=time_limit_seconds,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+        self.loss = loss
+        self.quantile = quantile
+        self.tweedie_power = tweedie_power
+        self.exposure = exposure
+
+    def _objective(self, named: Callable[[Feature], str]) -> dict[str, Any]:
+        exposure = None if self.exposure is None else named(self.exposure)
+        settings = {name: getattr(self, name) for name in ("loss", "quantile", "tweedie_power")}
+        return settings | {"task": "regression", "exposure": exposure}
+
     def predict(self, X: Any) -> NDArray[np.float64]:
         return np.asarray(self._predict(X).predictions).reshape(-1, *self._target_shape)
 
@@ -228,13 +287,54 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
     by name or position. The other parameters are the training options of the same names.
     """
 
+    def __init__(
+        self,
+        *,
+        effort: Effort = "balanced",
+        n_features_to_select: int | None = None,
+        tolerance: float = 0.01,
+        threshold: float = 0.9,
+        keep: Sequence[Feature] | None = None,
+        costs: Mapping[Feature, float] | None = None,
+        categorical: Sequence[Feature] | None = None,
+        algorithm: Mapping[str, Any] | None = None,
+        time_limit_seconds: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        decision: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(
+            effort=effort,
+            n_features_to_select=n_features_to_select,
+            tolerance=tolerance,
+            threshold=threshold,
+            keep=keep,
+            costs=costs,
+            categorical=categorical,
+            algorithm=algorithm,
+            time_limit_seconds=time_limit_seconds,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+        self.decision = decision
+
     def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = np.asarray(self._predict(X).probabilities).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        labels = self._predict(X).predictions
+        return np.asarray(self.classes_[self._places(labels)])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """One column for each of `classes_`."""
-        return np.asarray(self._predict(X).probabilities)
+        """One column for each of `classes_`. A class whose rows have no weight has no chance."""
+        prediction = self._predict(X)
+        probabilities = np.zeros((len(prediction.predictions), len(self.classes_)))
+        probabilities[:, self._places(prediction.classes)] = prediction.probabilities
+        return probabilities
+
+    def _places(self, labels: Any) -> NDArray[np.intp]:
+        place_of = {label: place for place, label in enumerate(self.classes_.tolist())}
+        return np.array([place_of[label] for label in labels], np.intp)
+
+    def _objective(self, named: Callable[[Feature], str]) -> dict[str, Any]:
+        return {"task": "classification", "decision": self.decision and dict(self.decision)}
 
     def _targets(self, y: Any) -> list[_Target]:
         labels = validation.column_or_1d(y, warn=True)
@@ -269,6 +369,13 @@ def _listed(features: Sequence[Feature] | None) -> list[Feature]:
 
 def _name_of(y: Any) -> str:
     return str(getattr(y, "name", None) or "y")
+
+
+def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"`sample_weight` has the shape {weights.shape}, for {rows:,} samples.")
+    return np.broadcast_to(weights, rows).copy()
 
 
 def _numbered(groups: Any) -> NDArray[np.intp]:

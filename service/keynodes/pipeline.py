@@ -25,9 +25,11 @@ from keynodes.options import TrainingOptions
 from keynodes.planning import Plan
 from keynodes.planning.inputs import with_numeric
 from keynodes.planning.inspection import plan_training
+from keynodes.planning.objective import refuse_for_forecasts
 from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import committee_size, compose_committee
+from keynodes.training.link_choice import choose_link
 from keynodes.training.problem import Problem, build_problem
 from keynodes.training.run import Run, Threads
 from keynodes.training.sizing import check_network_size
@@ -47,6 +49,7 @@ def plan(
     if previous is not None:
         planned = plan_continuing(table, options, limits, continuable(previous))
     elif options.is_forecast:
+        refuse_for_forecasts(options)
         planned = plan_series(with_numeric(table, options), options)
     else:
         planned = plan_table(table, options, limits)
@@ -98,9 +101,7 @@ def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Fitte
     planned, algorithm = rehearsal.plan, options.algorithm
     members, reserves = committee_size(algorithm, options.effort, planned.rows)
     has_warm_members = can_warm_start(rehearsal.previous, algorithm)
-    if (
-        has_warm_members and not reserves
-    ):  # then the old network replaces all but one of the members
+    if has_warm_members and not reserves:  # the old network replaces all members but one
         members = 1
     problem = rehearsal.build_problem(algorithm, members, run.random())
     path = _extract(planned, problem, options, run)
@@ -112,6 +113,7 @@ def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Fitte
 def _extract(
     planned: Plan, problem: Problem, options: TrainingOptions, run: Run
 ) -> EliminationPath:
+    problem = choose_link(problem, planned, options.algorithm, run)
     recipes = compose_committee(problem, options.algorithm, options.effort, run)
     return extract(problem, recipes, planned.key_nodes, run)
 

@@ -72,13 +72,23 @@ def built(encoder, learned):
     return links
 
 
-def mean_loss(loss, raw, y):
-    if loss.name == "cross_entropy":
+def row_losses(loss, raw, y):
+    if loss.link == "logit":
         if loss.size == 1:
             raw, y = np.hstack([0 * raw, raw]), np.hstack([1 - y, y])
-        return np.mean(np.log(np.exp(raw).sum(axis=1)) - (raw * y).sum(axis=1))
-    misses = activate(loss.functions, raw) - y
-    return (np.abs(misses) if loss.name == "absolute" else misses**2 / 2).sum(axis=1).mean()
+        return np.log(np.exp(raw).sum(axis=1)) - (raw * y).sum(axis=1)
+    if loss.link == "log":
+        mean, y, p = np.exp(raw), y.astype(float), loss.power
+        if p == 1:
+            return (y * np.log(np.maximum(y, 1e-300) / mean) - y + mean).sum(axis=1)
+        halves = y ** (2 - p) / (1 - p) / (2 - p) - y * mean ** (1 - p) / (1 - p)
+        return (halves + mean ** (2 - p) / (2 - p)).sum(axis=1)
+    values = activate(loss.functions, raw)
+    held = values.clip(*loss.y_bounds)
+    if loss.name == "squared":  # straight, past a bound
+        return ((held - y) ** 2 / 2 + (held - y) * (values - held)).sum(axis=1)
+    slopes = 2 * np.sign(held - y) * np.where(held < y, loss.parameter, 1 - loss.parameter)
+    return (slopes * (values - y)).sum(axis=1)
 
 
 def mixed_table(rows, seed=0, classes=0, words=4):

@@ -12,7 +12,14 @@ from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
 from keynodes.kernels.layout import BLANK
 from keynodes.kernels.steps import Constants, OptimizerState
-from keynodes.losses import AbsoluteError
+from keynodes.losses import (
+    AbsoluteError,
+    LogLinkMean,
+    QuantileLoss,
+    SquaredError,
+    Targets,
+    TweedieDeviance,
+)
 from keynodes.network.blocks import from_blocks
 from keynodes.training.learner import Learner
 from keynodes.training.step_rules.coupling import new_bends, new_whitening
@@ -22,10 +29,10 @@ from tests.library.reference import (
     activate,
     built,
     design,
-    mean_loss,
     mixed_table,
     posed,
     random_network,
+    row_losses,
     sigmoid,
 )
 
@@ -42,21 +49,25 @@ class Case:
         self.encoder, self.nodes = problem.encoder, nodes
         self.targets = problem.targets
         if loss:
-            self.targets = replace(self.targets, loss=AbsoluteError.fit(problem.y))
+            weights = np.random.default_rng(0).uniform(0, 2, 400).astype(np.float32)
+            y = problem.y.clip(0)  # as a log link needs, and at a bound
+            self.targets = Targets(loss if classes == 0 else self.targets.loss, y, weights)
         examples = replace(problem.examples(self.encoder.columns), targets=self.targets)
         network = random_network(self.encoder, nodes, self.targets.size, functions)
         given = network.direct_outputs(examples.inputs)
         self.learner = Learner(network, examples, given)
         self.functions = [TRANSFER_FUNCTIONS[i] for i in network.functions]
         self.read = design(self.encoder, values[:, ROWS])[0]
-        self.offset, self.y = given[ROWS], problem.y[ROWS]
+        self.offset, self.y = given[ROWS], self.targets.y[ROWS]
 
     def unpack(self, blocks):
         return [part.astype(float) for part in from_blocks(blocks, self.nodes, self.targets.size)]
 
     def loss(self, links, outgoing, biases):
         hidden = activate(self.functions, self.read @ built(self.encoder, links))
-        return mean_loss(self.targets.loss, self.offset + hidden @ outgoing.T + biases, self.y)
+        losses = row_losses(self.targets.loss, self.offset + hidden @ outgoing.T + biases, self.y)
+        weights = self.targets.weights(ROWS)
+        return np.mean(losses if weights is None else losses * weights)
 
     def check(self):
         learned, random = self.unpack(self.learner.learned), np.random.default_rng(0)
@@ -73,9 +84,29 @@ class Case:
 
 
 @pytest.mark.parametrize("segments", [0, 4])
-@pytest.mark.parametrize(("classes", "loss"), [(0, None), (0, "absolute"), (2, None), (5, None)])
-def test_each_loss_on_each_kind_of_link(segments, classes, loss):
-    Case(classes=classes, loss=loss, segments=segments).check()
+@pytest.mark.parametrize("classes", [0, 2, 5])
+def test_the_usual_losses_on_each_kind_of_link(segments, classes):
+    Case(classes=classes, segments=segments).check()
+
+
+UNIT = {"functions": ["identity"] * 2, "offsets": [0, 0], "scales": [1, 1]}
+BOUNDED = UNIT | {"bounds": [(0, None), (0, 9)]}
+LOSSES = [
+    SquaredError(**BOUNDED),
+    AbsoluteError(**UNIT),
+    QuantileLoss(**BOUNDED, quantile=0.9),
+    TweedieDeviance(**UNIT, power=1),
+    TweedieDeviance(**UNIT, power=1.5),
+    LogLinkMean(**UNIT),
+]
+
+
+@pytest.mark.parametrize(("classes", "loss"), [*((0, one) for one in LOSSES), (3, "weighted")])
+def test_each_loss_with_row_weights(classes, loss):
+    case = Case(classes=classes, loss=loss)
+    case.check()
+    raw = case.learner.network().forward(case.learner.examples.inputs.take(ROWS))
+    assert_allclose(case.learner.errors[ROWS], case.targets.row_errors(raw, ROWS), 1e-3, 1e-4)
 
 
 @pytest.mark.parametrize("function", [*SMOOTH, "piecewise_linear"])

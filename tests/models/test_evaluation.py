@@ -35,6 +35,10 @@ def test_two_classes_are_scored_as_scikit_learn_scores_them():
             "log_loss": metrics.log_loss(actual, chances),
             "brier": 2 * metrics.brier_score_loss(actual, chances),
             "auc": metrics.roc_auc_score(actual, chances),
+            "sensitivity": metrics.recall_score(actual, chances > 0.5),
+            "specificity": metrics.recall_score(~actual, chances <= 0.5),
+            "precision": metrics.precision_score(actual, chances > 0.5),
+            "average_precision": metrics.average_precision_score(actual, chances),
         }
     )
 

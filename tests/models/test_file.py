@@ -119,8 +119,8 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
     with pytest.raises(InputError, match="not a Keynodes model file"):
         Model.from_bytes(b"a,b\n1,2\n" * 20)
     data = pets_model().to_bytes()
-    with pytest.raises(InputError, match="format 2, from a newer version"):
-        Model.from_bytes(data[:8] + b"\2" + data[9:])
+    with pytest.raises(InputError, match="format 3, from a newer version"):
+        Model.from_bytes(data[:8] + b"\3" + data[9:])
     with pytest.raises(InputError, match="Cannot read"):
         Model.load(tmp_path / "absent")
 

@@ -48,7 +48,7 @@ def test_each_target_has_its_own_interval():
 
 def test_the_quantile_allows_for_few_rows():
     spread = ConformalScale(np.array([[1.0, 1.0]]), np.arange(1, 20, dtype=np.float32)[None])
-    widths = [spread.half_widths(np.zeros((1, 0)), p).item() for p in (0.01, 0.9, 0.95, 0.99)]
+    widths = [spread.reaches(np.zeros((1, 0)), p)[1].item() for p in (0.01, 0.9, 0.95, 0.99)]
     assert widths[:3] == [1, 18, 19]
     assert widths[3] == pytest.approx(19 * 2.576 / 1.96, rel=1e-3)
 
@@ -56,9 +56,10 @@ def test_the_quantile_allows_for_few_rows():
 def test_scores_are_those_of_a_fit_without_the_row():
     random = np.random.default_rng(0)
     signs = random.normal(size=(3_000, 60)).astype(np.float32)
-    misses = np.abs(random.normal(size=(3_000, 1))).astype(np.float32)
+    misses = random.normal(size=(3_000, 1)).astype(np.float32)
     spread = ConformalScale.fit(signs[:300], misses[:300])
-    assert (misses[300:] <= spread.half_widths(signs[300:], 0.9)).mean() == pytest.approx(0.9, 0.03)
+    below, above = spread.reaches(signs[300:], 0.9)
+    assert ((-below <= misses[300:]) & (misses[300:] <= above)).mean() == pytest.approx(0.9, 0.03)
 
 
 def test_a_level_beyond_the_rows_is_flagged():

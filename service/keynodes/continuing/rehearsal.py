@@ -53,6 +53,7 @@ class Rehearsal:
             groups=None if plan.groups is None else plan.groups[real],
             times=None if plan.times is None else plan.times[real],
             originals=None if plan.originals is None else plan.originals[real],
+            objective=plan.objective.take(real),
             levels=[],
         )
         split, synthetic = (

@@ -10,7 +10,7 @@ from keynodes.encoding.features import Feature, LevelFeature, NumberFeature, sof
 from keynodes.inference.fitted import FittedTable
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.kernels.layout import BIAS
-from keynodes.losses import Loss
+from keynodes.losses import Loss, RegressionLoss
 from keynodes.network.network import Network
 from keynodes.planning import Plan
 from keynodes.tables import Rule
@@ -106,9 +106,9 @@ def _old_places(old: Rule, new: Rule) -> Indices:
 def _outputs(model: FittedTable, plan: Plan, new: Loss) -> tuple[Doubles, Doubles]:
     """The new outputs as a matrix times the old ones, plus biases."""
     old = model.loss
-    if not new.classes:
-        scales = np.array(new.scales)
-        return np.diag(old.scales / scales), np.subtract(old.offsets, new.offsets) / scales
+    if isinstance(new, RegressionLoss):
+        factors, shifts = new.conversion_from(old)
+        return np.diag(factors), shifts
     places = _old_places(model.target_rules[0], plan.targets[0].rule)
     # Two classes share one output: the first one's logit is zero. A new class has the mean logit.
     logits = np.eye(old.classes)[:, -old.size :]

@@ -29,6 +29,8 @@ def can_warm_start(previous: FittedTable, algorithm: Algorithm) -> bool:
 
 
 def add_warm_members(path: EliminationPath, rehearsal: Rehearsal, run: Run) -> EliminationPath:
+    if path.problem.targets.loss.link != rehearsal.previous.loss.link:
+        return path
     rounds = list(path.rounds)
     for round_ in path.main_rounds:
         if not run.is_out_of_time and (warm := _warm_member(round_, path, rehearsal, run)):

@@ -10,8 +10,10 @@ from onnx import TensorProto, ValueInfoProto, helper
 
 from keynodes.export import imputation, network
 from keynodes.export.builder import Builder, Tensor
+from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.imputation import DRAWS
 from keynodes.inference.variant_predictor import VariantPredictor
+from keynodes.losses import TweedieDeviance
 from keynodes.results.description import Label, ModelDescription
 from keynodes.tables import Rule
 from keynodes.tables.categories import UNKNOWN, Levels
@@ -28,15 +30,21 @@ _NOTES = {
 
 
 def export(served: VariantPredictor, description: ModelDescription) -> bytes:
-    names = _input_names(served.columns)
+    exposure = description.exposure
+    names = _input_names([*served.columns, *([exposure.name] if exposure else [])])
     op = Builder({*names.values(), *_OUTPUTS})
     columns = [_column(op, names[rule.name], rule) for rule in served.rules]
     answers = _answers(op, op("Concat", *columns, axis=1), served)
 
+    if exposure and isinstance(served.loss, TweedieDeviance):
+        amounts = op("Unsqueeze", names[exposure.name], [1])
+        amounts = op("Where", op("Less", amounts, 0.0), np.nan, amounts)
+        answers = op("Mul", answers, op("Div", amounts, served.loss.unit_exposure))
+
     width = len(description.targets)
     if classes := description.classes:
         labels = _labels(classes)
-        op.rename(op("Gather", labels, op("ArgMax", answers, axis=1, keepdims=0)), "prediction")
+        op.rename(op("Gather", labels, _classes(op, answers, served.rule)), "prediction")
         op.rename(answers, "probabilities")
         outputs = [
             _port("prediction", helper.np_dtype_to_tensor_dtype(labels.dtype)),
@@ -51,7 +59,7 @@ def export(served: VariantPredictor, description: ModelDescription) -> bytes:
             TensorProto.STRING if one.type == "category" else TensorProto.DOUBLE,
             note=_NOTES[one.type],
         )
-        for one in description.inputs
+        for one in description.request_columns
         if one.name in names
     ]
     model = helper.make_model(
@@ -60,8 +68,12 @@ def export(served: VariantPredictor, description: ModelDescription) -> bytes:
         opset_imports=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
         ir_version=_IR_VERSION,
     )
-    facts = {"targets": description.targets, "classes": classes}
-    written = {name: orjson.dumps(fact).decode() for name, fact in facts.items() if fact}
+    facts: dict[str, object] = {"targets": description.targets, "classes": classes}
+    if served.rule and classes:
+        facts |= {"positive": classes[served.rule.positive], "threshold": served.rule.threshold}
+    written = {
+        name: orjson.dumps(fact).decode() for name, fact in facts.items() if fact is not None
+    }
     helper.set_model_props(model, written | {"variant": served.variant})
     return bytes(model.SerializeToString())
 
@@ -71,8 +83,13 @@ def _answers(op: Builder, values: Tensor, served: VariantPredictor) -> Tensor:
     gaps = imputation.gaps(op, values, served.training_range)
     counts = op("ReduceSum", op("Cast", gaps, to=TensorProto.FLOAT), [1], keepdims=0)
     holed = op("Reshape", op("NonZero", counts), [-1])
+    # One row more, since onnxruntime before 1.31 dies of a division by zero in an empty `TopK`.
+    spare = np.zeros((1, len(served.columns)))
     drawn = imputation.draws(
-        op, op("Gather", values, holed), op("Gather", gaps, holed), served.imputer
+        op,
+        op("Concat", op("Gather", values, holed), spare, axis=0),
+        op("Concat", op("Gather", gaps, holed), spare != 0, axis=0),
+        served.imputer,
     )
     loss = served.loss
     each = network.answers(op, op("Concat", values, drawn, axis=0), served.network, loss)
@@ -80,7 +97,14 @@ def _answers(op: Builder, values: Tensor, served: VariantPredictor) -> Tensor:
     own, of_draws = op.several(2, "Split", each, sizes, axis=0)
     by_row = op("Reshape", of_draws, [-1, DRAWS, loss.classes or loss.size])
     means = op("Div", op("ReduceSum", by_row, [1], keepdims=0), float(DRAWS))
-    return op("ScatterND", own, op("Unsqueeze", holed, [1]), means)
+    return op("ScatterND", own, op("Unsqueeze", holed, [1]), op("Slice", means, [0], [-1]))
+
+
+def _classes(op: Builder, probabilities: Tensor, rule: DecisionRule | None) -> Tensor:
+    if rule is None:
+        return op("ArgMax", probabilities, axis=1, keepdims=0)
+    is_positive = op("GreaterOrEqual", op.take(probabilities, rule.positive), rule.threshold)
+    return op("Where", is_positive, rule.positive, 1 - rule.positive)
 
 
 def _column(op: Builder, name: str, rule: Rule) -> Tensor:

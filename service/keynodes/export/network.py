@@ -12,7 +12,8 @@ from keynodes.export.builder import Builder, Tensor
 from keynodes.export.time_level import level_at
 from keynodes.kernels.encode import FARTHEST, SOFT_LIMIT
 from keynodes.kernels.layout import BIAS, BLANK
-from keynodes.losses import Loss
+from keynodes.losses import Loss, RegressionLoss
+from keynodes.losses.tweedie import FARTHEST_LOG
 from keynodes.network.network import Network
 from keynodes.options.algorithm import TransferFunction
 from keynodes.transfer import TRANSFER_FUNCTIONS
@@ -125,8 +126,11 @@ def _decoded(op: Builder, sums: Tensor, loss: Loss) -> Tensor:
         values = op("Softmax", op("Cast", sums, to=TensorProto.DOUBLE), axis=1)
     else:
         values = op("Cast", _respond(op, sums, loss.functions), to=TensorProto.DOUBLE)
-        if not loss.classes:
-            return op("Add", op("Mul", values, loss.scales), loss.offsets)
+        if isinstance(loss, RegressionLoss):
+            if loss.link == "log":
+                values = op("Exp", op.clip(values, -FARTHEST_LOG, FARTHEST_LOG))
+            values = op("Add", op("Mul", values, loss.scales), loss.offsets)
+            return op.clip(values, *loss.limits) if loss.bounds else values
         if loss.size == 1:
             values = op("Concat", op("Sub", 1.0, values), values, axis=1)
     values = op.clip(values, 1e-9, 1.0)

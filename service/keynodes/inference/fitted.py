@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from keynodes.arrays import Doubles
+from keynodes.inference.decisions import DecisionRule, positive_class
 from keynodes.inference.record import Record
 from keynodes.losses import Loss
 from keynodes.network.network import Network
@@ -30,3 +31,14 @@ class FittedTable(FittedModel):
     reference_rows: Doubles
     # The best constant answer for the training rows: of each target, or for each class.
     average: Doubles
+    exposure_rule: Rule | None = None
+    weight_rule: Rule | None = None  # only `evaluate` reads that column
+
+    def decision_rule(self, variant: str) -> DecisionRule | None:
+        """None unless there are two classes."""
+        about = self.description
+        if about.classes is None or len(about.classes) != 2:
+            return None
+        threshold = next(one.threshold for one in about.variants if one.name == variant)
+        positive = positive_class(about.classes, self.average, about.positive)
+        return DecisionRule(positive, 0.5 if threshold is None else threshold)

@@ -10,10 +10,12 @@ import numpy as np
 from keynodes.arrays import Doubles, Floats
 from keynodes.encoding.encoder import Inputs
 from keynodes.network.network import Network
+from keynodes.weighted import weighted_quantiles
 
 _MOST_NODES, _MOST_NUMBERS, _MOST_LEVELS = 64, 8, 12
 _ROWS_A_NODE = 12
 _COMMON = 0.05  # the share of the rows that a level needs, to have a width of its own
+_FEWEST_FOR_TWO_TAILS = 50  # held-out rows
 _PENALTY = 200  # in rows
 _WILDEST, _NARROWEST = 6.0, 0.3  # times the mean miss
 
@@ -52,18 +54,24 @@ class ResidualFeatures:
 
 @dataclass(frozen=True, eq=False)
 class ConformalScale:
-    """Everything here is in the output nodes' units, and has a row for each target."""
+    """Misses are in units of the loss's `noise_scale`. Each array has a row for each target."""
 
     weights: Doubles  # [targets, features + 2]: the slopes, the intercept, the least expected miss
     scores: Floats  # [targets, rows], rising: held-out misses over what the other rows expected
+    is_signed: bool = False  # if not, the scores are sizes and a band is symmetric
 
     @classmethod
-    def fit(cls, features: Floats, misses: Floats) -> "ConformalScale":
-        """Ridge regression, whose leave-one-out answers come with the fit."""
+    def fit(
+        cls, features: Floats, misses: Floats, row_weights: Doubles | None = None
+    ) -> "ConformalScale":
+        """Ridge regression, whose leave-one-out answers come with the fit.
+
+        A miss is the actual value less the predicted one.
+        """
         (rows, count), centres = features.shape, features.mean(axis=0)
         x = (features - centres).astype(float)
-        usual = misses.mean(axis=0, dtype=float).clip(1e-9)
-        y = np.minimum(misses, _WILDEST * usual)
+        usual = np.abs(misses).mean(axis=0, dtype=float).clip(1e-9)
+        y = np.minimum(np.abs(misses), _WILDEST * usual)
         means, products = y.mean(axis=0), x.T @ x
         sizes = products.diagonal() + 1e-8 * rows * (1 + centres.astype(float) ** 2)
         products.flat[:: count + 1] += sizes * (_PENALTY / rows)
@@ -72,25 +80,40 @@ class ConformalScale:
         leverages = np.einsum("rs,rs->r", projected, x)[:, None] + 0.99 / rows
         left_out = (x @ slopes + means - leverages * y) / (1 - leverages)
         floors = (_NARROWEST * means).clip(1e-9)
-        scores = np.sort((misses / np.maximum(left_out, floors)).T.astype(np.float32, order="C"))
+        is_signed = rows >= _FEWEST_FOR_TWO_TAILS
+        ratios = (misses if is_signed else np.abs(misses)) / np.maximum(left_out, floors)
+        if row_weights is not None:
+            levels = (np.arange(rows) + 0.5) / rows
+            ratios = np.column_stack([weighted_quantiles(r, levels, row_weights) for r in ratios.T])
+        scores = np.sort(ratios.T.astype(np.float32, order="C"))
         weights = np.column_stack([slopes.T, means - centres @ slopes, floors])
-        return cls(np.ascontiguousarray(weights), scores)  # as a loaded model's, so sums match
+        # Contiguous as a loaded model's, so that sums match.
+        return cls(np.ascontiguousarray(weights), scores, is_signed)
 
     @property
     def highest_level(self) -> float:
         """The most that this many rows can vouch for."""
         rows = len(self.scores[0])
-        return rows / (rows + 1)
+        return (rows - self.is_signed) / (rows + 1)
 
-    def half_widths(self, features: Floats, level: float) -> Doubles:
-        rows, weights = self.scores.shape[1], self.weights
+    def reaches(self, features: Floats, level: float) -> Doubles:
+        """`[2, rows, targets]`: how far a band reaches below the prediction, and above it."""
+        weights = self.weights
         expected = np.einsum("rs,ts->rt", features.astype(float), weights[:, :-2]) + weights[:, -2]
-        rank = max(math.ceil(level * (rows + 1) - 1e-9), 1)
-        quantiles = self.scores[:, min(rank, rows) - 1].astype(float)
-        if rank > rows:  # past the last score, follow a normal tail
+        quantiles = self._quantiles(min(level, self.highest_level))
+        if level > self.highest_level:  # past the last score, follow a normal tail
             quantiles *= normal_reach(level) / normal_reach(self.highest_level)
-        widths: Doubles = np.maximum(expected, weights[:, -1]) * quantiles
-        return widths
+        return np.asarray(np.maximum(expected, weights[:, -1]) * quantiles[:, None, :])
+
+    def _quantiles(self, level: float) -> Doubles:
+        """`[2, targets]`. The tails are equal, unless the band must move to hold the prediction."""
+        scores, rows = self.scores, self.scores.shape[1]
+        span = max(math.ceil(level * (rows + 1) - 1e-9), 1)  # in gaps between scores
+        if not self.is_signed:
+            return np.tile(scores[:, span - 1].astype(float), (2, 1))
+        zero, each = np.array([np.searchsorted(own, 0) for own in scores]), range(len(scores))
+        first = np.clip((rows - 1 - span) // 2, zero - span, zero - 1).clip(0, rows - 1 - span)
+        return np.array([-scores[each, first], scores[each, first + span]], float).clip(0)
 
 
 def normal_reach(level: float) -> float:

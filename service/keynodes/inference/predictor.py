@@ -1,24 +1,41 @@
 """The road from a request's cells to a prediction. Its shortest way is the hot path of serving."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from keynodes.arrays import Doubles
+from keynodes.arrays import Doubles, Mask
 from keynodes.errors import InputError, LimitError
+from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.kernels import are_familiar
 from keynodes.inference.training_range import RangeWarnings
 from keynodes.inference.variant_choice import choose
-from keynodes.inference.variant_predictor import VariantPredictor
+from keynodes.inference.variant_predictor import Extras, VariantPredictor
+from keynodes.losses import TweedieDeviance
+from keynodes.results.description import ModelDescription, VariantDescription
 from keynodes.results.prediction import Prediction
-from keynodes.tables import Cells, Reader, Rule, Table, read_cells
-from keynodes.tables.names import counted, listed
+from keynodes.tables import Cells, Match, Reader, Rule, Table, read_cells
+from keynodes.tables.names import counted, listed, quote
 
 MOST_EFFECTS = 5_000_000
+_SECONDS_A_WEIGHT, _SECONDS_A_VALUE = 5e-11, 2e-8
+_WALKS, _WEIGHTS_A_NODE = 128, 8  # of an explanation; a node's function costs as many weights
 _MOST_WARNINGS = 20
 _MOST_ROUTES = 16
+_SECONDS_BETWEEN_CHECKS = 0.1
+Check = Callable[[], None]  # called between slices of rows; it may raise, to stop the work
+
+
+class Query(NamedTuple):
+    """What a request asks beside its rows and its variant."""
+
+    level: float | None = None
+    explain: bool = False
+    threshold: float | None = None
+    check: Check | None = None
 
 
 class Route(NamedTuple):
@@ -35,7 +52,8 @@ class Predictor:
         self.description = description = model.description
         # With rules of their own, the training table's other columns are not unknown names.
         others = [Rule(name=name, kind="category") for name in description.left_out]
-        self.reader = Reader([*others, *model.target_rules, *model.rules])
+        beside = filter(None, [model.exposure_rule, model.weight_rule])
+        self.reader = Reader([*others, *beside, *model.target_rules, *model.rules])
         self._routes: dict[tuple[str | None, ...], Route] = {}
 
     def route(self, model: FittedTable, cells: Cells, asked: str | None) -> Route:
@@ -44,6 +62,7 @@ class Predictor:
             return route
         match = self.reader.match(cells)
         variant = choose(self.description, match, asked)
+        check_exposure_sent(self.description, match)
         # A variant that was asked for by name reads nothing but its own columns.
         spare = match.present.difference(model.networks[variant].encoder.columns)
         helpers = [rule.name for rule in model.rules if rule.name in spare and variant != asked]
@@ -56,9 +75,12 @@ class Predictor:
             self._routes[key] = route
         return route
 
-    def predict(self, route: Route, cells: Cells, level: float | None, explain: bool) -> Prediction:
+    def predict(self, route: Route, cells: Cells, query: Query) -> Prediction:
         served, description = route.served, self.description
-        if level is None and not explain and 0 < cells.rows <= served.slice_rows:
+        level, explain, threshold, _ = query
+        rule = served.rule if threshold is None else _with_threshold(served.rule, threshold)
+        is_plain = level is None and not explain and served.exposure_rule is None
+        if is_plain and 0 < cells.rows <= served.slice_rows:
             values, warnings = self.reader.read(cells, served.columns)
             if are_familiar(values, served.training_range.bounds):
                 parts = [served.plain(values)]
@@ -67,7 +89,7 @@ class Predictor:
                 range_warnings.note(cells, values)
                 parts, warnings = served.answer(values), range_warnings.warnings() + warnings
         else:
-            parts, warnings = self._in_slices(served, cells, level, explain)
+            parts, warnings = self._in_slices(served, cells, query, rule)
         if warnings or route.warnings:
             warnings = bounded([*route.warnings, *warnings])
 
@@ -77,43 +99,76 @@ class Predictor:
         answers, inputs = parts[0], served.encoder.columns
         prediction = Prediction(served.variant, warnings, answers, description.targets, inputs)
         if classes := description.classes:
-            prediction.predictions = [classes[index] for index in answers.argmax(axis=1).tolist()]
+            prediction.predictions = [
+                classes[index] for index in served.classes_of(answers, rule).tolist()
+            ]
             prediction.classes, prediction.probabilities = classes, answers
         if level is not None:
-            prediction.lower, prediction.upper = answers - parts[1], answers + parts[1]
+            prediction.lower, prediction.upper = parts[1:3]
         if explain:
             prediction.baseline, prediction.effect_values = parts[-2:]
         return prediction
 
     def slices(
-        self, cells: Cells, names: Sequence[str], size: int, warnings: list[str]
+        self,
+        cells: Cells,
+        names: Sequence[str],
+        size: int,
+        warnings: list[str],
+        check: Check | None = None,
     ) -> Iterator[tuple[Cells, Doubles]]:
         for start in range(0, cells.rows, size):
+            if check:
+                check()
             part = cells if cells.rows <= size else cells.slice(start, start + size)
             values, said = self.reader.read(part, names)
             warnings += said
             yield part, values
 
+    def exposures(self, served: VariantPredictor, cells: Cells) -> Doubles | None:
+        """`[rows, 1]`, in the loss's unit of exposure."""
+        if served.exposure_rule is None:
+            return None
+        assert isinstance(served.loss, TweedieDeviance)
+        return self.amounts(cells, served.exposure_rule.name)[:, None] / served.loss.unit_exposure
+
+    def amounts(self, cells: Cells, name: str, is_needed: Mask | bool = True) -> Doubles:
+        """A column of exposures or of weights."""
+        (values,), _ = self.reader.read(cells, [name])
+        if len(bad := np.flatnonzero(~(values >= 0) & is_needed)):
+            fault = "negative" if values[bad[0]] < 0 else "missing"
+            raise InputError(
+                f"Row {cells.start + bad[0] + 1}, column {quote(name)}: the value is {fault}, "
+                "and must be zero or more."
+            )
+        return np.asarray(values)
+
     def _in_slices(
-        self, served: VariantPredictor, cells: Cells, level: float | None, explain: bool
+        self, served: VariantPredictor, cells: Cells, query: Query, rule: DecisionRule | None
     ) -> tuple[list[Doubles], list[str]]:
+        level, explain, _, check = query
         warnings, targets = self._check_level(served, level), len(self.description.targets)
         if explain and (count := cells.rows * served.used * targets) > MOST_EFFECTS:
             raise LimitError(
                 f"Explaining these rows takes {count:,} effects; the limit is {MOST_EFFECTS:,}. "
                 "Send fewer rows at a time."
             )
-        shapes = [(served.loss.classes or targets,), *[(targets,)] * (level is not None)]
+        shapes = [(served.loss.classes or targets,), *[(targets,)] * (2 * (level is not None))]
         effects = [(targets,), (served.used, targets)] if explain else []
         results = [np.empty((cells.rows, *shape)) for shape in (*shapes, *effects)]
-        explainer, range_warnings = (
-            served.explainer() if explain else None,
+        extras = Extras(level, served.explainer() if explain else None, rule)
+        range_warnings, said, size = (
             RangeWarnings(served.training_range),
+            list[str](),
+            served.slice_rows,
         )
-        said: list[str] = []
-        for part, values in self.slices(cells, served.columns, served.slice_rows, said):
+        if explain and check:
+            size = min(
+                size, math.ceil(_SECONDS_BETWEEN_CHECKS / row_seconds(self.description, True))
+            )
+        for part, values in self.slices(cells, served.columns, size, said, check):
             range_warnings.note(part, values)
-            answers = served.answer(values, level, explainer)
+            answers = served.answer(values, extras, self.exposures(served, part))
             start = part.start - cells.start
             for result, answer in zip(results, answers, strict=True):
                 result[start : start + part.rows] = answer
@@ -141,7 +196,37 @@ class Predictor:
 
 def predict_once(model: FittedTable, table: Table, variant: str | None = None) -> Prediction:
     predictor, cells = Predictor(model), read_cells(table)
-    return predictor.predict(predictor.route(model, cells, variant), cells, None, False)
+    return predictor.predict(predictor.route(model, cells, variant), cells, Query())
+
+
+def row_seconds(description: ModelDescription, explain: bool) -> float:
+    """About the CPU time that a row takes, in the costliest variant."""
+    outputs = len(description.classes or description.targets)
+
+    def seconds(variant: VariantDescription) -> float:
+        inputs, nodes = len(variant.inputs), variant.hidden_nodes
+        if not explain:
+            return (inputs + outputs) * (nodes * _SECONDS_A_WEIGHT + _SECONDS_A_VALUE)
+        weights = (nodes + outputs) * (outputs + _WEIGHTS_A_NODE)
+        return _WALKS * (inputs + 1) * (weights * _SECONDS_A_WEIGHT + outputs * _SECONDS_A_VALUE)
+
+    return max(map(seconds, description.variants))
+
+
+def check_exposure_sent(description: ModelDescription, match: Match) -> None:
+    if description.exposure and description.exposure.name not in match.present:
+        raise InputError(
+            f"The request lacks {quote(description.exposure.name)}, the exposure that each "
+            "prediction is multiplied by. Send 1 for a rate."
+        )
+
+
+def _with_threshold(rule: DecisionRule | None, threshold: float) -> DecisionRule:
+    if rule is None:
+        raise InputError("`threshold` is for models of two classes.")
+    if not 0 <= threshold <= 1:
+        raise InputError("`threshold` is a probability, from 0 to 1.")
+    return rule._replace(threshold=threshold)
 
 
 def unknown_warning(names: Sequence[str]) -> list[str]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keynodes.arrays import Doubles
+from keynodes.arrays import Doubles, Indices
 from keynodes.inference.intervals import ConformalScale
 from keynodes.results.description import ModelDescription
-from keynodes.results.evaluation import HeldOutFit, TargetFit
+from keynodes.results.evaluation import DecisionCurves, HeldOutFit, TargetFit
 
 _SHOWN_ROWS = 500
 
@@ -20,6 +20,7 @@ class Record:
     # For classes `[3, 1, pairs]`: an actual class, a predicted one, and how many rows had the two.
     fit: Doubles
     conformal_scale: ConformalScale | None = None
+    curves: DecisionCurves | None = None  # for two classes
 
     @classmethod
     def for_numbers(
@@ -27,22 +28,23 @@ class Record:
     ) -> "Record":
         step = -(-len(actual) // _SHOWN_ROWS)
         fit = np.array([actual[::step].T, predicted[::step].T])
-        return cls(
-            fit.take(fit[0, 0].argsort(), axis=2), conformal_scale
-        )  # the table's order is not kept
+        fit = fit.take(fit[0, 0].argsort(), axis=2)  # the table's order is not kept
+        return cls(fit, conformal_scale)
 
     @classmethod
-    def for_classes(cls, actual: Doubles, predicted: Doubles, classes: int) -> "Record":
-        counts = np.bincount((actual * classes + predicted).astype(np.intp))
+    def for_classes(
+        cls, actual: Indices, predicted: Indices, classes: int, curves: DecisionCurves | None
+    ) -> "Record":
+        counts = np.bincount(actual * classes + predicted)
         pairs = np.flatnonzero(counts)
-        return cls(np.array([[pairs // classes], [pairs % classes], [counts[pairs]]], float))
+        return cls(
+            np.array([[pairs // classes], [pairs % classes], [counts[pairs]]], float), curves=curves
+        )
 
     @property
     def nbytes(self) -> int:
-        conformal_scale = self.conformal_scale
-        return self.fit.nbytes + (
-            conformal_scale.weights.nbytes + conformal_scale.scores.nbytes if conformal_scale else 0
-        )
+        scale = self.conformal_scale
+        return self.fit.nbytes + (scale.weights.nbytes + scale.scores.nbytes if scale else 20_000)
 
     def show(self, variant: str, description: ModelDescription) -> HeldOutFit:
         if classes := description.classes:
@@ -51,7 +53,15 @@ class Record:
             confusion[actual, predicted] = counts
             rows = int(counts.sum())
             return HeldOutFit(
-                variant=variant, rows=rows, classes=classes, confusion=confusion.tolist()
+                variant=variant,
+                rows=rows,
+                classes=classes,
+                confusion=confusion.tolist(),
+                positive=description.positive,
+                threshold=next(
+                    one.threshold for one in description.variants if one.name == variant
+                ),
+                **dict(self.curves or {}),
             )
         samples = [
             TargetFit(target=target, actual=actual, predicted=predicted)

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
+from keynodes.encoding.encoder import Inputs
+from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.decoding import decode
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.imputation import DRAWS, Imputer
@@ -16,8 +19,18 @@ from keynodes.inference.shapley import Explainer, settle
 from keynodes.inference.training_range import TrainingRange
 from keynodes.inference.wandering import level_variances
 from keynodes.kernels.encode import FARTHEST
+from keynodes.losses import RegressionLoss
 
 _SLICE_CELLS = 2_000_000
+_SLICE_WORK = 2_000_000_000  # weights read: a fraction of a second
+
+
+class Extras(NamedTuple):
+    """What is asked beside the plain answers."""
+
+    level: float | None = None  # of the bands
+    explainer: Explainer | None = None
+    rule: DecisionRule | None = None  # says whose probability is explained
 
 
 class VariantPredictor:
@@ -34,20 +47,26 @@ class VariantPredictor:
         inputs = [description.inputs[place] for place in self._places]
         self.training_range = TrainingRange(inputs, self.rules, self.encoder, description.rows)
         self.importance = {one.name: one.contribution for one in model.report.inputs}
+        self.rule, self.exposure_rule = model.decision_rule(variant), model.exposure_rule
         self._reference_rows, self._rows = model.reference_rows, description.rows
         width = len(self.columns) + len(self.encoder.features) + self.loss.size
-        self.slice_rows = max(_SLICE_CELLS // width, DRAWS)
+        work = self.network.hidden_nodes * (len(self.encoder.features) + self.loss.size)
+        self.slice_rows = max(min(_SLICE_CELLS // width, _SLICE_WORK // (work + 1)), DRAWS)
 
     def plain(self, values: Doubles) -> Doubles:
         """`[rows, targets or classes]`, for rows with no gaps."""
         return decode(self.loss, self.network.forward(self.encoder.encode(values[: self.used])))
 
     def answer(
-        self, values: Doubles, level: float | None = None, explainer: Explainer | None = None
+        self, values: Doubles, extras: Extras | None = None, exposures: Doubles | None = None
     ) -> list[Doubles]:
-        """The answers; with a level, half-widths; with an explainer, baselines and effects."""
+        """The answers; with a level, the bands' two ends; with an explainer, baselines and effects.
+
+        `exposures` is `[rows, 1]`, in the loss's unit of exposure.
+        """
+        level, explainer, _ = extras = extras or Extras()
         if level is None and explainer is None and are_familiar(values, self.training_range.bounds):
-            return [self.plain(values)]
+            return [self.plain(values) if exposures is None else self.plain(values) * exposures]
         gaps = self.training_range.gaps(values)
         has_gaps = gaps.any(axis=0)
         whole, holed = np.flatnonzero(~has_gaps), np.flatnonzero(has_gaps)
@@ -60,7 +79,13 @@ class VariantPredictor:
         for rows, draws in groups:
             given = values.take(rows, axis=1) if len(groups) > 1 else values
             drawn = given if draws == 1 else self.imputer.draw(given, gaps[:, rows])
-            parts = self._average(given, drawn[: self.used], draws, level, explainer)
+            parts = self._average(
+                given,
+                drawn[: self.used],
+                draws,
+                extras,
+                np.ones((len(rows), 1)) if exposures is None else exposures[rows],
+            )
             if len(groups) == 1:
                 return parts
             results = results or [np.empty((gaps.shape[1], *part.shape[1:])) for part in parts]
@@ -84,49 +109,58 @@ class VariantPredictor:
         """Not kept: it can be larger than the model."""
         return Explainer(self.network, self.loss, self.reference[: self.used])
 
+    def classes_of(self, probabilities: Doubles, rule: DecisionRule | None) -> Indices:
+        return rule.apply(probabilities[:, rule.positive]) if rule else probabilities.argmax(axis=1)
+
     def _average(
-        self,
-        given: Doubles,
-        drawn: Doubles,
-        draws: int,
-        level: float | None,
-        explainer: Explainer | None,
+        self, given: Doubles, drawn: Doubles, draws: int, extras: Extras, exposures: Doubles
     ) -> list[Doubles]:
-        def by_row(array: Doubles) -> Doubles:
-            return array.reshape(-1, draws, *array.shape[1:])
-
-        def mean(array: Doubles) -> Doubles:
-            return array if draws == 1 else by_row(array).sum(axis=1) / draws
-
         inputs = self.encoder.encode(drawn)
-        each = decode(self.loss, self.network.forward(inputs))
-        parts = [answers := mean(each)]
-        if level is not None and (conformal_scale := self.record.conformal_scale):
-            scales = np.array(self.loss.scales)
-            squares = mean(
-                conformal_scale.half_widths(self._residual_features.read(inputs), level) ** 2
-            )
-            doubt = self._extrapolation(given, np.sqrt(squares) / max(normal_reach(level), 0.1))
-            doubt += level_variances(self.encoder, given, self.loss.size) / scales**2
-            if draws > 1:  # the next draw's variance about the mean of these
-                doubt += (by_row(each) / scales).var(axis=1) * (draws + 1) / (draws - 3)
-            parts.append(np.sqrt(squares + normal_reach(level) ** 2 * doubt) * scales)
-        if explainer is not None:
-            classes = answers.argmax(axis=1) if self.loss.classes else None
-            aims = answers if classes is None else answers.max(axis=1, keepdims=True)
+        each = decode(self.loss, self.network.forward(inputs)) * exposures.repeat(draws, axis=0)
+        parts = [answers := _mean(each, draws)]
+        if extras.level is not None:
+            parts += self._band(given, inputs, each, extras.level, exposures)
+        if extras.explainer is not None:
+            classes = self.classes_of(answers, extras.rule) if self.loss.classes else None
+            aims = answers if classes is None else np.take_along_axis(answers, classes[:, None], 1)
             asked = None if classes is None else classes.repeat(draws)
-            baselines, effects = map(mean, explainer.explain(drawn, asked))
+            baselines, effects = (
+                _mean(one, draws) for one in extras.explainer.explain(drawn, asked)
+            )
+            baselines, effects = baselines * exposures, effects * exposures[:, None]
             parts += [baselines, settle(effects, aims - baselines)]
         return parts
 
-    def _extrapolation(self, values: Doubles, misses: Doubles) -> Doubles:
+    def _band(
+        self, given: Doubles, inputs: Inputs, each: Doubles, level: float, exposures: Doubles
+    ) -> list[Doubles]:
+        """The conformal band, widened for what the held-out rows could not show."""
+        loss, scale, draws = self.loss, self.record.conformal_scale, len(each) // len(exposures)
+        assert scale and isinstance(loss, RegressionLoss)
+        reaches = scale.reaches(self._residual_features.read(inputs), level) * loss.noise_scale(
+            each
+        )
+        below, above = (np.sqrt(_mean((one / loss.scales) ** 2, draws)) for one in reaches)
+        deviations = (below + above) / 2 / max(normal_reach(level), 0.1)
+        variances = self._extrapolation(given, deviations, exposures)
+        variances += level_variances(self.encoder, given, loss.size) / np.square(loss.scales)
+        if draws > 1:  # the next draw's variance about the mean of these
+            by_row = each.reshape(-1, draws, loss.size) / loss.scales
+            variances += by_row.var(axis=1) * (draws + 1) / (draws - 3)
+        answers, added = _mean(each, draws), normal_reach(level) * np.sqrt(variances)
+        return [
+            loss.bounded(answers + sign * np.hypot(reach, added) * loss.scales)
+            for sign, reach in ((-1, below), (1, above))
+        ]
+
+    def _extrapolation(self, values: Doubles, misses: Doubles, exposures: Doubles) -> Doubles:
         """A variance: past its range, an input's slope is as doubtful as it is large."""
         excess = self.training_range.excess(values)[: self.used]
         if not excess.any():
             return np.zeros_like(misses)
         rows = self.reference[: self.used]
         steps = np.minimum(excess.T / centres_and_scales(rows)[1], FARTHEST)
-        swings = (self.plain(rows) / self.loss.scales).std(axis=0)
+        swings = (self.plain(rows) / self.loss.scales).std(axis=0) * exposures
         rates = np.array([self.importance[name] for name in self.encoder.columns]) + 1e-12
         effects = (steps * rates).sum(axis=1, keepdims=True) / rates.sum() * swings
         variances: Doubles = effects**2 + (steps.max(axis=1, keepdims=True) * misses) ** 2
@@ -138,6 +172,11 @@ class VariantPredictor:
         return ResidualFeatures(
             self.network, self.importance, self.record.conformal_scale.scores.shape[1]
         )
+
+
+def _mean(array: Doubles, draws: int) -> Doubles:
+    """Of each row's draws."""
+    return array if draws == 1 else array.reshape(-1, draws, *array.shape[1:]).sum(axis=1) / draws
 
 
 def _split(rows: Indices, size: int) -> list[Indices]:

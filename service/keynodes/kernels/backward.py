@@ -16,7 +16,7 @@ from keynodes.kernels.forward import (
 )
 from keynodes.kernels.lanes import LANES, fill, load, store
 from keynodes.kernels.layout import BIAS, FIRST_LINK, output_rows
-from keynodes.kernels.losses import CROSS_ENTROPY, cross_entropy, distance
+from keynodes.kernels.losses import CROSS_ENTROPY, TWEEDIE, cross_entropy, deviance, distance
 
 
 class Rows(NamedTuple):
@@ -27,8 +27,10 @@ class Rows(NamedTuple):
     shares: Floats
     y: Floats  # [rows, outputs], or its transpose in a buffer; NaN is not learned from
     offset: Floats  # [rows, outputs]: what the direct links and the frozen nodes already add
-    losses: Floats  # written: each row's loss when it was last computed
-    errors: Floats  # written: its summed squared error
+    sample_weight: Floats  # empty if the rows count alike
+    saturated: Floats  # each row's loss at a perfect prediction; empty if that is zero
+    losses: Floats  # written: each row's weighted loss when it was last computed
+    errors: Floats  # written: its error, as `Targets.row_errors` gives it
 
 
 class Noise(NamedTuple):
@@ -41,7 +43,9 @@ class Noise(NamedTuple):
 
 class Objective(NamedTuple):
     loss: int
+    parameter: float  # the loss's quantile or power
     output_functions: Slots
+    bounds: Floats  # [2, outputs]
     minimum_error: float  # a row with less gets no backward pass
     noise: Noise
 
@@ -90,14 +94,36 @@ def swap_values(noise: Noise, chosen: Indices, chunk: Rows) -> None:
 @piece
 def compare(objective: Objective, chunk: Rows, count: int, scale: float, outputs: Floats) -> None:
     """Replace the outputs with the loss's gradient at them, times `scale`. Lanes are rows here."""
+    loss, parameter, functions, bounds, _, _ = objective
     for part in range((count + LANES - 1) // LANES):
-        if objective.loss == CROSS_ENTROPY:
+        if loss == CROSS_ENTROPY:
             losses, errors = cross_entropy(outputs, chunk.y, part, scale)
+        elif loss >= TWEEDIE:
+            losses, errors = deviance(loss, parameter, outputs, chunk.y, part, scale)
         else:
-            functions = objective.output_functions
-            losses, errors = distance(objective.loss, functions, outputs, chunk.y, part, scale)
+            losses, errors = distance(
+                loss, parameter, functions, bounds, outputs, chunk.y, part, scale
+            )
         store(chunk.losses, part, losses)
         store(chunk.errors, part, errors)
+
+
+@piece
+def record(kind: int, rows: Rows, chosen: Indices, chunk: Rows, gradients: Floats) -> None:
+    """Finish each row's loss and error, and weigh them and its gradient."""
+    for at in range(len(chosen)):
+        row, loss, error = np.uintp(chosen[at]), chunk.losses[at], chunk.errors[at]
+        if kind == CROSS_ENTROPY:
+            loss = -math.log(loss)
+        if len(rows.saturated):
+            loss = max(loss - rows.saturated[row], np.float32(0))
+            error = loss + loss if kind == TWEEDIE else error
+        if len(rows.sample_weight):
+            weight = rows.sample_weight[row]
+            loss, error = weight * loss, weight * error
+            for o in range(len(gradients)):
+                gradients[o, at] *= weight
+        rows.losses[row], rows.errors[row], chunk.errors[at] = loss, error, error
 
 
 @piece
@@ -178,8 +204,5 @@ def propagate(
         drop_out(objective.noise.dropout, chosen, len(weights), work)
     add_outgoing(weights, work.values, count, work.outputs)
     compare(objective, chunk, count, scale, work.outputs)
-    for at in range(count):
-        loss = chunk.losses[at]
-        rows.losses[chosen[at]] = -math.log(loss) if objective.loss == CROSS_ENTROPY else loss
-        rows.errors[chosen[at]] = chunk.errors[at]
+    record(objective.loss, rows, chosen, chunk, work.outputs)
     return drop_learned(objective.minimum_error, len(weights), chunk, count, work)

@@ -11,7 +11,7 @@ from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES, Lanes, fill, if_equal, if_less, load, store
 from keynodes.kernels.transfer import exp, value_and_slope
 
-SQUARED, ABSOLUTE, CROSS_ENTROPY = range(3)
+SQUARED, PINBALL, CROSS_ENTROPY, TWEEDIE, LOG_LINK = range(5)
 _STRIDE = CHUNK // LANES
 
 
@@ -42,21 +42,52 @@ def cross_entropy(outputs: Floats, y: Floats, part: int, scale: float) -> tuple[
 
 @formula
 def distance(
-    loss: int, functions: Slots, outputs: Floats, y: Floats, part: int, scale: float
+    loss: int,
+    quantile: float,
+    functions: Slots,
+    bounds: Floats,
+    outputs: Floats,
+    y: Floats,
+    part: int,
+    scale: float,
 ) -> tuple[Lanes, Lanes]:
-    """Squared or absolute, after each output node's function. A NaN target is not learned from."""
+    """Squared or pinball, after each output node's function. A NaN target is not learned from.
+
+    The miss is that of the value held within its bounds, but it still pulls on one beyond them.
+    So the loss stays convex, and a row at a bound is content with any value past it.
+    """
+    losses, errors = fill(0.0), fill(0.0)
+    for o in range(len(outputs)):
+        at, low, high = o * _STRIDE + part, bounds[0, o], bounds[1, o]
+        value, slope = value_and_slope(functions[o], load(outputs, at))
+        target, held = load(y, at), if_less(value, low, low, if_less(high, value, high, value))
+        miss = if_equal(target, target, held - target, 0.0)
+        if loss == PINBALL:
+            pull = if_less(miss, 0.0, -2 * quantile, if_less(0.0, miss, 2 - 2 * quantile, 0.0))
+            losses += pull * (miss + value - held)
+        else:
+            pull = miss
+            losses += pull * (0.5 * miss + value - held)
+        errors += pull * miss
+        store(outputs, at, pull * slope * scale)
+    return losses, errors
+
+
+@formula
+def deviance(
+    loss: int, power: float, outputs: Floats, y: Floats, part: int, scale: float
+) -> tuple[Lanes, Lanes]:
+    """Half the Tweedie deviance under a log link, plus the term that the caller takes away."""
     losses, errors = fill(0.0), fill(0.0)
     for o in range(len(outputs)):
         at = o * _STRIDE + part
-        value, slope = value_and_slope(functions[o], load(outputs, at))
-        target = load(y, at)
-        miss = if_equal(target, target, value - target, 0.0)
-        errors += miss * miss
-        if loss == ABSOLUTE:
-            pull = if_less(miss, 0.0, -1.0, if_less(0.0, miss, 1.0, 0.0))
-            losses += pull * miss
+        raw, target = load(outputs, at), load(y, at)
+        rising, falling = exp((2 - power) * raw), exp((1 - power) * raw) * target
+        if power == 1:
+            losses += rising - target * raw
         else:
-            pull = miss
-            losses += 0.5 * miss * miss
-        store(outputs, at, pull * slope * scale)
+            losses += rising * (1 / (2 - power)) + falling * (1 / (power - 1))
+        if loss == LOG_LINK:
+            errors += (rising - target) * (rising - target)
+        store(outputs, at, (rising - falling) * scale)
     return losses, errors

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from keynodes.arrays import Doubles, Floats
 from keynodes.kernels import losses as kernels
-from keynodes.losses.base import Loss, Weights
+from keynodes.losses.base import Calibrated, Calibration, Loss, Weights
 from keynodes.losses.calibration import fit_scale
 
 
@@ -48,8 +48,8 @@ class CrossEntropy(ClassificationLoss):
         odds /= odds.sum(axis=-1, keepdims=True)
         return odds
 
-    def row_errors(self, raw: Floats, y: Floats) -> Floats:
-        errors = super().row_errors(raw, y)
+    def distances(self, predictions: Floats, y: Floats) -> Floats:
+        errors = super().distances(predictions, y)
         errors /= min(self.size, 2)
         return errors
 
@@ -61,10 +61,7 @@ class CrossEntropy(ClassificationLoss):
         shares = (weights @ y + 0.5) / (weights.sum() + 1)
         return np.asarray(np.log(shares / (1 - shares) if self.size == 1 else shares))
 
-    def constant_error(self, y: Floats) -> float:
-        return super().constant_error(y) / min(self.size, 2)
-
-    def constant_loss(self, y: Floats) -> float:
+    def constant_loss(self, constant_error: float) -> float:
         return math.log(self.classes)
 
     def residuals(self, raw: Floats, y: Floats) -> Doubles:
@@ -77,6 +74,7 @@ class CrossEntropy(ClassificationLoss):
         """A logit matters little where the class is certain."""
         return np.asarray((predictions * (1 - predictions)).sum(axis=1) + np.float32(0.01))
 
-    def calibrate(self, raw: Floats, y: Floats, sample_weight: Weights) -> tuple[float, Floats]:
+    def calibrate(self, raw: Floats, y: Floats, sample_weight: Weights) -> Calibrated:
         labels = y.argmax(axis=1) if self.size > 1 else y[:, 0].round().astype(np.intp)
-        return fit_scale(raw, labels, sample_weight)
+        scale, left_out = fit_scale(raw, labels, sample_weight)
+        return Calibrated(Calibration(scale), left_out)

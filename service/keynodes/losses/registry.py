@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 
 from keynodes.losses.classification import ClassificationLoss, CrossEntropy, SquaredClassError
-from keynodes.losses.regression import AbsoluteError, SquaredError
+from keynodes.losses.regression import AbsoluteError, QuantileLoss, SquaredError
+from keynodes.losses.tweedie import LogLinkMean, TweedieDeviance
 from keynodes.options.algorithm import TransferFunction
 
-StoredLoss = SquaredError | AbsoluteError | CrossEntropy | SquaredClassError
+StoredLoss = (
+    SquaredError
+    | AbsoluteError
+    | QuantileLoss
+    | TweedieDeviance
+    | LogLinkMean
+    | CrossEntropy
+    | SquaredClassError
+)
 
 
 def classification_loss(classes: int, functions: Sequence[TransferFunction]) -> ClassificationLoss:

@@ -1,11 +1,13 @@
 """The rows' targets and weights under a loss: the one score that every choice is made by."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices
-from keynodes.losses.base import Loss, Weights, weighted_mean
+from keynodes.losses.base import Calibrated, Loss, Weights
+from keynodes.weighted import weighted_mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,10 @@ class Targets:
     def take(self, rows: Indices) -> "Targets":
         return replace(self, y=self.y[rows], sample_weight=self.weights(rows))
 
+    @cached_property
+    def saturated(self) -> Floats:
+        return self.loss.saturated(self.y)
+
     def weights(self, rows: Indices) -> Weights:
         return None if self.sample_weight is None else self.sample_weight[rows]
 
@@ -46,7 +52,20 @@ class Targets:
     def best_constant(self, rows: Indices) -> Doubles:
         return self.loss.best_constant(self.y[rows], self.weights(rows))
 
-    def calibrate(self, raw: Floats, rows: Indices) -> tuple[float, Floats]:
+    def residuals(self, raw: Floats, rows: Indices) -> Doubles:
+        """Each row's weighted pull on its raw predictions: about the negative gradient."""
+        loss, y = self.loss, self.y[rows]
+        residuals = loss.residuals(raw, y)
+        for weights in loss.residual_weights(raw, y), self.weights(rows):
+            residuals = residuals if weights is None else residuals * weights[:, None]
+        return residuals
+
+    def constant_error(self, rows: Indices) -> float:
+        """The mean row error of the best constant."""
+        raw = np.tile(self.best_constant(rows).astype(np.float32), (len(rows), 1))
+        return float(self.row_errors(raw, rows).mean(dtype=float))
+
+    def calibrate(self, raw: Floats, rows: Indices) -> Calibrated:
         return self.loss.calibrate(raw, self.y[rows], self.weights(rows))
 
     def smoothed(self, share: float) -> "Targets":

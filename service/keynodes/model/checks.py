@@ -16,6 +16,7 @@ from keynodes.inference.imputation import DRAWS
 from keynodes.inference.intervals import ResidualFeatures
 from keynodes.inference.record import Record
 from keynodes.limits import Limits
+from keynodes.losses import RegressionLoss
 from keynodes.model.feature_checks import check_features, check_features_fit
 from keynodes.model.header import Header
 from keynodes.network.network import Network
@@ -61,6 +62,7 @@ def check_header(header: Header, limits: Limits) -> None:
         require(not header.rules, "a forecasting model has rules for inputs")
     else:
         _check_columns(header)
+        _check_weights_and_exposure(header)
 
 
 def check_networks(description: ModelDescription, networks: dict[str, Network]) -> None:
@@ -109,6 +111,24 @@ def _check_targets(header: Header) -> None:
     )
     require(all(0 < scale < _HUGE for scale in targets.scales), "a target's scale is impossible")
     require(all(abs(offset) < _HUGE for offset in targets.offsets), "an offset is impossible")
+    if isinstance(targets, RegressionLoss):
+        require(len(targets.bounds or rules) == size, "its bounds do not fit its targets")
+        require((targets.limits[0] < targets.limits[1]).all(), "its bounds are impossible")
+        require(description.metric in (None, targets.metric), "its metric is not its loss's")
+    if description.positive is not None:
+        labels = [(type(one), one) for one in classes or ()]
+        is_class = (type(description.positive), description.positive) in labels
+        require(is_class and len(labels) == 2, "its positive class is not one of two")
+
+
+def _check_weights_and_exposure(header: Header) -> None:
+    rule, described = header.exposure_rule, header.description.exposure
+    require((rule and rule.name) == (described and described.name), "its exposure lacks a rule")
+    require(not rule or header.targets.link == "log", "its loss takes no exposure")
+    taken = {one.name for one in (*header.rules, *header.target_rules)}
+    for one in filter(None, [rule, header.weight_rule]):
+        require(one.kind == "number" and one.name not in taken, "a column has two roles")
+        taken.add(one.name)
 
 
 def _check_columns(header: Header) -> None:
@@ -152,7 +172,11 @@ def _check_record(model: FittedTable, network: Network, record: Record) -> None:
         features = ResidualFeatures(network, importance, conformal_scale.scores.shape[1])
         _check_array(conformal_scale.weights, "spread", targets, features.count + 2)
         require(
-            conformal_scale.scores.min() >= 0
+            (
+                conformal_scale.scores.shape[1] > 2
+                if conformal_scale.is_signed
+                else conformal_scale.scores.min() >= 0
+            )
             and conformal_scale.weights[:, -1].min() > 0
             and np.abs(conformal_scale.weights).max() < 1e30,
             "its intervals are impossible",

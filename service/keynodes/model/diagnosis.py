@@ -1,14 +1,19 @@
 """Warnings about a finished model."""
 
 import numpy as np
+import polars as pl
 
+from keynodes.arrays import Doubles
 from keynodes.key_nodes.path import EliminationPath
-from keynodes.tables.names import listed
+from keynodes.results.description import ModelDescription
+from keynodes.tables.names import listed, quote
 from keynodes.training.committee import HeldOut
 from keynodes.training.direct_links import constant_network
 from keynodes.training.problem import Problem
 
-_ROWS = 2_000
+_ROWS, _RANKED = 2_000, 20_000
+_CLEAR = 4  # standard errors
+_ALMOST_NEVER, _RARE = 0.15, 0.3
 _ALL_BUT_EQUAL = 0.005  # the share of the target's variance that one input leaves
 
 
@@ -31,12 +36,40 @@ def diagnose(problem: Problem, best: HeldOut, baseline: HeldOut) -> list[str]:
             f"The target all but equals, or follows from, a single input: {listed(leaks)}. "
             "If that is a leak, not known when a prediction is needed, `ignore` it."
         )
-    if not _beats(problem, best, baseline):
+    if _beats(problem, best, baseline):
+        return warnings
+    if _ranks_target(problem, best):
+        warnings.append(
+            "The model ranks the rows clearly, but its error is close to the baseline's: most of "
+            "it is noise, or comes from a few rows, that these inputs do not foretell."
+        )
+    else:
         warnings.append(
             "The model is no better than the baseline of always answering the average, "
             "beyond chance: these inputs say little or nothing about the target."
         )
     return warnings
+
+
+def decision_warnings(description: ModelDescription, shares: Doubles) -> list[str]:
+    """`shares` are those of the classes among the training rows."""
+    decision, classes = description.objective.decision, description.classes or []
+    shown = next((v for v in description.variants if v.name == "key"), description.variants[0])
+    if "sensitivity" not in (metrics := shown.metrics):
+        return []
+    if decision and metrics["precision"] < (decision.precision or 0):
+        return [
+            f"No threshold reaches a precision of {decision.precision:.0%} on the held-out rows. "
+            f"The one in use gives {metrics['precision']:.0%}."
+        ]
+    rare = classes[int(shares.argmin())]
+    caught = metrics["sensitivity" if rare == description.positive else "specificity"]
+    if decision or caught >= _ALMOST_NEVER or shares.min() > _RARE:
+        return []
+    return [
+        f"The label names only {caught:.0%} of the rows that are {quote(rare)}, since few are "
+        "likelier to be than not. Use `probabilities`, or ask for a sensitivity in `decision`."
+    ]
 
 
 def lost_to_time(path: EliminationPath) -> list[str]:
@@ -56,6 +89,15 @@ def _beats(problem: Problem, model: HeldOut, baseline: HeldOut) -> bool:
     # Three standard errors, since this is the best of many rounds; one if most of the error goes.
     is_large = model.error < 0.7 * baseline.error
     return bool(gains.mean() > (1 if is_large else 3) * gains.std() / np.sqrt(len(gains)))
+
+
+def _ranks_target(problem: Problem, model: HeldOut) -> bool:
+    """By Spearman's correlation, which a heavy tail or a rare class does not drown."""
+    frames = pl.DataFrame(model.raw[:_RANKED]), pl.DataFrame(problem.y[model.rows[:_RANKED]])
+    ours, theirs = (frame.select(pl.all().rank()).to_numpy() for frame in frames)
+    ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
+    sizes = np.linalg.norm(ours, axis=0) * np.linalg.norm(theirs, axis=0) + 1e-12
+    return bool(((ours * theirs).sum(axis=0) / sizes).max() > _CLEAR / np.sqrt(len(ours)))
 
 
 def _near_copies(problem: Problem) -> list[str]:

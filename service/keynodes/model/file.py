@@ -23,8 +23,9 @@ from keynodes.network.network import Network
 from keynodes.network.storage import Arrays, from_arrays, to_arrays
 from keynodes.tables.formats.sizes import check_size
 
-MAGIC, VERSION = b"KEYNODES", 1
+MAGIC, VERSION = b"KEYNODES", 2  # every earlier version is read too
 PREAMBLE = struct.Struct("<8sI4x32s")  # the magic, the version, and the SHA-256 of what follows
+_SCORES = {False: "scores", True: "signed_scores"}
 _NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
@@ -38,14 +39,10 @@ def write_model(model: FittedModel) -> bytes:
     for name, network in model.networks.items():
         if stored.setdefault(network, name) != name:
             continue
-        arrays |= to_arrays(network, name)
-        if record := table and table.records[name]:
-            arrays[f"{name}/fit"] = record.fit
-            if conformal_scale := record.conformal_scale:
-                arrays |= {
-                    f"{name}/spread": conformal_scale.weights,
-                    f"{name}/scores": conformal_scale.scores,
-                }
+        arrays |= to_arrays(network, name) | (
+            _record_arrays(table.records[name], name) if table else {}
+        )
+    records = {name: table.records[name] for name in stored.values()} if table else {}
     encoder = model.networks["full"].encoder
     header = Header.model_construct(
         description=model.description,
@@ -58,6 +55,9 @@ def write_model(model: FittedModel) -> bytes:
         clip=encoder.clip,
         stored_as={name: stored[network] for name, network in model.networks.items()},
         forecast_setup=model.forecast_setup if isinstance(model, FittedForecast) else None,
+        exposure_rule=table.exposure_rule if table else None,
+        weight_rule=table.weight_rule if table else None,
+        curves={name: one.curves for name, one in records.items() if one.curves},
     )
     arrays["header"] = np.frombuffer(header.model_dump_json().encode(), np.uint8)
     return seal({name: np.ascontiguousarray(array) for name, array in arrays.items()})
@@ -76,12 +76,13 @@ def read_model(data: bytes, limits: Limits) -> FittedModel:
     if version > VERSION:
         raise InputError(
             f"This model file has format {version}, from a newer version of Keynodes. "
-            f"This version reads format {VERSION}: upgrade it."
+            f"This version reads up to format {VERSION}: upgrade it."
         )
     body = bytes(data[PREAMBLE.size :])
     try:
         require(hashlib.sha256(body).digest() == digest, "its checksum does not match")
-        require(data[: PREAMBLE.size] == PREAMBLE.pack(MAGIC, VERSION, digest), "a bad start")
+        is_whole = data[: PREAMBLE.size] == PREAMBLE.pack(MAGIC, version, digest)
+        require(version and is_whole, "a bad start")
         return _unpack(safetensors.numpy.load(body), limits)
     except InputError:
         raise
@@ -111,12 +112,7 @@ def _unpack(arrays: Arrays, limits: Limits) -> FittedModel:
         encoder = whole if name == "full" else whole.select(variant.inputs)
         networks[name] = from_arrays(arrays, name, encoder, header.targets.size)
         if not header.forecast_setup:
-            conformal_scale = None
-            if not description.classes:
-                conformal_scale = ConformalScale(
-                    arrays[f"{name}/spread"].copy(), arrays[f"{name}/scores"].copy()
-                )
-            records[name] = Record(arrays[f"{name}/fit"].copy(), conformal_scale)
+            records[name] = _read_record(arrays, name, header)
     places = {variant.name: header.stored_as[variant.name] for variant in description.variants}
     by_variant = {name: networks[place] for name, place in places.items()}
     checks.check_networks(description, by_variant)
@@ -129,6 +125,23 @@ def _unpack(arrays: Arrays, limits: Limits) -> FittedModel:
         {name: records[place] for name, place in places.items()},
         arrays["reference_rows"].copy(),
         arrays["average"].copy(),
+        header.exposure_rule,
+        header.weight_rule,
     )
     checks.check_table_model(model)
     return model
+
+
+def _record_arrays(record: Record, name: str) -> Arrays:
+    arrays: Arrays = {"fit": record.fit}
+    if scale := record.conformal_scale:
+        arrays |= {"spread": scale.weights, _SCORES[scale.is_signed]: scale.scores}
+    return {f"{name}/{part}": array for part, array in arrays.items()}
+
+
+def _read_record(arrays: Arrays, name: str, header: Header) -> Record:
+    fit, is_signed = arrays[f"{name}/fit"].copy(), f"{name}/{_SCORES[True]}" in arrays
+    if header.description.classes:
+        return Record(fit, curves=header.curves.get(name))
+    weights, scores = (arrays[f"{name}/{part}"].copy() for part in ("spread", _SCORES[is_signed]))
+    return Record(fit, ConformalScale(weights, scores, is_signed))

@@ -1,9 +1,12 @@
 """The part of a model file that is JSON."""
 
+from pydantic import Field
+
 from keynodes.encoding.features import Feature
 from keynodes.forecasting.setup import ForecastSetup
 from keynodes.losses import StoredLoss
 from keynodes.results.description import ModelDescription
+from keynodes.results.evaluation import DecisionCurves
 from keynodes.results.report import KeyNodeReport
 from keynodes.schema import Schema
 from keynodes.tables import Rule
@@ -20,3 +23,6 @@ class Header(Schema):
     clip: bool
     stored_as: dict[str, str]  # for each variant, the one whose arrays it uses
     forecast_setup: ForecastSetup | None
+    exposure_rule: Rule | None = None
+    weight_rule: Rule | None = None
+    curves: dict[str, DecisionCurves] = Field(default_factory=dict)  # by stored variant

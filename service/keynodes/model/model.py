@@ -13,7 +13,7 @@ from keynodes.forecasting.setup import FittedForecast
 from keynodes.inference.curves import response_curves
 from keynodes.inference.evaluation import evaluate
 from keynodes.inference.fitted import FittedModel, FittedTable
-from keynodes.inference.predictor import Predictor
+from keynodes.inference.predictor import Check, Predictor, Query, row_seconds
 from keynodes.inference.variant_choice import candidates
 from keynodes.inference.variant_predictor import VariantPredictor
 from keynodes.limits import DEFAULT_LIMITS, Limits
@@ -46,15 +46,22 @@ class Model(FittedModel):
         variant: str | None = None,
         interval: float | None = None,
         explain: bool = False,
+        threshold: float | None = None,
+        check: Check | None = None,
     ) -> Prediction:
         """Answer each row. `interval` is a level, such as 0.9; `explain` adds the inputs' effects.
 
         With no `variant`, the most accurate one that the columns allow answers, of `full` and those
-        at least as accurate as `key`. `"auto"` may go below that.
+        at least as accurate as `key`. `"auto"` may go below that. For two classes, `threshold`
+        replaces the variant's own. `check` is called between slices of rows, and may raise.
         """
         table, cells = self._table, source if type(source) is Cells else read_cells(source)
-        predictor = table.predictor
-        return predictor.predict(predictor.route(table, cells, variant), cells, interval, explain)
+        predictor, query = table.predictor, Query(interval, explain, threshold, check)
+        return predictor.predict(predictor.route(table, cells, variant), cells, query)
+
+    def cost(self, rows: int, *, explain: bool = False) -> float:
+        """About how many CPU seconds `predict` takes for this many rows with no gaps."""
+        return rows * row_seconds(self.description, explain)
 
     def forecast(
         self,
@@ -67,9 +74,9 @@ class Model(FittedModel):
         """Continue the training series, or those in `history`."""
         return forecast(self._forecaster, history, future, interval, variant)
 
-    def evaluate(self, source: Source) -> Evaluation:
+    def evaluate(self, source: Source, *, check: Check | None = None) -> Evaluation:
         """Score each variant that the table's columns allow, against its target."""
-        return evaluate(self._table, self._table.predictor, read_cells(source))
+        return evaluate(self._table, self._table.predictor, read_cells(source), check)
 
     def response_curves(self, variant: str | None = None) -> ResponseCurves:
         """The average prediction along each input of a variant, by default each key node."""
@@ -86,7 +93,7 @@ class Model(FittedModel):
         from keynodes.export.graph import export  # onnx is slow to import
 
         table = self._table
-        cells = Cells({rule.name: [] for rule in table.rules}, 0, ReadOptions())
+        cells = Cells({one.name: [] for one in self.description.request_columns}, 0, ReadOptions())
         return export(table.predictor.route(table, cells, variant).served, self.description)
 
     def to_bytes(self) -> bytes:

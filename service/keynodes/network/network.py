@@ -67,7 +67,7 @@ class Network:
         self._add_hidden(inputs, np.zeros((rows, len(self.outgoing)), np.float32), values)
         return values[:, : self.hidden_nodes]
 
-    def with_biases_added(self, change: Floats | Doubles) -> "Network":
+    def with_biases_added(self, change: Floats | Doubles | float) -> "Network":
         direct_links = self.direct_links.copy()
         direct_links[:, BIAS] += change
         return replace(self, direct_links=direct_links)

@@ -7,13 +7,13 @@ from pydantic import Field
 from keynodes.options.algorithm import Algorithm, Effort
 from keynodes.options.forecast import ForecastOptions
 from keynodes.options.key_nodes import KeyNodeOptions
+from keynodes.options.objective import ObjectiveOptions
 from keynodes.options.validation import ValidationOptions
-from keynodes.schema import Schema
 
 Task = Literal["regression", "classification", "forecasting"]
 
 
-class TrainingOptions(Schema):
+class TrainingOptions(ObjectiveOptions):
     target: str | Annotated[list[str], Field(min_length=1)] = Field(
         description="The column to predict, or a list of number columns."
     )
@@ -36,6 +36,10 @@ class TrainingOptions(Schema):
     key_nodes: KeyNodeOptions = KeyNodeOptions()
     algorithm: Algorithm = Algorithm()
     forecast: ForecastOptions | None = None
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target
 
     @property
     def is_forecast(self) -> bool:

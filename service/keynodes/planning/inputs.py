@@ -8,6 +8,7 @@ import numpy as np
 from keynodes.errors import InputError
 from keynodes.options import TrainingOptions
 from keynodes.planning.counters import is_quantity
+from keynodes.planning.objective import reserved_columns
 from keynodes.tables import Column, Table
 from keynodes.tables.names import listed, quote
 
@@ -45,10 +46,10 @@ def choose_inputs(
             raise InputError(f"{listed(both)} cannot be in both `inputs` and `{field}`.")
     group = None if options.validation.group is None else table[options.validation.group].name
 
-    inputs, left_out = {}, {}
+    inputs, left_out = {}, reserved_columns(table, options)
     for column in table.columns:
         name = column.name
-        if name in target_names:
+        if name in target_names or name in left_out:
             continue
         is_insisted_on = named is not None or name in categorical
         if name in ignored or (named is not None and name not in named):

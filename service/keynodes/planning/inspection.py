@@ -12,7 +12,7 @@ from keynodes.planning.copies import find_originals, rows_of
 from keynodes.planning.inputs import with_numeric
 from keynodes.planning.outliers import find_outliers
 from keynodes.planning.plan import Plan
-from keynodes.planning.table import plan_table, rows_with_targets
+from keynodes.planning.table import learned_rows, plan_table
 from keynodes.planning.validation import settle_validation
 from keynodes.tables import Column, Table
 from keynodes.tables.identifiers import named_like_id
@@ -25,7 +25,7 @@ def plan_training(table: Table, plan: Plan, options: TrainingOptions, limits: Li
     """The plan, with impossible cells blanked and validation settled."""
     table = with_numeric(table, options)
     originals = find_originals(plan.inputs, plan.targets)
-    rows = rows_with_targets([table[column.name] for column in plan.targets], [])
+    rows = learned_rows(table, options, [])
     found = impossible_cells(plan.inputs, plan.targets, originals, options)
     if not (cells := {name: rows[places] for name, places in found.items()}):
         table = table if len(rows) == table.rows else table.take(rows)
@@ -43,7 +43,7 @@ def plan_as_it_is(
 ) -> Plan:
     """The plan with validation settled. The last `synthetic` rows are evidence of nothing."""
     plan = plan_table(table, options, limits)
-    table = table.take(rows_with_targets([table[column.name] for column in plan.targets], []))
+    table = table.take(learned_rows(table, options, []))
     real = np.arange(plan.rows - synthetic)
     originals = find_originals(rows_of(plan.inputs, real), rows_of(plan.targets, real))
     return settle_validation(plan, table, options, originals, inherited)

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from keynodes.arrays import Doubles, Indices
 from keynodes.options import KeyNodeOptions, Task, ValidationOptions
+from keynodes.planning.objective import Objective
 from keynodes.planning.wandering import Level
 from keynodes.tables import Column
 
@@ -23,6 +24,7 @@ class Plan:
     key_nodes: KeyNodeOptions  # names spelt as the table spells them, and `extract` settled
     warnings: list[str]
     _: KW_ONLY
+    objective: Objective = field(default_factory=Objective)
     validation: ValidationOptions = _SHUFFLED  # names the column of `groups` or `times`
     is_validation_inferred: bool = False
     originals: Indices | None = None  # where there are copies, the row that each is a copy of

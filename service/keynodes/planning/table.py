@@ -10,6 +10,7 @@ from keynodes.limits import Limits
 from keynodes.options import Task, TrainingOptions
 from keynodes.planning.inputs import choose_inputs, with_numeric
 from keynodes.planning.key_nodes import settle_key_nodes
+from keynodes.planning.objective import counted_rows, implied_task, plan_objective
 from keynodes.planning.plan import Plan
 from keynodes.planning.validation import check_validation
 from keynodes.tables import Column, Table
@@ -23,11 +24,11 @@ _RARE_CLASS = 5  # rows
 def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
     """All but how the rows are split, which `inspection` settles."""
     table, warnings = with_numeric(table, options), list[str]()
-    names = [options.target] if isinstance(options.target, str) else options.target
+    names = options.targets
     targets = [table[name] for name in names]
     if len({column.name for column in targets}) < len(targets):
         raise InputError("`target` names a column twice.")
-    rows = rows_with_targets(targets, warnings)
+    rows = learned_rows(table, options, warnings)
     if has_blanks := len(rows) < table.rows:
         table = table.take(rows)
     targets = [table[name] for name in names]
@@ -41,7 +42,7 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
 
     categorical = {table[name].name for name in options.categorical}
     is_numeric = any(table[name].name == targets[0].name for name in options.numeric)
-    task = options.task or _infer_task(targets, categorical, is_numeric, warnings)
+    task = implied_task(options) or _infer_task(targets, categorical, is_numeric, warnings)
     if task == "classification":
         targets = [_as_classes(targets, limits, warnings)]
     else:
@@ -50,7 +51,19 @@ def plan_table(table: Table, options: TrainingOptions, limits: Limits) -> Plan:
     check_validation(table, options.validation)
     inputs, left_out = choose_inputs(table, options, targets, warnings)
     key_nodes = settle_key_nodes(table, options, [column.name for column in inputs])
-    return Plan(task, targets, inputs, left_out, None, None, key_nodes, warnings)
+    objective = plan_objective(table, options, task, targets)
+    return Plan(
+        task, targets, inputs, left_out, None, None, key_nodes, warnings, objective=objective
+    )
+
+
+def learned_rows(table: Table, options: TrainingOptions, warnings: list[str]) -> Indices:
+    """Those with a target, a weight above zero and some exposure."""
+    rows = rows_with_targets([table[name] for name in options.targets], warnings)
+    rows = counted_rows(table, options, rows, warnings)
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(f"Too few rows count: {len(rows)}, and training needs {FEWEST_ROWS}.")
+    return rows
 
 
 def rows_with_targets(targets: Sequence[Column], warnings: list[str]) -> Indices:

@@ -2,15 +2,16 @@
 
 from pydantic import Field
 
-from keynodes.results.description import Label, Metrics
+from keynodes.results.description import ERROR, INTERVALS, Intervals, Label, Metrics
 from keynodes.schema import Schema
 
 
 class VariantEvaluation(Schema):
     name: str
     inputs: list[str]
-    error: float = Field(description="RMSE, or for classes the root of half the Brier score.")
+    error: float = Field(description=ERROR)
     metrics: Metrics
+    metric_intervals: Intervals | None = Field(None, description=INTERVALS)
     target_metrics: dict[str, Metrics] | None = Field(None, description="With several targets.")
 
 
@@ -42,6 +43,25 @@ class TargetFit(Schema):
     predicted: list[float]
 
 
+class ThresholdRow(Schema):
+    threshold: float
+    sensitivity: float
+    specificity: float
+    precision: float
+    flagged: float = Field(description="The share of all rows that are called positive.")
+
+
+class CalibrationBin(Schema):
+    predicted: float = Field(description="The mean probability of the positive class.")
+    observed: float = Field(description="The share of these rows that were positive.")
+    share: float = Field(description="Of all rows.")
+
+
+class DecisionCurves(Schema):
+    thresholds: list[ThresholdRow] = Field(max_length=100, description="By rising threshold.")
+    calibration: list[CalibrationBin] = Field(max_length=100)
+
+
 class HeldOutFit(Schema):
     """Answers for training rows, by networks that did not learn from those rows."""
 
@@ -52,3 +72,7 @@ class HeldOutFit(Schema):
     confusion: list[list[int]] | None = Field(
         None, description="For classes: a row for each actual one, a column for each predicted."
     )
+    positive: Label | None = Field(None, description="For two classes, as are the rest.")
+    threshold: float | None = None
+    thresholds: list[ThresholdRow] | None = Field(None, description="What others would give.")
+    calibration: list[CalibrationBin] | None = None

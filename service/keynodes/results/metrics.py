@@ -1,94 +1,67 @@
-"""How good a set of answers is."""
+"""Measures of a set of predictions. With no weights, the rows count alike."""
 
 import math
-from collections.abc import Sequence
-from typing import TypedDict
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats
+from keynodes.arrays import Doubles, Floats, Mask
 from keynodes.results.description import Metrics
-
-_UNLIKELIEST = 1e-9  # the least probability that a model gives
-
-
-class Scores(TypedDict):
-    error: float
-    metrics: Metrics
-    target_metrics: dict[str, Metrics] | None
+from keynodes.weighted import weighted_mean
 
 
-class Tally:
-    """Takes answers a slice at a time, and keeps a few figures a row, however many classes."""
-
-    def __init__(self, targets: Sequence[str]) -> None:
-        self._targets, self._classes = targets, 0
-        self._slices: list[tuple[Doubles, ...]] = []
-
-    def add_numbers(self, predicted: Doubles, actual: Doubles) -> None:
-        self._slices.append((predicted, actual))
-
-    def add_classes(self, probabilities: Doubles, actual: Doubles) -> None:
-        """`actual` holds class indices. A class that the model lacks is -1, and has no chance."""
-        labels, self._classes = actual.ravel().astype(np.intp), probabilities.shape[1]
-        right = probabilities[np.arange(len(labels)), labels] * (labels >= 0)
-        brier = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * right + 1
-        guesses, second = probabilities.argmax(axis=1), probabilities[:, 1].copy()
-        self._slices.append((labels, guesses, right, brier, second))  # type: ignore[arg-type]
-
-    def columns(self) -> tuple[Doubles, ...]:
-        """For numbers, predicted and actual; for classes, actual and predicted come first."""
-        if len(self._slices) > 1:
-            self._slices = [tuple(map(np.concatenate, zip(*self._slices, strict=True)))]
-        return self._slices[0]
-
-    def scores(self) -> Scores:
-        if self._classes:
-            metrics = self._class_metrics()
-            return Scores(
-                error=math.sqrt(metrics["brier"] / 2), metrics=metrics, target_metrics=None
-            )
-        predicted, actual = self.columns()
-        each = {
-            name: regression_metrics(predicted[:, i : i + 1], actual[:, i : i + 1])
-            for i, name in enumerate(self._targets if len(self._targets) > 1 else [])
-        }
-        metrics = regression_metrics(predicted, actual)
-        return Scores(error=metrics["rmse"], metrics=metrics, target_metrics=each or None)
-
-    def _class_metrics(self) -> Metrics:
-        labels, guesses, right, brier, second = self.columns()
-        rows = len(labels)
-        metrics = {
-            "accuracy": np.count_nonzero(guesses == labels) / rows,
-            "log_loss": float(-np.log(np.maximum(right, _UNLIKELIEST)).sum()) / rows,
-            "brier": max(float(brier.sum()), 0) / rows,
-        }
-        return metrics | (auc(second, labels) if self._classes == 2 else {})
-
-
-def auc(ranking: Doubles | Floats, labels: Doubles) -> Metrics:
-    """How often a row of class 1 ranks above one of class 0. Empty unless there are both."""
-    negatives, positives = np.sort(ranking[labels == 0]), np.sort(ranking[labels == 1])
-    beaten = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
-    pairs = len(negatives) * len(positives)
-    return {"auc": int(beaten.sum()) / (2 * pairs)} if pairs else {}
-
-
-def regression_metrics(predicted: Doubles, actual: Doubles) -> Metrics:
+def regression_metrics(
+    predicted: Doubles, actual: Doubles, weights: Doubles | None = None
+) -> Metrics:
     """Both are `[rows, targets]`. R² is averaged over the targets; the others are pooled."""
     rmse, mae, r2 = [], 0.0, 0.0
     for answers, truth in zip(predicted.T, actual.T, strict=True):
         misses = np.abs(answers - truth)
-        rmse.append(_root_mean_square(misses))
-        mae += float(misses.sum()) / len(misses)
-        if deviation := _root_mean_square(np.abs(truth - truth.sum() / len(truth))):
+        rmse.append(_root_mean_square(misses, weights))
+        mae += float(weighted_mean(misses, weights))
+        if deviation := _root_mean_square(np.abs(truth - weighted_mean(truth, weights)), weights):
             r2 += 1 - min(rmse[-1] / deviation, 1e100) ** 2 if np.ptp(truth) else 0
     count = len(rmse)
     return {"rmse": math.hypot(*rmse) / math.sqrt(count), "mae": mae / count, "r2": r2 / count}
 
 
-def _root_mean_square(sizes: Doubles) -> float:
+class RocCurve:
+    """The weight of the positive and of the negative rows at or above each distinct score."""
+
+    def __init__(
+        self, scores: Doubles | Floats, is_positive: Mask, weights: Doubles | Floats | None = None
+    ) -> None:
+        order = np.argsort(scores)[::-1]
+        ordered = scores[order]
+        ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
+        each = np.ones(len(order)) if weights is None else weights[order].astype(float)
+        self.scores = ordered[ends].astype(float)  # falling
+        self.hits = np.cumsum(each * is_positive[order])[ends]
+        self.false_alarms = np.cumsum(each * ~is_positive[order])[ends]
+        self.positives, self.negatives = float(self.hits[-1]), float(self.false_alarms[-1])
+
+    @property
+    def has_both(self) -> bool:
+        return self.positives > 0 and self.negatives > 0
+
+    @property
+    def precisions(self) -> Doubles:
+        return np.asarray(self.hits / np.maximum(self.hits + self.false_alarms, 1e-300))
+
+    def auc(self) -> float:
+        """How often a positive row ranks above a negative one."""
+        area = np.trapezoid(np.append(0, self.hits), np.append(0, self.false_alarms))
+        return float(area) / (self.positives * self.negatives)
+
+    def average_precision(self) -> float:
+        return float(np.diff(self.hits, prepend=0) @ self.precisions) / self.positives
+
+    def counts_at(self, threshold: float) -> tuple[float, float]:
+        """The hits and the false alarms, if every row from this score up is called positive."""
+        if not (taken := int(np.searchsorted(-self.scores, -threshold, "right"))):
+            return 0.0, 0.0
+        return float(self.hits[taken - 1]), float(self.false_alarms[taken - 1])
+
+
+def _root_mean_square(sizes: Doubles, weights: Doubles | None) -> float:
     largest = float(sizes.max()) or 1.0  # dividing by it keeps squares from overflowing
-    scaled = sizes / largest
-    return largest * math.sqrt(float((scaled * scaled).sum()) / len(sizes))
+    return largest * math.sqrt(weighted_mean((sizes / largest) ** 2, weights))

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Indices, Mask
+from keynodes.arrays import Doubles, Floats, Indices, Mask
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.kernels.layout import BIAS
+from keynodes.losses import Targets
 from keynodes.network.network import Network, join
 from keynodes.training.examples import Examples
 from keynodes.training.folds import Fold
-from keynodes.training.ridge import ridge
+from keynodes.training.ridge import Ridge, ridge
 
 _HEAVY_TAIL = 8  # deviations: one such value can throw an answer far off
 _CLIPPING_PRICE = (
@@ -19,6 +20,7 @@ _CLIPPING_PRICE = (
 )
 _HEAVY_TAIL_PRICE = 0.4  # likewise, a row
 _JUDGED_ROWS = 1_000
+_DAMPINGS, _SETTLED = np.array([1, 0.5, 0.2, 0.05, 0], np.float32), 1e-3
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
 
 
@@ -41,10 +43,9 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     rows = fold.training[: min(50_000, max(1_500, int(_MOST_WORK / max(width, 1) ** 2)))]
     inputs = examples.inputs.take(rows)
     raw = network.forward(inputs)
-    left = loss.residuals(raw, examples.y[rows])
     fits, judged = [], 0 if loss.step_lengths is None else _JUDGED_ROWS
-    for clipped, price in _clippings(network, len(rows), examples.inputs):
-        fit = ridge(_design(encoder, inputs, clipped), left, judged)
+    for clipped, price in _clippings(network, len(rows), examples):
+        fit = _regress(_design(encoder, inputs, clipped), raw, examples.targets, rows, judged)
         fits.append((fit.neg_log_evidence + price, fit, clipped))
     _, fit, clipped = min(fits, key=lambda one: one[0])
     scale = 1.0
@@ -57,12 +58,39 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     )
 
 
-def _clippings(network: Network, rows: int, whole: Inputs) -> list[tuple[Mask, float]]:
+def _regress(design: Doubles, raw: Floats, targets: Targets, rows: Indices, judged: int) -> Ridge:
+    """Iteratively reweighted least squares, which under the squared error ends after one fit."""
+    loss, y, given = targets.loss, targets.y[rows], targets.weights(rows)
+    slopes, intercepts = np.zeros((design.shape[1], loss.size)), np.zeros(loss.size)
+    added = np.zeros_like(raw)
+    for _ in range(loss.regression_steps):
+        factors = [one for one in (given, loss.residual_weights(raw + added, y)) if one is not None]
+        weights = np.prod(factors, axis=0, dtype=float) if factors else None
+        fit = ridge(design, added + loss.residuals(raw + added, y), judged, weights)
+        if loss.regression_steps == 1:
+            return fit
+        # Far from the optimum a whole step overshoots.
+        change = (design @ fit.slopes + fit.intercepts - added).astype(np.float32)
+        errors = targets.row_errors(raw + added + _DAMPINGS[:, None, None] * change, rows).mean(1)
+        length = _DAMPINGS[errors.argmin()]
+        slopes += length * (fit.slopes - slopes)
+        intercepts += length * (fit.intercepts - intercepts)
+        added += length * change
+        if errors.min() > (1 - _SETTLED) * errors[-1]:
+            break
+    # The evidence of reweighted fits is not comparable, so their errors take its place.
+    evidence = len(rows) * np.log(errors.min() + 1e-30)
+    return Ridge(slopes, intercepts, float(evidence), fit.held_out)
+
+
+def _clippings(network: Network, rows: int, examples: Examples) -> list[tuple[Mask, float]]:
     """Which numbers to clip, each way with its price: heavy tails, all, or none."""
     encoder, none = network.encoder, np.zeros(len(network.encoder.numbers), bool)
     if not encoder.clip or not encoder.numbers:
         return [(none, 0)]
-    heavy = np.abs(whole.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
+    if examples.targets.loss.link == "log":  # a trend would grow exponentially
+        return [(~none, 0)]
+    heavy = np.abs(examples.inputs.unclipped[:100_000]).max(axis=0) > _HEAVY_TAIL
     if network.hidden_nodes:  # it has made its choice, and this fit only mends it
         return [(heavy | ~network.trend.any(axis=0), 0)]
     ways = [(heavy, 0.0), (~none, _CLIPPING_PRICE + 0.01 * rows)]

@@ -10,6 +10,7 @@ from keynodes.training.learner import Learner
 _CEILING = 2.0  # times the loss at the start, or that of always answering the average
 _FURTHEST = 100.0  # on standardised inputs, only an overshoot moves a weight this far
 _GENTLE_RATE = 0.1
+_MOST_ROWS = 20_000
 _LEAST_LOSS = 1e-3  # a constant target starts at none, and any step raises it
 
 
@@ -35,18 +36,16 @@ class DivergenceCheck:
 
     def sees_nothing_learned(self) -> bool:
         """Whether the training rows' errors are those of always answering the average."""
-        error = self._learner.errors[self._rows].mean(dtype=float)
+        error = self._learner.errors[self._rows[:_MOST_ROWS]].mean(dtype=float)
         return bool(error > 0.99 * self._constant_error)
 
     @cached_property
     def _constant_error(self) -> float:
-        targets = self._learner.examples.targets
-        return targets.loss.constant_error(targets.y[self._rows])
+        return self._learner.examples.targets.constant_error(self._rows[:_MOST_ROWS])
 
     @cached_property
     def _constant_loss(self) -> float:
-        targets = self._learner.examples.targets
-        return targets.loss.constant_loss(targets.y[self._rows])
+        return self._learner.examples.targets.loss.constant_loss(self._constant_error)
 
     @cached_property
     def _first_loss(self) -> float:

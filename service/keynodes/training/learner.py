@@ -16,6 +16,7 @@ from keynodes.network.network import Network
 from keynodes.training.examples import Examples
 from keynodes.transfer import function_codes
 
+_NONE = np.zeros(0, np.float32)
 _QUIET = Noise(aligned_zeros(0, 0), np.zeros((0, 3), np.int32), 0.0)
 
 
@@ -46,6 +47,8 @@ class Learner:
             inputs.shares,
             examples.y,
             offset,
+            _NONE if targets.sample_weight is None else targets.sample_weight,
+            targets.saturated,
             self.losses,
             self.errors,
         )
@@ -55,12 +58,14 @@ class Learner:
             np.zeros((CHUNK, inputs.shares.shape[1]), np.float32),
             aligned_zeros(targets.size, CHUNK),
             offset[:0],
+            _NONE,
+            _NONE,
             aligned_zeros(CHUNK),
             aligned_zeros(CHUNK),
         )
         self.noise = _QUIET  # for steps alone
-        codes = function_codes(targets.loss.functions, targets.size)
-        self.objective = Objective(targets.loss.kernel, codes, 0.0, _QUIET)
+        loss, codes = targets.loss, function_codes(targets.loss.functions, targets.size)
+        self.objective = Objective(loss.kernel, loss.parameter, codes, loss.y_bounds, 0.0, _QUIET)
 
     @property
     def hidden_nodes(self) -> int:

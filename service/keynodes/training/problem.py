@@ -1,7 +1,7 @@
 """What is to be learned: the values, their encoding, and how the rows are split."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 
 import numpy as np
@@ -11,12 +11,12 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.losses import Targets
 from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
-from keynodes.planning.objective import plan_targets
 from keynodes.training import folds
 from keynodes.training.backtest import with_backtest_rows
 from keynodes.training.examples import Examples
 from keynodes.training.featurization import fit_encoder
 from keynodes.training.folds import Fold
+from keynodes.training.targets import plan_targets
 
 PARTS = 5
 _STOPPING_ROWS, _MOST_PARTS = 300, 25  # for the reserve folds
@@ -38,6 +38,9 @@ class Problem:
     @property
     def y(self) -> Floats:
         return self.targets.y
+
+    def with_targets(self, targets: Targets) -> "Problem":
+        return replace(self, targets=targets, _encoded={})
 
     def examples(self, columns: Collection[str]) -> Examples:
         """The rows encoded on these columns. Members that ask in turn share one copy."""

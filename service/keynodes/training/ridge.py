@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keynodes.arrays import Doubles
+from keynodes.weighted import weighted_mean
 
 _PENALTIES = np.geomspace(1e-12, 1e3, 46)  # a row's worth
 
@@ -16,13 +17,19 @@ class Ridge(NamedTuple):
     held_out: Doubles  # for each judged row, the fit's answer had that row been left out
 
 
-def ridge(design: Doubles, y: Doubles, judged_rows: int = 1_000) -> Ridge:
+def ridge(
+    design: Doubles, y: Doubles, judged_rows: int = 1_000, weights: Doubles | None = None
+) -> Ridge:
     """`design` is `[rows, columns]`, in shuffled order, and `y` is `[rows, outputs]`.
 
     Leaving rows out would not notice a huge slope along a direction that only one row takes.
     """
-    (rows, columns), centre, mean = design.shape, design.mean(axis=0), y.mean(axis=0)
-    x, centred = design - centre, y - mean
+    rows, columns = design.shape
+    centre, mean = weighted_mean(design, weights), weighted_mean(y, weights)
+    x, centred, shares = design - centre, y - mean, np.ones(rows)
+    if weights is not None:
+        shares = weights / weights.mean()
+        x, centred = x * np.sqrt(shares)[:, None], centred * np.sqrt(shares)[:, None]
     sizes, axes = np.linalg.eigh(x.T @ x if columns < rows else x @ x.T)
     real = sizes > 1e-12 * sizes.max(initial=0)
     sizes, axes = sizes[real], axes[:, real]
@@ -37,6 +44,7 @@ def ridge(design: Doubles, y: Doubles, judged_rows: int = 1_000) -> Ridge:
     )
     shrink = shrinks[neg_log_evidence.argmin()]
     slopes, judged = axes @ (shrink[:, None] * along), x[:judged_rows]
-    leverages = 1 / rows + (judged @ axes) ** 2 @ shrink
+    leverages = shares[:judged_rows] / rows + (judged @ axes) ** 2 @ shrink
     misses = (centred[:judged_rows] - judged @ slopes) / np.maximum(1 - leverages, 1e-14)[:, None]
+    misses /= np.sqrt(shares[:judged_rows, None] + 1e-300)
     return Ridge(slopes, mean - centre @ slopes, neg_log_evidence.min(), y[:judged_rows] - misses)

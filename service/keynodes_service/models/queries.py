@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sqlalchemy import Connection, delete, select
 
@@ -19,6 +19,9 @@ from keynodes_service.projects import audit
 from keynodes_service.store.blobs import delete_blob
 from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_names, model_versions
 from keynodes_service.web.paging import Page, newest_first, page_of
+
+if TYPE_CHECKING:
+    from keynodes.forecasting.setup import FittedForecast
 
 _SUMMARY = [model_versions.c[name] for name in VersionSummary.model_fields if name != "aliases"]
 
@@ -73,9 +76,8 @@ def get_report(connection: Connection, project: str, reference: str) -> KeyNodeR
 def columns_of(about: ModelDescription, load: Callable[[], "keynodes.Model"]) -> list[str]:
     """What callers send. A forecasting model's inputs are lags, so only its file can tell."""
     if about.task != "forecasting":
-        return [one.name for one in about.inputs]
-    setup = load().forecast_setup
-    assert setup
+        return [one.name for one in about.request_columns]
+    setup = cast("FittedForecast", load()).forecast_setup
     return [setup.clock.rule.name, *about.targets, *(c.rule.name for c in setup.layout.covariates)]
 
 
