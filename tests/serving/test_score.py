@@ -92,11 +92,23 @@ def test_scores_stand_beside_their_rows_when_some_are_blank(served, format):
     assert np.allclose(scores["prediction"].drop_nulls(), clean["prediction"], atol=1e-5)
 
 
+def test_row_numbers_and_the_files_own_columns_can_be_included(served):
+    given = table().replace(b"Sample", b"row").replace(b"\n", b"\n,,,\n", 1)
+    reply = served.post(f"{PATH}?row_number=true&include_columns=true", content=given)
+    scores = pl.read_csv(reply.content, infer_schema=False)
+    assert scores.columns == ["row", "row (given)", "a", "b", "site", "prediction"]
+    assert scores["row"].to_list() == [None, *map(str, range(2, ROWS + 2))]
+    assert scores[:, 1:5].rows() == pl.read_csv(given, infer_schema=False).rows()
+
+
 def test_the_missing_option_reaches_the_scores(served):
     coded = served.post(
         PATH, params={"missing": "-1,n.d."}, content=table(a=(3, "-1"), b=(5, "n.d."))
     )
     assert read(coded).equals(read(served.post(PATH, content=table(a=(3, None), b=(5, None)))))
+    rows = {"rows": [ROW | {"a": value} for value in (-1, -2, None)]}
+    reply = served.post("/v1/models/line/predict?missing=-1&missing=-2", json=rows).json()
+    assert len(set(reply["predictions"])) == 1
 
 
 def test_gaps_are_filled_as_predict_fills_them(served):

@@ -30,6 +30,7 @@ DISTINCT = RANDOM.choice(10_000, 30, replace=False).tolist()
         ("Year", range(1, 31), "number"),
         ("time_s", range(30), "number"),
         ("month", ["01", "02", "11"], "number"),
+        ("column_1", [202311, 202312, *range(202401, 202413)], "number"),
         ("store_id", [1, 2, 3] * 10, "number"),
         ("x", [1, 2, 3, 4], "number"),
         ("x", ["1.5", "2.5", "7", "9.25", "not measured"], "number"),

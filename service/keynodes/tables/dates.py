@@ -64,7 +64,7 @@ _TIME_PARTS = re.compile(
 )
 _FIND_TIME = re.compile(_TIME).search
 _EITHER_ORDER = r"^\s*[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"
-_is_plain_number = re.compile(r"-?[0-9]*[.,]?[0-9]*").fullmatch
+_is_plainly_no_date = re.compile(r"-?[0-9]*[.,]?[0-9]*|[^0-9]*").fullmatch
 _FEW_ROWS = 64
 
 
@@ -149,7 +149,7 @@ def _split(cell: str) -> tuple[str, str]:
 
 
 def is_date(cell: str) -> bool:
-    if _is_plain_number(cell):
+    if _is_plainly_no_date(cell):
         return False
     day = _day(_split(cell[:100])[0])
     return day.day_first == day.day_first or day.month_first == day.month_first

@@ -1,6 +1,7 @@
 """Tells columns that only name their rows from those that measure something."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ _SPAN = re.compile(r"\b(days|since|until|diff|difference|count|id|key|code)\b")
 _FEWEST_ROWS = 10  # Fewer are all distinct by chance.
 
 
+@lru_cache(64)
 def words_of(name: str) -> str:
     return " ".join(_WORDS.findall(name)).lower()
 
@@ -68,6 +70,13 @@ def is_counter(name: str, known: Floats, low: float, high: float) -> bool:
     if rows < 3 or high - low + 1 < 0.95 * rows or low % 1 or high % 1:
         return False
     named = named_like_id(name)
+    if (
+        named
+        and 180_001 <= low <= high <= 210_012
+        and high - low > 12
+        and ((known - 1) % 100 < 12).all()
+    ):
+        return False  # Months, as 202401.
     counts = low in (0, 1) and high - low + 1 == rows >= _FEWEST_ROWS and not named_like_time(name)
     if not (named or counts) or (known != np.floor(known)).any():
         return False

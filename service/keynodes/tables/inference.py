@@ -142,7 +142,7 @@ def _are_day_counts(cells: Cells, name: str, series: pl.Series) -> bool:
         name
     ):
         return False
-    sample = _sample(series.gather_every(1 + len(series) // 1000).cast(pl.String))
+    sample = _sample(series.cast(pl.String))
     seconds = _known(read_day_counts(pl.Series(sample, dtype=pl.String)))
     dates = sum(map(is_date, sample))
     # Small numbers are more likely something else than days before 1928.
@@ -162,22 +162,26 @@ def _infer_codes(columns: list[Column], declared: set[str], warnings: list[str])
         and column.name not in declared
         and not named_like_id(column.name)
     ]
-    shared = {code for index in measured for code in find_codes(_known(columns[index].values))}
+    ranges = {
+        i: (float(np.fmin.reduce(v := columns[i].values)), float(np.fmax.reduce(v)))
+        for i in measured
+    }
+    shared = {code for i in measured for code in find_codes(_known(columns[i].values), *ranges[i])}
     found: defaultdict[float, list[str]] = defaultdict(list)
     counts = Counter[float]()
-    for index in measured:
+    for index, (low, high) in ranges.items():
         column = columns[index]
-        values, known = column.values, _known(column.values)
-        for code in (codes := find_codes(known, shared) if shared else []):
+        values, codes = column.values, []
+        for code in find_codes(_known(values), low, high, shared) if shared else ():
             found[code].append(column.name)
-            counts[code] += int((known == code).sum())
-            values, known = np.where(values == code, np.nan, values), known[known != code]
-        update = {
-            "missing_codes": [float(f"{code:.7g}") for code in codes],
-            "unseen_codes": unseen_codes(float(known.min()), float(known.max())),
-        }
-        rule = column.rule.model_copy(update=update)
-        columns[index] = Column(column.name, column.type, rule, values)
+            counts[code] += int((values == code).sum())
+            values = np.where(values == code, np.nan, values)
+            low, high = float(np.nanmin(values)), float(np.nanmax(values))
+            codes.append(code if code.is_integer() else round(code, 2))  # Not a float32's digits.
+        update = {"missing_codes": codes, "unseen_codes": unseen_codes(low, high)}
+        columns[index] = Column(
+            column.name, column.type, column.rule.model_copy(update=update), values
+        )
     warnings += [
         f"{code:.7g} was taken as a code for missing in {counted(counts[code], 'cell')} of "
         f"{listed(names)}. If it is a value, set `missing`."
@@ -193,13 +197,19 @@ def _is_tick_box(column: Column) -> bool:
 
 
 def _sample(text: pl.Series) -> list[str]:
-    text = text.drop_nulls() if text.has_nulls() else text
-    if len(text) > 16 * _SAMPLE:
-        text = text.gather(np.linspace(0, len(text) - 1, 4 * _SAMPLE, dtype=np.uint32))
-    sample = [
-        cell for cell in map(str.strip, text.to_list()) if cell.lower() not in MISSING_MARKERS
-    ]
-    return sample[:: 1 + len(sample) // _SAMPLE]
+    """Some filled cells from all over a column."""
+
+    def filled(cells: list[str | None]) -> list[str]:
+        stripped = map(str.strip, filter(None, cells))
+        return [cell for cell in stripped if cell.lower() not in MISSING_MARKERS]
+
+    step = max(len(text) // 16, 4)
+    sample = filled(
+        [cell for row in range(0, len(text), step) for cell in text.slice(row, 4).to_list()]
+    )
+    if len(sample) < _SAMPLE / 4 and step > 4:
+        return filled(text.unique(maintain_order=True).head(_SAMPLE).to_list())
+    return sample
 
 
 def _as_numbers(cells: Cells, name: str, series: pl.Series, warnings: list[str]) -> Column | None:

@@ -5,7 +5,6 @@ column. A cap or a heavy tail reaches up to its last value, so that stays a valu
 """
 
 import math
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -13,16 +12,40 @@ import polars as pl
 
 from keynodes.tables.cells import index_distinct
 from keynodes.tables.names import fold
-from keynodes.tables.rule import Floats
+from keynodes.tables.rule import Floats, with_float32
 
 # Those that a request may hold although training did not.
 _USUAL = (-999999, -99999, -9999.9, -9999, -999.9, -999, -200, -99, 999, 999.9, 9999, 99999, 999999)
-_is_nines = re.compile(r"-?(9{2,}[789]|999\.25|99+\.9+|32767|32768|65535)").fullmatch
+
+
+def _spelt(*spellings: str, digits: range) -> list[float]:
+    """Each spelling with each number of its repeated digit, for which `{}` stands."""
+    return [float(one.format(one.lstrip("-")[0] * count)) for one in spellings for count in digits]
+
+
+_NINES = frozenset(
+    with_float32(
+        [
+            *_spelt("9{}9", "9{}8", "9{}7", "-9{}9", "-9{}8", "-9{}7", digits=range(1, 9)),
+            *_spelt("9{}.9", "9{}.99", "-9{}.9", "-9{}.99", digits=range(1, 5)),
+            *(-999.25, -32768, -32767, 32767, 65535),
+        ]
+    )
+)
 # These also come by chance or by design, so they must recur.
-_is_short = re.compile(r"-?(9[789]|8{3,}|7{3,})|-(9|9\.9+|88|77|6{3,}|200)").fullmatch
-_is_round = re.compile(r"-[1-9]00+").fullmatch
+_SHORT = frozenset(
+    with_float32(
+        [
+            *_spelt("8{}", "7{}", "-8{}", "-7{}", "-6{}", digits=range(2, 6)),
+            *(97, 98, 99, -9, -9.9, -9.99, -77, -88, -97, -98, -99, -200),
+        ]
+    )
+)
+_SUSPECTS = (
+    _NINES | _SHORT | {-digit * 10.0**power for digit in range(1, 10) for power in range(2, 7)}
+)
 _FEWEST_OTHERS = 8
-_SAMPLE = 500
+_SAMPLE = 300
 
 
 def without_words(series: pl.Series, words: Collection[str]) -> pl.Series:
@@ -34,18 +57,20 @@ def without_words(series: pl.Series, words: Collection[str]) -> pl.Series:
     return series.to_frame().select(pl.when(pl.Series(~is_missing)).then(pl.first())).to_series()
 
 
-def find_codes(known: Floats, elsewhere: Collection[float] = ()) -> list[float]:
+def find_codes(
+    known: Floats, low: float, high: float, elsewhere: Collection[float] = ()
+) -> list[float]:
     """The codes among a column's values. Those found `elsewhere` in the table need less proof."""
-    if len(known) <= _FEWEST_OTHERS:
+    if len(known) <= _FEWEST_OTHERS or (low > -9 and high < 97):
         return []
     # A recurring code shows in a sample, even if a slip of the hand lies beyond it.
     sample = np.sort(known[:: 1 + len(known) // _SAMPLE])
-    ends = {float(known.min()), float(known.max()), *sample[:3].tolist(), *sample[-3:].tolist()}
-    if not any(map(_looks_like_code, ends)):
+    ends = {low, high, *sample[:3].tolist(), *sample[-3:].tolist()}
+    if _SUSPECTS.isdisjoint(ends):
         return []
     distinct, counts = np.unique(known, return_counts=True)
     outer = {*range(min(5, len(distinct))), *range(max(len(distinct) - 5, 0), len(distinct))}
-    suspects = sorted(index for index in outer if _looks_like_code(distinct[index]))
+    suspects = sorted(index for index in outer if distinct[index] in _SUSPECTS)
     others = np.repeat(np.delete(distinct, suspects), np.delete(counts, suspects))
     if len(others) < _FEWEST_OTHERS or others[0] == others[-1]:
         return []
@@ -68,24 +93,14 @@ def unseen_codes(low: float, high: float) -> list[float]:
     ]
 
 
-def _written(value: float) -> str:
-    return f"{value:.7g}"  # As a 32-bit float holds -999.9 too.
-
-
-def _looks_like_code(value: float) -> bool:
-    text = _written(value)
-    return bool(_is_nines(text) or _is_short(text) or _is_round(text))
-
-
 def _is_code(code: float, count: int, others: Floats, *, is_shared: bool) -> bool:
     """`others` are sorted."""
-    text = _written(code)
     if slips := min(2, count // 3, len(others) // 50):
         others = others[slips:-slips]
     low, high = others[0], others[-1]
     if low <= code <= high or low == high:
         return False
-    is_sure = is_shared or bool(_is_nines(text))
+    is_sure = is_shared or code in _NINES
     if not is_sure and count < 2:
         return False
     distinct = np.unique(others)
@@ -94,7 +109,7 @@ def _is_code(code: float, count: int, others: Floats, *, is_shared: bool) -> boo
     gap = low - code
     if code > 0 or gap <= 3 * np.median(np.diff(distinct[:6])):  # It is one step of a scale.
         return False
-    if is_sure or _is_short(text):
+    if is_sure or code in _SHORT:
         return bool(low >= 0 or gap > (high - low) / 2)
     return bool(gap > high - low and len(distinct) > 10)
 
@@ -113,4 +128,4 @@ def _is_far_above(code: float, others: Floats) -> bool:
 def _are_prices(distinct: Floats) -> bool:
     """Beside 19, 49 and 9.99, 999 is one more price."""
     top = distinct[-20:]
-    return sum(_written(value).endswith("9") for value in top) > 0.6 * len(top)
+    return sum(f"{value:g}".endswith("9") for value in top) > 0.6 * len(top)

@@ -77,7 +77,7 @@ class Reader:
             self._check_supplied(cells, names, pairing)
         warnings = list(cells.warnings)
         if cells.rows == 1 and (row := self._plain_row(cells, names, pairing.given)):
-            return np.array(row, float).reshape(-1, 1), warnings
+            return np.fromiter(row, float, len(row))[:, None], warnings
         out = np.empty((len(names), cells.rows))
         if not out.size:
             return out, warnings
@@ -172,11 +172,11 @@ class Reader:
         for name in names:
             cell = columns[given[name]][0]
             kind = type(cell)
-            if name in numbers:
+            if (codes := numbers.get(name)) is not None:
                 if (
                     (kind is float or kind is int)
                     and _LEAST <= cell <= LARGEST
-                    and cell not in numbers[name]
+                    and cell not in codes
                 ):
                     row.append(cell)
                     continue

@@ -70,6 +70,8 @@ def _answer(
 def _query_of(text: bytes) -> PredictQuery:
     given: dict[str, str] = {}
     for name, value in parse_qsl(text.decode("latin-1"), keep_blank_values=True):
-        if given.setdefault(name, value) != value:
+        if name == "missing" and name in given:
+            given[name] += f",{value}"
+        elif given.setdefault(name, value) != value:
             raise InputError(f"The query gives {quote(name)} twice.")
     return validated(PredictQuery, given)

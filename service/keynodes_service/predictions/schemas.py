@@ -22,6 +22,10 @@ class ScoreQuery(ReadOptions, Question):
     id_column: str | None = Field(
         None, max_length=1000, description="Copied as it is, as the reply's first column."
     )
+    row_number: bool = Field(
+        False, description="Add a first column `row`, from 1 below the header."
+    )
+    include_columns: bool = Field(False, description="Copy the file's columns before the answers.")
     format: Literal["csv", "parquet"] = "csv"
 
 

@@ -38,7 +38,7 @@ class _Scoring:
         # Of the classes 1 and 2.5, one slice may hold only the first.
         labels = pl.Series(about.classes, strict=False)
         self._types = {"prediction": labels.dtype} if about.classes else None
-        self._rows = 0
+        self._slices = 0
         # Each with the first and last row of the one slice that it is about, if it is about one.
         self._warned: dict[str, tuple[int, int] | None] = {}
 
@@ -46,19 +46,41 @@ class _Scoring:
         """A blank row of the file is a blank row here, so that scores can be pasted beside it."""
         written = 0
         for cells in self._parts:
-            ids = None if self._query.id_column is None else cells.raw(self._query.id_column)
-            if ids is not None:
-                _set_aside(cells, ids.name, self._model.description)
+            copied = self._copied(cells)
             self._warned |= dict.fromkeys(cells.warnings)
-            self._rows += cells.rows
             for start in range(0, max(cells.rows, 1), self._step):
                 self._check()
                 frame = self._answer(part := cells.slice(start, start + self._step))
-                if ids is not None:
-                    name = f"{ids.name} (given)" if ids.name in frame.columns else ids.name
-                    frame.insert_column(0, ids.slice(start, self._step).alias(name))
-                yield pl.DataFrame(part.spread(frame.to_dict(), written))
+                columns = self._joined(
+                    part, [one.slice(start, self._step) for one in copied], frame
+                )
+                yield pl.DataFrame(part.spread(columns, written))
                 written = part.row_number(part.rows - 1) if part.rows else written
+
+    def _copied(self, cells: Cells) -> list[pl.Series]:
+        """The file's columns that go before the answers, the id first."""
+        copied = {}
+        if self._query.id_column is not None:
+            ids = cells.raw(self._query.id_column)
+            copied[ids.name] = ids
+            _set_aside(cells, ids.name, self._model.description)
+        if self._query.include_columns:
+            copied |= {name: cells.raw(name) for name in cells.names}
+        return list(copied.values())
+
+    def _joined(
+        self, part: Cells, copied: list[pl.Series], answers: pl.DataFrame
+    ) -> dict[str, pl.Series]:
+        columns, taken = {}, set(answers.columns)
+        if self._query.row_number:
+            numbers = list(map(part.row_number, range(part.rows)))
+            columns["row"] = pl.Series(numbers, dtype=pl.Int64)
+        for column in copied:
+            name = column.name
+            while name in taken or name in columns:
+                name += " (given)"
+            columns[name] = column
+        return columns | answers.to_dict()
 
     def _answer(self, part: Cells) -> pl.DataFrame:
         query = self._query
@@ -66,8 +88,9 @@ class _Scoring:
             part, variant=query.variant, interval=query.interval, explain=query.explain
         )
         self.variant = answer.variant
+        self._slices += 1
         for warning in answer.warnings:
-            rows = part.start + 1, part.start + part.rows
+            rows = (part.row_number(0), part.row_number(part.rows - 1)) if part.rows else None
             self._warned[warning] = None if warning in self._warned else rows
         return pl.DataFrame(answer.to_columns(), schema_overrides=self._types, strict=False)
 
@@ -76,7 +99,7 @@ class _Scoring:
         ranked, seen = [], Counter[str]()
         for warning, rows in self._warned.items():
             seen[kind := re.sub(r"[\d,]+", "", warning)] += 1
-            if rows and rows != (1, self._rows):  # Its counts are those of one slice.
+            if rows and self._slices > 1:  # Its counts are those of one slice.
                 warning = f"{warning} (Of rows {rows[0]:,} to {rows[1]:,}.)"
             ranked.append((seen[kind], warning))
         return [warning for _, warning in sorted(ranked, key=lambda pair: pair[0])]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from keynodes.errors import InputError
-from keynodes.tables.cells import Cells, as_text
+from keynodes.tables.cells import Cells
+from keynodes.tables.dates import is_date
 from keynodes.tables.formats.layout import MOST_NOTES, Row, figure_columns, is_figure, is_word
 from keynodes.tables.names import MISSING_MARKERS, counted, fold, quote
 from keynodes.tables.numbers import read_numbers
@@ -39,11 +39,14 @@ class Footers:
         self._cells, self._used, self._warnings = cells, used, warnings
         self._for_training = for_training
         self._names = cells.names[:200]
+        self._rows: dict[int, Row] = {}
         self._values: dict[str, Floats] = {}
 
     def _row(self, row: int) -> Row:
-        cells = (self._cells.value(row, name) for name in self._names)
-        return [(as_text(cell) or "").strip() for cell in cells]  # type: ignore[arg-type]
+        if row not in self._rows:
+            cells = (self._cells.value(row, name) for name in self._names)
+            self._rows[row] = ["" if cell is None else str(cell).strip() for cell in cells]
+        return self._rows[row]
 
     @cached_property
     def _figures(self) -> list[int]:
@@ -52,7 +55,8 @@ class Footers:
     def _count(self, column: int, cell: str) -> int:
         """How often a cell occurs in its column."""
         parts = (part.series(self._names[column]) for part in self._cells.everything())
-        return sum(int((one.cast(pl.String).str.strip_chars() == cell).sum()) for one in parts)
+        found = (one.filter(one.str.contains(cell, literal=True)) for one in map(_as_text, parts))
+        return sum(int((one.str.strip_chars() == cell).sum()) for one in found)
 
     def next_table(self, header: Row, repeats: NDArray[np.intp]) -> int | None:
         """The row at which another table starts. `repeats` are those that repeat the header."""
@@ -147,11 +151,7 @@ class Footers:
     def _numbers(self, name: str, row: int) -> tuple[Floats, float]:
         """A column's numbers in the whole file above a row, and that of the row."""
         if name not in self._values:
-            parts = []
-            for part in self._cells.everything():
-                parts.append(np.full(part.rows, np.nan))
-                with suppress(InputError):
-                    parts[-1] = read_numbers(part, name, part.series(name)).values
+            parts = [_numbers(part, name) for part in self._cells.everything()]
             self._values[name] = np.concatenate(parts)
         values, place = self._values[name], row - self._cells.rows
         return values[:place], float(values[place])
@@ -170,7 +170,8 @@ class Footers:
         doubts: list[float] = []
         for row in reversed(tail):
             doubts.insert(0, self._doubt(row))
-            if not doubts[0]:
+            if doubts[0] <= _UNNAMED:  # Of rows with no label, only the last is looked at.
+                doubts[0] *= len(doubts) == 1
                 break
         for start in range(len(tail) - len(doubts), len(tail)):
             block = list(zip(tail[start:], doubts[start - len(tail) :], strict=True))
@@ -183,6 +184,8 @@ class Footers:
     def _doubt(self, row: int) -> float:
         """How likely a match of its figures may be by chance, given how odd its label is."""
         cells = self._row(row)[:_MOST_COLUMNS]
+        if any(map(is_date, cells)):
+            return 0
         words = {column: cell for column, cell in enumerate(cells) if is_word(cell)}
         if any(self._count(column, words[column]) == 1 for column in words.keys() & self._figures):
             return _ODD
@@ -191,7 +194,9 @@ class Footers:
         if any(_AVERAGE(fold(word)) for word in words.values()):
             return _ODD
         if not words:
-            return _NAMED if "" in cells else _UNNAMED
+            top = self._row(int(self._used.argmax()))
+            lacks_label = any(is_word(top[column]) for column, cell in enumerate(cells) if not cell)
+            return _NAMED if lacks_label else _UNNAMED
         if any(self._count(column, word) > 1 for column, word in words.items()):
             return 0
         tops = (self._cells.series(self._names[column])[: min(row, 200)] for column in words)
@@ -208,6 +213,20 @@ class Footers:
             if misses > (len(columns) // 4 if doubt >= _ODD else 0):
                 return False
         return chance < doubt
+
+
+def _numbers(cells: Cells, name: str) -> Floats:
+    series = cells.series(name)
+    if (plain := series.cast(pl.Float64, strict=False)).null_count() == series.null_count():
+        return plain.to_numpy()
+    try:
+        return read_numbers(cells, name, series).values
+    except InputError:
+        return np.full(cells.rows, np.nan)
+
+
+def _as_text(series: pl.Series) -> pl.Series:
+    return series.cast(pl.String)
 
 
 def _chance(value: float, above: Floats) -> float | None:
