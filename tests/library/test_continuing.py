@@ -262,3 +262,12 @@ def test_a_model_is_continued_over_http(api):
     assert gone["rows"] == 2_000 and GONE in gone["warnings"][0]
     mistake = {"dataset_id": second["id"], "target": "x0", "continue_from": "parts"}
     assert api.post("/v1/jobs", json=mistake).status_code == 422
+
+
+def test_new_rows_are_read_in_the_earlier_models_unit():
+    def table(masses, unit, factor):
+        return {"mass": [f"{mass * factor:.3f} {unit}" for mass in masses], "y": 3 * masses}
+
+    old = table(np.linspace(1, 2, 100), "kg", 1)
+    model = fit(table(np.linspace(2, 3, 100), "g", 1000), previous=fit(old), earlier=[old])
+    assert model.description.inputs[0].maximum == pytest.approx(3)

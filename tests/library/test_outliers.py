@@ -90,3 +90,10 @@ def test_continuing_blanks_them_among_all_the_rows():
     model = fit(new, previous=fit(old), earlier=[old])
     assert blanks(model.description) == ["Row 5, column 'y'"]
     assert rmse(model, people(500, 2)) < 1.25
+
+
+def test_a_blank_line_counts_as_a_row():
+    rows = with_cell(people(200), "height", 17_000)
+    lines = [",".join(map(str, row)) for row in [rows, *zip(*rows.values(), strict=True)]]
+    text = "\n".join([*lines[:20], ",,,,", *lines[20:]])
+    assert blanks(inspected(text.encode())) == ["Row 102, column 'height'"]

@@ -191,7 +191,7 @@ def _without_impossible_cells(
     cells, first = {name: known[rows] for name, rows in found.items()}, whole.rows - tables[-1].rows
 
     def number(row: int) -> int | None:
-        return row - first + 1 if row >= first else None
+        return tables[-1].row_number(row - first) if row >= first else None
 
     return blanked(whole, cells), describe_cells(whole, cells, number)
 

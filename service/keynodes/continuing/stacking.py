@@ -9,6 +9,7 @@ from keynodes.arrays import Doubles, Indices
 from keynodes.planning.copies import hash_rows
 from keynodes.tables import Column, Label, Reader, Rule, Table, read_cells
 from keynodes.tables.categories import Levels
+from keynodes.tables.units import convert
 
 _MOSTLY_DISTINCT = 0.75  # of a table's rows; with fewer, equal rows come by chance
 
@@ -51,7 +52,10 @@ def unrepeated(columns: Sequence[Column], batches: Sequence[Indices]) -> list[In
 
 def _read_numbers(rule: Rule, column: Column) -> tuple[Rule, Doubles]:
     if rule.kind == column.rule.kind == "number":
-        return rule, column.values
+        values, family, unit = rule.without_codes(column.values), rule.unit_family, column.rule.unit
+        if family and family == column.rule.unit_family and unit and rule.unit:
+            values = convert(values, unit, rule.unit, family)
+        return rule, values
     cells = read_cells({rule.name: column.to_series()})
     return rule, Reader([rule]).read(cells, [rule.name])[0][0]
 

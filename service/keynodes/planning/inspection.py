@@ -31,7 +31,7 @@ def plan_training(table: Table, plan: Plan, options: TrainingOptions, limits: Li
         table = table if len(rows) == table.rows else table.take(rows)
         return settle_validation(plan, table, options, originals)
     plan = plan_as_it_is(blanked(table, cells), options, limits)
-    return replace(plan, warnings=describe_cells(table, cells, lambda row: row + 1) + plan.warnings)
+    return replace(plan, warnings=describe_cells(table, cells, table.row_number) + plan.warnings)
 
 
 def plan_as_it_is(

@@ -13,7 +13,7 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices
 from keynodes.planning.residuals import residuals, standardised, target_matrix
 from keynodes.tables import Column
-from keynodes.tables.identifiers import named_like_time, words_of
+from keynodes.tables.identifiers import named_like_postal_code, named_like_time, words_of
 
 _ID = r"(id|uid|uuid|guid|no|nr|num|number|code|key|ref|name|identifier|#)"
 _SUBJECT = re.compile(
@@ -31,7 +31,7 @@ _SHARED = re.compile(
     r"region|area|zone|district|county|city|town|state|province|country|neighbou?rhood|"
     r"product|item|sku|article|brand|make|model|supplier|vendor|merchant|seller|route|"
     r"category|type|class|department|dept|channel|segment|source|status|role|"
-    r"zip|postal|postcode|laden|filiale|tienda|magasin|loja|negozio) ?(id|no|nr|code|name)?\b"
+    r"laden|filiale|tienda|magasin|loja|negozio) ?(id|no|nr|code|name)?\b"
 )
 _FEWEST_NAMED, _FEWEST_SUBJECTS = 8, 20
 _FEW_ROWS = 20  # that a typical row shares its subject with
@@ -76,7 +76,8 @@ def _could_be_id(column: Column) -> bool:
         is_label = column.rule.kind == "number" and not (values[:200] % 1 > 0).any()
     if not is_label or _SUBJECT.search(words_of(name)):
         return is_label
-    return not (_SHARED.search(words_of(name)) or named_like_time(name))
+    is_shared = _SHARED.search(words_of(name)) or named_like_postal_code(name)
+    return not (is_shared or named_like_time(name))
 
 
 class _Grouping:
