@@ -34,7 +34,8 @@ class Terms:
         asked = self.options.key_nodes
         needed = previous.report.key_nodes or previous.report.threshold_nodes
         keep = [*asked.keep, *(name for name in needed if name in inputs)]
-        if min(asked.sizes, default=len(keep)) >= len(set(map(fold, keep))):
+        is_affordable = asked.budget is None or asked.bill(keep) <= asked.budget
+        if is_affordable and min(asked.sizes, default=len(keep)) >= len(set(map(fold, keep))):
             asked = asked.model_copy(update={"keep": keep})
         return replace(
             self,
@@ -67,7 +68,7 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
     validation, asked = inherited or options.validation, options.key_nodes
     numeric = {table[name].name for name in options.numeric}
     group = validation.group and table[validation.group].name
-    referred = {table[name].name for name in (*asked.costs, *asked.keep, *options.categorical)}
+    referred = {table[name].name for name in (*asked.named_inputs, *options.categorical)}
     referred |= numeric | {table[name].name for name in (validation.column,) if name}
     rules, inputs, left_out, revived = [*previous.target_rules], [], {}, []
     for column in table.columns:

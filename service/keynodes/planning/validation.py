@@ -60,7 +60,9 @@ def settle_validation(
         asked = options.validation  # the inherited column cannot split these rows
     if asked.shuffle:
         return replace(plan, validation=asked)
-    named = [*(options.inputs or ()), *options.categorical, *options.numeric, *plan.key_nodes.keep]
+    grouped = [name for group in plan.key_nodes.groups for name in group.inputs]
+    named = [*(options.inputs or ()), *options.categorical, *options.numeric]
+    named += [*plan.key_nodes.keep, *grouped]
     insisted = {table[name].name for name in named}
     plan = _without_row_numbers(plan, originals, insisted)
 

@@ -18,7 +18,7 @@ from keynodes.tables.identifiers import words_of
 _CLOCK = re.compile(r"(day|week|month|period|date|timestamp|year)( (no|nr|number|index))?")
 _BIRTH = re.compile(r"\b(birth\w*|born|dob)\b")
 _FEWEST_TIMES, _FEWEST_COUNTED = 12, 60  # months and weeks of the year are fewer than the second
-_MOST_MISSING = 0.2
+_MOST_MISSING, _MOST_ROWS = 0.2, 30_000
 _COARSE, _FINE = 100, 512  # bins: to judge by, where brief spells are noise; and to follow
 _MEMORIES = (FOREVER, 1.0, 2.0, 4.0, 8.0, 16.0)  # in coarse bins
 _LEAST_SHARE = 0.02  # of the variance that the inputs leave
@@ -74,6 +74,9 @@ def find_levels(
 ) -> list[Level]:
     """One for each output that wanders. `originals` has the row that each row is a copy of."""
     rows = np.flatnonzero((originals == np.arange(len(originals))) & ~np.isnan(clock.values))
+    if len(rows) > _MOST_ROWS:
+        ends = rows[[clock.values[rows].argmin(), clock.values[rows].argmax()]]
+        rows = np.union1d(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False), ends)
     times = clock.values[rows]
     if len(np.unique(times)) < _FEWEST_TIMES:
         return []
