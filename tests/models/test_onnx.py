@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -17,8 +21,28 @@ from tests.models.support import (
     shop,
     shop_model,
 )
+from tests.support.backends import missing
 
 FUNCTIONS = list(get_args(TransferFunction))
+OLD_RUNTIME = Path(sys.prefix, "old-onnxruntime", "bin", "python")  # `make test` installs it
+ASK_OLD_RUNTIME = """
+import json, sys, numpy, onnxruntime
+feed = {k: numpy.array(v, object if type(v[0]) is str else float) for k, v in json.load(sys.stdin)}
+print(json.dumps(onnxruntime.InferenceSession(sys.argv[1]).run(None, feed)[0].tolist()))
+"""
+
+
+def feed_for(data, columns):
+    feed = {}
+    for port in onnx.load_from_string(data).graph.input:
+        cells = np.asarray(columns[port.name])
+        if port.type.tensor_type.elem_type == onnx.TensorProto.STRING:
+            feed[port.name] = np.array([as_text(cell) or "" for cell in cells.tolist()], object)
+        elif cells.dtype.kind == "U":
+            feed[port.name] = cells.astype("datetime64[s]").astype(float)
+        else:
+            feed[port.name] = cells.astype(float)
+    return feed
 
 
 def run(model, columns, variant=None):
@@ -26,17 +50,9 @@ def run(model, columns, variant=None):
     onnx.checker.check_model(data, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session, feed = onnxruntime.InferenceSession(data, options), {}
-    for port in session.get_inputs():
-        cells = np.asarray(columns[port.name])
-        if port.type == "tensor(string)":
-            feed[port.name] = np.array([as_text(cell) or "" for cell in cells.tolist()], object)
-        elif cells.dtype.kind == "U":
-            feed[port.name] = cells.astype("datetime64[s]").astype(float)
-        else:
-            feed[port.name] = cells.astype(float)
+    session = onnxruntime.InferenceSession(data, options)
     names = [port.name for port in session.get_outputs()]
-    return dict(zip(names, session.run(None, feed), strict=True))
+    return dict(zip(names, session.run(None, feed_for(data, columns)), strict=True))
 
 
 def check(model, columns, variant=None):
@@ -80,6 +96,55 @@ def test_a_named_variant_takes_only_its_columns():
 @pytest.mark.parametrize("rows", [1, 50])
 def test_rows_with_no_gaps(rows):
     check(plant_model(), plant(rows, seed=1))
+
+
+@pytest.mark.parametrize("spoil", [dict, spoilt])
+def test_an_old_runtime_answers_with_and_without_gaps(spoil, tmp_path):
+    if not OLD_RUNTIME.exists():
+        missing("needs an old onnxruntime: run `make old-onnxruntime`, which takes Python 3.11")
+    model, columns, file = shop_model(), spoil(shop(30, seed=1)), tmp_path / "model.onnx"
+    if spoil is dict:
+        model, columns = plant_model(), plant(30, seed=1)
+    file.write_bytes(model.to_onnx())
+    feed = [(name, cells.tolist()) for name, cells in feed_for(file.read_bytes(), columns).items()]
+    command = [OLD_RUNTIME, "-I", "-c", ASK_OLD_RUNTIME, file]
+    printed = subprocess.check_output(command, input=json.dumps(feed), text=True)
+    expected = model.predict(columns).predictions
+    assert json.loads(printed) == pytest.approx(expected, abs=1e-4 * model.loss.scales[0])
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"loss": "poisson", "exposure": "years"},
+        {"loss": "tweedie"},
+        {"loss": "quantile", "quantile": 0.1},
+        {"loss": "squared"},
+    ],
+    ids=str,
+)
+def test_links_bounds_and_exposures(job):
+    columns = plant(300) | {"years": np.resize([0.5, 1, 4], 300)}
+    model = fit(columns | {"y": np.maximum(columns["y"], 0).round()}, **job)
+    new = spoilt(plant(200, seed=1)) | {"years": np.resize([0, 1, 2.5], 200)}
+    check(model, new)
+    assert run(model, new)["prediction"].min() >= 0
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_labels_follow_the_threshold(positive):
+    columns = pets(300)
+    decision = {"positive": positive, "threshold": 0.1}
+    check(fit(columns | {"y": columns["y"] == "cat"}, decision=decision), spoilt(pets(200, seed=1)))
+
+
+def test_a_code_for_missing_is_a_gap():
+    columns = plant(300)
+    columns["a"][::12] = -999
+    model = fit(columns)
+    check(model, columns)
+    coded, blank = (run(model, columns | {"a": np.full(300, cell)}) for cell in (-999, np.nan))
+    assert (coded["prediction"] == blank["prediction"]).all()
 
 
 def test_dates_gaps_and_long_categories():

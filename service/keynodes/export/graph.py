@@ -18,6 +18,7 @@ from keynodes.results.description import Label, ModelDescription
 from keynodes.tables import Rule
 from keynodes.tables.categories import UNKNOWN, Levels
 from keynodes.tables.cells import as_text
+from keynodes.tables.rule import with_float32
 
 _OUTPUTS = ("prediction", "probabilities")
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8  # old enough for any runtime in use
@@ -123,6 +124,8 @@ def _column(op: Builder, name: str, rule: Rule) -> Tensor:
         )
         doubles = op("Cast", codes, to=TensorProto.DOUBLE)
         name = op("Where", op("Equal", codes, _MISSING), np.nan, doubles)
+    for code in with_float32(rule.codes) if rule.kind == "number" else ():
+        name = op("Where", op("Equal", name, code), np.nan, name)
     return op("Unsqueeze", name, [1])
 
 
