@@ -1,4 +1,4 @@
-"""The client: datasets and jobs here, and models in the class that it extends."""
+"""The client: datasets and jobs here, and the rest in the classes that it extends."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +19,7 @@ from keynodes_client.errors import (
 )
 from keynodes_client.models import ModelCalls
 from keynodes_client.options import JobOptions, ReadOptions
+from keynodes_client.projects import ProjectCalls
 from keynodes_client.replies import Dataset, DatasetSummary, Job, Model
 from keynodes_client.session import path_of
 from keynodes_client.tables import Data, dumps, encode
@@ -27,7 +28,7 @@ _PROGRESS_SECONDS = 0.25
 _MAX_OUTAGE_SECONDS = 120
 
 
-class Client(ModelCalls):
+class Client(ModelCalls, ProjectCalls):
     """Talks to `url`, by default `$KEYNODES_URL` or this machine, with `key` or `$KEYNODES_KEY`.
 
     `timeout` is how many seconds the service may stay silent. Each of its warnings goes to
@@ -76,13 +77,23 @@ class Client(ModelCalls):
             raise
 
     def upload(
-        self, data: Data, *, name: str | None = None, read: ReadOptions | None = None
+        self,
+        data: Data,
+        *,
+        name: str | None = None,
+        read: ReadOptions | None = None,
+        idempotency_key: str | None = None,
     ) -> Dataset:
         body = encode(data, for_training=True)
         if name is None and isinstance(body, Path) and body.is_file():
             name = body.name.encode(errors="replace").decode()
         dataset: Dataset = self._connection.json(
-            "POST", "/v1/datasets", query={"name": name, **(read or {})}, body=body
+            "POST",
+            "/v1/datasets",
+            query={"name": name, **(read or {})},
+            body=body,
+            headers={"Idempotency-Key": idempotency_key or uuid4().hex},
+            repeatable=True,
         )
         return self._emit_warnings(dataset)
 
@@ -164,9 +175,9 @@ class Client(ModelCalls):
     def dataset(self, dataset: str | DatasetSummary) -> Dataset:
         return cast(Dataset, self._connection.json("GET", path_of("datasets", _id(dataset))))
 
-    def datasets(self) -> Iterator[DatasetSummary]:
-        """Newest first."""
-        return self._pages("/v1/datasets")
+    def datasets(self, *, search: str | None = None) -> Iterator[DatasetSummary]:
+        """Newest first. `search` is a part of the name."""
+        return self._pages("/v1/datasets", search=search)
 
     def delete_dataset(self, dataset: str | DatasetSummary) -> None:
         self._connection.send("DELETE", path_of("datasets", _id(dataset)))

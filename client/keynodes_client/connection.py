@@ -23,6 +23,16 @@ _FIRST_PAUSE = 0.25
 _MAX_PAUSE = 30.0
 
 
+class Repeated(list[Any]):
+    """A query parameter that is sent once for each value, since a value may hold a comma."""
+
+    @classmethod
+    def of(cls, values: object) -> "Repeated | None":
+        if values is None:
+            return None
+        return cls(values if isinstance(values, list | tuple) else [values])
+
+
 class Connection:
     def __init__(self, url: str, key: str | None, timeout: float, retries: int) -> None:
         address = _address(url)
@@ -118,7 +128,7 @@ class Connection:
 
 def _join(value: Any) -> Any:
     """The service takes a list as one parameter, separated by commas."""
-    if not isinstance(value, list | tuple):
+    if isinstance(value, Repeated) or not isinstance(value, list | tuple):
         return value
     for item in value:
         if "," in str(item):

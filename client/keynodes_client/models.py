@@ -1,7 +1,7 @@
 """The client's calls on trained models."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, cast
 
@@ -9,6 +9,7 @@ import httpx
 import orjson
 
 from keynodes_client import replies
+from keynodes_client.connection import Repeated
 from keynodes_client.files import writing
 from keynodes_client.options import ReadOptions
 from keynodes_client.replies import Model, ModelSummary, ModelVersion, Saved
@@ -28,9 +29,13 @@ class ModelCalls(Session):
         variant: str | None = None,
         interval: float | None = None,
         explain: bool = False,
+        threshold: float | None = None,
+        stepwise: bool | str = False,
         read: ReadOptions | None = None,
     ) -> replies.Prediction:
+        """With `stepwise`, a row holds what is measured so far, and gets `measure_next`."""
         query = {"variant": variant, "interval": interval, "explain": explain, **(read or {})}
+        query |= {"threshold": threshold, "stepwise": stepwise or None}
         reply: replies.Prediction = self._connection.json(
             "POST", _path(model, "predict"), query=query, body=encode(data), repeatable=True
         )
@@ -47,11 +52,19 @@ class ModelCalls(Session):
         variant: str | None = None,
         interval: float | None = None,
         explain: bool = False,
+        threshold: float | None = None,
+        row_number: bool = False,
+        include_columns: bool = False,
         read: ReadOptions | None = None,
     ) -> Saved:
         """Predict any number of rows into a file: Parquet if its name says so, or else CSV."""
         query = {"variant": variant, "interval": interval, "explain": explain, **(read or {})}
-        query |= {"id_column": id_column, "format": format or _format(to, "parquet", "csv")}
+        query |= {"row_number": row_number or None, "include_columns": include_columns or None}
+        query |= {
+            "threshold": threshold,
+            "id_column": id_column,
+            "format": format or _format(to, "parquet", "csv"),
+        }
         return self._save(to, "POST", _path(model, "score"), query=query, body=encode(data))
 
     def forecast(
@@ -60,12 +73,18 @@ class ModelCalls(Session):
         history: Data | None = None,
         *,
         future: Data | None = None,
+        series: replies.Label | Sequence[replies.Label] | None = None,
         interval: float | None = None,
         variant: str | None = None,
         read: ReadOptions | None = None,
     ) -> replies.Forecast:
         """Continue the training series, or those of `history`. `future` gives the covariates."""
-        query = {"variant": variant, "interval": interval, **(read or {})}
+        query = {
+            "variant": variant,
+            "interval": interval,
+            "series": Repeated.of(series),
+            **(read or {}),
+        }
         reply: replies.Forecast = self._connection.json(
             "POST",
             _path(model, "forecast"),
@@ -82,14 +101,25 @@ class ModelCalls(Session):
         history: Data | None = None,
         *,
         future: Data | None = None,
+        series: replies.Label | Sequence[replies.Label] | None = None,
         interval: float | None = None,
         variant: str | None = None,
         read: ReadOptions | None = None,
     ) -> Saved:
         """As `forecast`, into a CSV file."""
-        query = {"variant": variant, "interval": interval, "format": "csv", **(read or {})}
+        query = {
+            "variant": variant,
+            "interval": interval,
+            "series": Repeated.of(series),
+            "format": "csv",
+            **(read or {}),
+        }
         path = _path(model, "forecast")
         return self._save(to, "POST", path, query=query, **_series(history, future))
+
+    def future(self, model: ModelRef, *, variant: str | None = None) -> dict[str, Any]:
+        """The rows that `future` must fill in: each series' coming times, and its covariates."""
+        return self._get(model, "future", variant=variant, format="json")
 
     def evaluate(
         self, model: ModelRef, data: Data, *, read: ReadOptions | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from keynodes_client.replies import Task
+from keynodes_client.replies import Label, Task
 
 
 class ReadOptions(TypedDict, total=False):
@@ -19,6 +19,26 @@ class ReadOptions(TypedDict, total=False):
 class ValidationOptions(TypedDict, total=False):
     group: str
     time: str
+    shuffle: bool
+
+
+class MistakeCosts(TypedDict):
+    false_negative: float
+    false_positive: float
+
+
+class DecisionOptions(TypedDict, total=False):
+    positive: Label
+    sensitivity: float
+    precision: float
+    threshold: float
+    costs: MistakeCosts
+
+
+class InputGroup(TypedDict):
+    name: str
+    inputs: Sequence[str]
+    cost: float
 
 
 class KeyNodeOptions(TypedDict, total=False):
@@ -27,6 +47,8 @@ class KeyNodeOptions(TypedDict, total=False):
     sizes: Sequence[int]
     keep: Sequence[str]
     costs: Mapping[str, float]
+    groups: Sequence[InputGroup]
+    budget: float
     extract: bool
 
 
@@ -35,6 +57,7 @@ class ForecastOptions(TypedDict, total=False):
     horizon: int
     series: str
     covariates: Sequence[str]
+    gaps: Literal["missing", "zero"]
 
 
 class JobOptions(TypedDict, total=False):
@@ -43,6 +66,15 @@ class JobOptions(TypedDict, total=False):
     inputs: Sequence[str]
     ignore: Sequence[str]
     categorical: Sequence[str]
+    numeric: Sequence[str]
+    keep_outliers: bool
+    weight: str
+    loss: Literal["auto", "squared", "absolute", "quantile", "poisson", "tweedie"]
+    quantile: float
+    tweedie_power: float
+    exposure: str
+    bounds: tuple[float | None, float | None]
+    decision: DecisionOptions
     effort: Literal["fast", "balanced", "best"]
     seed: int
     time_limit_seconds: float

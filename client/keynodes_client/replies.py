@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 Label = str | bool | int | float
 Metrics = dict[str, float]
 Task = Literal["regression", "classification", "forecasting"]
+Role = Literal["predict", "train", "admin"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -20,6 +21,7 @@ class Column(TypedDict):
     level_count: int | None
     earliest: str | None
     latest: str | None
+    missing_codes: list[float] | None
 
 
 class DatasetSummary(TypedDict):
@@ -65,6 +67,7 @@ class History(TypedDict):
 
 
 class ModelSummary(ModelVersion):
+    digest: str
     aliases: dict[str, int]
     task: Task
     size_bytes: int
@@ -79,10 +82,12 @@ class Scored(TypedDict):
     inputs: list[str]
     error: float
     metrics: Metrics
+    metric_intervals: dict[str, list[float]] | None
 
 
 class Variant(Scored):
     hidden_nodes: int
+    threshold: float | None
     target_metrics: dict[str, Metrics] | None
     cost: float | None
 
@@ -94,6 +99,14 @@ class Model(ModelSummary):
     inputs: list[dict[str, Any]]
     left_out: dict[str, str]
     variants: list[Variant]
+    validation: dict[str, Any] | None
+    validation_inferred: bool
+    objective: dict[str, Any]
+    link: Literal["identity", "logit", "log"] | None
+    metric: str | None
+    bounds: list[list[float | None]] | None
+    exposure: dict[str, Any] | None
+    positive: Label | None
     baseline: Metrics
     warnings: list[str]
 
@@ -115,12 +128,16 @@ class RankedInput(TypedDict):
     key: bool
     permutation_importance: float
     replaced_by: str | None
+    selection_frequency: float | None
+    substitutes: list[str]
+    group: str | None
     cost: float | None
 
 
 class Round(TypedDict):
     inputs: list[str]
     validation_error: float
+    search_error: float | None
     variant: str
     cost: float | None
 
@@ -134,10 +151,16 @@ class KeyNodes(TypedDict):
     rounds: list[Round]
     stopped: str | None
     verification: Metrics | None
+    error_change: Metrics | None
+    certain_nodes: list[str] | None
+    stepwise: dict[str, Any] | None
+    groups: list[dict[str, Any]]
+    budget: float | None
 
 
 class Prediction(TypedDict):
     model: str
+    digest: str
     variant: str
     predictions: list[Any]
     warnings: list[str]
@@ -149,6 +172,8 @@ class Prediction(TypedDict):
     baseline: NotRequired[list[Any]]
     effects: NotRequired[list[dict[str, Any]]]
     explained_classes: NotRequired[list[Label]]
+    measure_next: NotRequired[list[list[str]]]
+    variants: NotRequired[list[str | None]]
 
 
 class Evaluation(TypedDict):
@@ -161,17 +186,58 @@ class Evaluation(TypedDict):
 class ForecastStep(TypedDict):
     series: Label | None
     time: str | float
+    date: str | None
     value: float
+    mean: float
     lower: float
     upper: float
 
 
 class Forecast(TypedDict):
     model: str
+    digest: str
     variant: str
     interval: float
     forecasts: list[ForecastStep]
     warnings: list[str]
+
+
+class Key(TypedDict):
+    id: str
+    name: str
+    role: Role
+    project: str
+    created_at: str
+    revoked_at: str | None
+
+
+class NewKey(Key):
+    key: str
+
+
+class Project(TypedDict):
+    name: str
+    limits: dict[str, int]
+    usage: dict[str, int]
+
+
+class Me(TypedDict):
+    key_id: str | None
+    name: str | None
+    role: Role
+    project: str
+    limits: dict[str, int]
+    usage: dict[str, int]
+
+
+class AuditEvent(TypedDict):
+    time: str
+    key_id: str | None
+    key_name: str | None
+    action: str
+    subject: str
+    details: dict[str, Any]
+    request_id: str | None
 
 
 class Saved(TypedDict):

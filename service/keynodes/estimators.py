@@ -42,6 +42,8 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         threshold: float = 0.9,
         keep: Sequence[Feature] | None = None,
         costs: Mapping[Feature, float] | None = None,
+        feature_groups: Sequence[Mapping[str, Any]] | None = None,
+        budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
@@ -54,6 +56,8 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.threshold = threshold
         self.keep = keep
         self.costs = costs
+        self.feature_groups = feature_groups
+        self.budget = budget
         self.categorical = categorical
         self.algorithm = algorithm
         self.time_limit_seconds = time_limit_seconds
@@ -152,6 +156,11 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             "sizes": [] if self.n_features_to_select is None else [self.n_features_to_select],
             "keep": [named(feature) for feature in _listed(self.keep)],
             "costs": {named(feature): cost for feature, cost in (self.costs or {}).items()},
+            "groups": [
+                {**group, "inputs": [named(feature) for feature in _listed(group.get("inputs"))]}
+                for group in self.feature_groups or ()
+            ],
+            "budget": self.budget,
         }
         return TrainingOptions.model_validate(
             {
@@ -185,10 +194,11 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model, names: list[str]) -> None:
         size = self.n_features_to_select
-        variants, wanted = model.description.variants, "key" if size is None else f"top-{size}"
+        wanted = f"top-{size}" if size else "key" if self.budget is None else "budget"
+        variants = model.description.variants
         if not (variant := next((one for one in variants if one.name == wanted), None)):
             raise TrainingError(
-                f"The time limit came before a set of {counted(size or 0, 'feature')} was found. "
+                f"The time limit came before the features of {wanted!r} were found. "
                 "Raise `time_limit_seconds`."
             )
         rates = {entry.name: entry.contribution for entry in model.report.inputs}
@@ -231,6 +241,8 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
         threshold: float = 0.9,
         keep: Sequence[Feature] | None = None,
         costs: Mapping[Feature, float] | None = None,
+        feature_groups: Sequence[Mapping[str, Any]] | None = None,
+        budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
@@ -248,6 +260,8 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
             threshold=threshold,
             keep=keep,
             costs=costs,
+            feature_groups=feature_groups,
+            budget=budget,
             categorical=categorical,
             algorithm=algorithm,
             time_limit_seconds=time_limit_seconds,
@@ -296,6 +310,8 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
         threshold: float = 0.9,
         keep: Sequence[Feature] | None = None,
         costs: Mapping[Feature, float] | None = None,
+        feature_groups: Sequence[Mapping[str, Any]] | None = None,
+        budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
@@ -310,6 +326,8 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
             threshold=threshold,
             keep=keep,
             costs=costs,
+            feature_groups=feature_groups,
+            budget=budget,
             categorical=categorical,
             algorithm=algorithm,
             time_limit_seconds=time_limit_seconds,

@@ -218,7 +218,20 @@ def test_a_name_cannot_start_a_query(client, model):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        *[(name, name) for name in ("Job", "History", "DatasetSummary", "Evaluation", "Alias")],
+        *[
+            (name, name)
+            for name in (
+                "Job",
+                "History",
+                "DatasetSummary",
+                "Evaluation",
+                "Alias",
+                "Me",
+                "AuditEvent",
+                "NewKey",
+                "ForecastStep",
+            )
+        ],
         ("Column", "ColumnDescription"),
         ("Model", "ModelReply"),
         ("Variant", "VariantDescription"),
@@ -236,7 +249,7 @@ def test_the_types_name_only_fields_that_the_service_has(schemas, ours, theirs):
 def test_the_typed_options_are_the_jobs(schemas):
     fields = schemas["JobRequest"]["properties"].keys() - {"dataset_id", "target"}
     assert options.JobOptions.__annotations__.keys() == fields
-    for name in ("KeyNodeOptions", "ValidationOptions", "ForecastOptions"):
+    for name in ("KeyNodeOptions", "ValidationOptions", "ForecastOptions", "DecisionOptions"):
         assert getattr(options, name).__annotations__.keys() == schemas[name]["properties"].keys()
 
 
@@ -248,3 +261,22 @@ def schemas(api):
 def test_importing_it_loads_no_numerical_library():
     code = "import sys, keynodes_client; print({'numpy', 'polars', 'pandas'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_admin_gives_a_team_its_own_project(start_api):
+    api = start_api()
+    with Client(api.url, key="") as keyless:
+        admin_key = keyless.create_key("root", "admin")["key"]
+    with Client(api.url, admin_key) as admin:
+        key = admin.create_key("bench", "train", "lab")
+        assert admin.set_limits("lab", queued_jobs=3)["limits"]["queued_jobs"] == 3
+        with Client(api.url, key["key"]) as lab:
+            first, again = (
+                lab.upload(regression_csv(), name="Plant", idempotency_key="once") for _ in range(2)
+            )
+            assert first["id"] == again["id"] and lab.me()["project"] == "lab"
+            assert [one["id"] for one in lab.datasets(search="pla")] == [first["id"]]
+            assert next(lab.audit(subject=first["id"]))["key_name"] == "bench"
+        assert not list(admin.datasets())
+        admin.revoke_key(key)
+        assert [one["name"] for one in admin.keys() if one["revoked_at"]] == ["bench"]

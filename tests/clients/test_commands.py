@@ -276,3 +276,24 @@ def test_missing_values_are_sent_as_one_parameter(run, gateway, values, text):
             client.upload("plant.csv", read={"missing": ["9,9"]})
     run(f"train plant.csv --target y --url {gateway.url} --missing={unquote(text)}", code=3)
     assert gateway.seen == [f"POST /v1/datasets?name=plant.csv&missing={text}"] * 2
+
+
+def test_train_takes_weights_losses_decisions_and_groups(run, client):
+    run(
+        "train plant.csv --target y --model q --effort fast --weight a --shuffle",
+        *["--loss", "quantile", "--quantile", "0.9", "--bounds", "none", "99"],
+    )
+    asked = client.model("q")["objective"]
+    assert (asked["weight"], asked["quantile"], asked["bounds"]) == ("a", 0.9, [None, 99])
+
+    groups = "--group kit=40 a b --group spare=5 noise1 noise2 --budget 45"
+    shown = run(
+        f"train plant.csv --target site --model d --effort fast {groups}",
+        *["--positive", "north", "--sensitivity", "0.9"],
+    )
+    variants = {one["name"]: one for one in client.model("d")["variants"]}
+    assert variants["full"]["cost"] == 46 and variants["budget"]["cost"] <= 45
+    assert variants["key"]["metrics"]["sensitivity"] >= 0.9 and "a row is north from" in shown.out
+    for threshold, label in (0, "north"), (1, "south"):
+        row = [*ROW[:4], "y=1"]
+        assert run(f"predict d --threshold {threshold}", *row).out.splitlines()[1].startswith(label)

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from keynodes import Model
+from keynodes import Model, TrainingError
 from keynodes.estimators import KeyNodeClassifier, KeyNodeRegressor
 
 ESTIMATORS = [KeyNodeRegressor(effort="fast"), KeyNodeClassifier(effort="fast")]
@@ -39,10 +39,12 @@ def fitted():
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_every_check_of_scikit_learn_passes(estimator):
-    results = estimator_checks.check_estimator(estimator)
+    # A weight is not a repeat: repeated rows are drawn into folds and batches one by one.
+    unequal = {"check_sample_weight_equivalence_on_dense_data": "training is randomised by row"}
+    results = estimator_checks.check_estimator(estimator, expected_failed_checks=unequal)
     others = {result["check_name"] for result in results if result["status"] != "passed"}
     assert len(results) > 50
-    assert others <= {"check_array_api_input"}  # It runs only with SCIPY_ARRAY_API set.
+    assert others <= {*unequal, "check_array_api_input"}  # That one needs SCIPY_ARRAY_API.
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -183,3 +185,33 @@ def test_without_scikit_learn_the_error_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import keynodes.estimators"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "keynodes[sklearn]" in done.stderr.splitlines()[-1]
+
+
+def test_sample_weight_decides_whose_slope_is_learned():
+    x = np.random.default_rng(0).normal(size=(400, 1))
+    is_heavy = np.arange(400) % 2 == 0
+    y = np.where(is_heavy, 1, -1) * x[:, 0]
+    fitted = regressor().fit(x, y, sample_weight=np.where(is_heavy, 19, 1))
+    assert fitted.predict([[-1], [1]]) == pytest.approx([-0.9, 0.9], abs=0.2)
+
+
+def test_an_exposure_multiplies_and_is_not_selected():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"risk": random.normal(size=500), "years": random.uniform(1, 20, 500)})
+    y = random.poisson(X["years"] * np.exp(0.5 * X["risk"]))
+    fitted = regressor(loss="poisson", exposure="years").fit(X, y)
+    asked = pd.DataFrame({"risk": [0.0, 0.0], "years": [0.0, 10.0]})
+    assert fitted.predict(asked) == pytest.approx([0, 10], rel=0.1)
+    assert fitted.key_nodes_ == ["risk"]
+
+
+def test_a_classifier_follows_its_decision():
+    X, y = frame()
+    fitted = KeyNodeClassifier(effort="fast", decision={"positive": True, "threshold": 0.01})
+    fitted.fit(X, y > 2)
+    assert (fitted.predict(X) == (fitted.predict_proba(X)[:, 1] >= 0.01)).all()
+
+
+def test_a_size_that_the_time_limit_cuts_off_is_a_clear_error():
+    with pytest.raises(TrainingError, match="time limit"):
+        regressor(n_features_to_select=2, time_limit_seconds=1e-9).fit(*frame())

@@ -1,4 +1,4 @@
-"""`keynodes jobs` and `keynodes datasets`."""
+"""`keynodes jobs`, `keynodes datasets` and `keynodes audit`."""
 
 import argparse
 from collections.abc import Iterator
@@ -47,7 +47,11 @@ def register(subparsers: Subparsers) -> None:
         ("delete", _delete_dataset, "delete a table; its models keep working"),
     ):
         add_command(actions, name, action, summary).add_argument("id", metavar="ID")
-    for parser in (jobs, datasets):
+    datasets.add_argument("--search", metavar="TEXT", help="only those whose name has this in it")
+    audit = add_command(subparsers, "audit", _list_audit, "list which key did what")
+    audit.add_argument("--action", help="such as alias.moved")
+    audit.add_argument("--subject", help="a dataset's or a job's id, or a model")
+    for parser in (jobs, datasets, audit):
         parser.add_argument(
             "--limit",
             type=whole_number(1, 10**9),
@@ -118,7 +122,7 @@ def _print_jobs(jobs: "list[Job]") -> None:
 
 
 def _list_datasets(client: "Client", options: argparse.Namespace) -> None:
-    datasets = _newest(client.datasets(), options.limit)
+    datasets = _newest(client.datasets(search=options.search), options.limit)
     if options.json:
         return print_json(datasets)
     return print_table(
@@ -133,6 +137,16 @@ def _list_datasets(client: "Client", options: argparse.Namespace) -> None:
             ]
             for one in datasets
         ],
+    )
+
+
+def _list_audit(client: "Client", options: argparse.Namespace) -> None:
+    events = _newest(client.audit(action=options.action, subject=options.subject), options.limit)
+    if options.json:
+        return print_json(events)
+    return print_table(
+        ["time", "key", "action", "subject"],
+        [[local_time(e["time"]), e["key_name"], e["action"], e["subject"]] for e in events],
     )
 
 

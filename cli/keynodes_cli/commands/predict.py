@@ -31,16 +31,29 @@ def register(subparsers: Subparsers) -> None:
     add = predict.add_argument
     add(
         "table",
-        nargs="+",
+        nargs="*",
         action=_FileOrRow,
         metavar="FILE | COLUMN=VALUE",
         help="a table, - for stdin, or one row; an empty VALUE is missing",
     )
     add("-o", "--output", metavar="FILE", help="write CSV, or Parquet if FILE is so named")
     add("--id-column", metavar="COLUMN", help="copy this column into the output")
-    add("--variant", help="full, key, top-K or auto (default: the best that the columns allow)")
+    add(
+        "--variant",
+        help="full, key, budget, top-K or auto (default: the best that the columns allow)",
+    )
     add("--interval", type=float, metavar="SHARE", help="add bands that hold this share, as 0.9")
     add("--explain", action="store_true", help="add each input's effect")
+    add("--threshold", type=float, metavar="P", help="for two classes: positive from here up")
+    add("--row-number", action="store_true", help="number the output's rows as the file's")
+    add("--include-columns", action="store_true", help="copy all of the file's columns")
+    add(
+        "--stepwise",
+        nargs="?",
+        const=True,
+        metavar="SETTING",
+        help="answer from what is measured so far, and say what to measure next",
+    )
     add_read_options(predict)
 
     forecast = add_command(subparsers, "forecast", _forecast, "continue a time series")
@@ -48,6 +61,7 @@ def register(subparsers: Subparsers) -> None:
     add = forecast.add_argument
     add("--history", type=table_file, metavar="FILE", help="default: the training series")
     add("--future", type=table_file, metavar="FILE", help="the covariates' coming values")
+    add("--series", nargs="+", action="extend", metavar="NAME", help="only these (default: all)")
     add("-o", "--output", metavar="FILE", help="write CSV")
     add("--variant", help="full, key or top-K")
     add("--interval", type=float, metavar="SHARE", help="that the bands hold (default: 0.9)")
@@ -81,22 +95,60 @@ def _row(words: list[str]) -> dict[str, str]:
 
 def _predict(client: "Client", options: argparse.Namespace) -> None:
     model, table, id_column = options.model, options.table, options.id_column
-    query = {name: getattr(options, name) for name in ("variant", "interval", "explain")}
+    query = {
+        name: getattr(options, name) for name in ("variant", "interval", "explain", "threshold")
+    }
     query["read"] = read_options(options)
+    if options.stepwise:
+        return _predict_stepwise(client, options, query)
+    if not table:
+        raise CommandError("Give a FILE, or one row as COLUMN=VALUE.", Exit.USAGE)
+    copied = {
+        name: getattr(options, name) for name in ("id_column", "row_number", "include_columns")
+    }
     if options.json and options.output in (None, "-"):
-        if id_column:
-            raise CommandError("--id-column is for CSV or Parquet, not for --json.", Exit.USAGE)
+        if flag := next((name for name, value in copied.items() if value), None):
+            flag = flag.replace("_", "-")
+            raise CommandError(f"--{flag} is for CSV or Parquet, not for --json.", Exit.USAGE)
         return print_json(client.predict(model, table, **query))
     return _write_output(
-        lambda to: client.score(model, table, to, id_column=id_column, **query),
+        lambda to: client.score(model, table, to, **copied, **query),
         options,
         sources=[table],
         verbatim=[0] if id_column else [],
     )
 
 
+def _predict_stepwise(client: "Client", options: argparse.Namespace, query: dict[str, Any]) -> None:
+    if options.output or options.id_column or options.row_number or options.include_columns:
+        raise CommandError("--stepwise prints a table, or JSON with --json.", Exit.USAGE)
+    table = options.table
+    if isinstance(table, dict):
+        table = [{name: value or None for name, value in table.items()}]
+    reply = client.predict(options.model, table, stepwise=options.stepwise, **query)
+    if options.json:
+        return print_json(reply)
+    chances = reply.get("probabilities")
+    return print_table(
+        ["prediction", "probability", "measure next"],
+        [
+            [
+                format_number(answer) if type(answer) is float else str(answer),
+                format_number(chances[row][reply["classes"].index(answer)]) if chances else None,
+                ", ".join(names) or "nothing: settled",
+            ]
+            for row, (answer, names) in enumerate(
+                zip(reply["predictions"], reply["measure_next"], strict=True)
+            )
+        ],
+    )
+
+
 def _forecast(client: "Client", options: argparse.Namespace) -> None:
-    query = {name: getattr(options, name) for name in ("history", "future", "variant", "interval")}
+    query = {
+        name: getattr(options, name)
+        for name in ("history", "future", "series", "variant", "interval")
+    }
     query["read"] = read_options(options)
     if options.json and options.output in (None, "-"):
         return print_json(client.forecast(options.model, **query))

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _MAX_OTHER_INPUTS = 10
 _BAR_WIDTH = 20
-_UNITLESS_METRICS = ("r2", "accuracy", "auc")
+_UNITLESS_METRICS = ("r2", "accuracy", "auc", "sensitivity", "specificity", "precision")
+_NOT_SHOWN = ("brier", "average_precision")  # of two classes, whose table would be too wide
 
 
 def show_model(client: "Client", model: "Model", *, as_json: bool) -> None:
@@ -47,6 +48,11 @@ def print_report(model: "Model", report: "KeyNodes") -> None:
     _print_inputs(report)
     print_line()
     print_errors(model["variants"], model["baseline"])
+    shown = next((one for one in model["variants"] if one["name"] == "key"), model["variants"][0])
+    if model["objective"]["decision"]:
+        print_line(
+            f"\nUnder {shown['name']}, a row is {model['positive']} from a probability of {shown['threshold']:.3g}."
+        )
 
 
 def _print_inputs(report: "KeyNodes") -> None:
@@ -54,14 +60,15 @@ def _print_inputs(report: "KeyNodes") -> None:
     hidden = set(others[_MAX_OTHER_INPUTS:])
     largest = max((entry["contribution"] for entry in report["inputs"]), default=0) or 1
     print_table(
-        ["input", "key node", "contribution", "", "replaced by"],
+        ["input", "key node", "chosen", "contribution", "", "substitutes"],
         [
             [
                 entry["name"],
                 "yes" if entry["key"] else None,
+                _share(entry["selection_frequency"]),
                 RightAligned(f"{entry['contribution']:.1%}"),
                 "#" * round(_BAR_WIDTH * entry["contribution"] / largest),
-                entry["replaced_by"],
+                ", ".join(entry["substitutes"]) or entry["replaced_by"],
             ]
             for entry in report["inputs"]
             if entry["name"] not in hidden
@@ -71,8 +78,14 @@ def _print_inputs(report: "KeyNodes") -> None:
         print_line(f"and {len(hidden):,} more")
 
 
+def _share(share: float | None) -> RightAligned | None:
+    return None if share is None else RightAligned(f"{share:.0%}")
+
+
 def print_errors(variants: "Sequence[Scored]", baseline: dict[str, float]) -> None:
     names = list(variants[0]["metrics"] if variants else baseline)
+    if "sensitivity" in names:
+        names = [name for name in names if name not in _NOT_SHOWN]
 
     def formatted(metrics: dict[str, float]) -> list[RightAligned]:
         return [
@@ -85,7 +98,7 @@ def print_errors(variants: "Sequence[Scored]", baseline: dict[str, float]) -> No
     rows: list[list[object]] = []
     for variant in sorted(variants, key=lambda variant: -len(variant["inputs"])):
         cost = variant.get("cost")
-        cost_cell = None if cost is None else RightAligned(f"{cost:,g}")
+        cost_cell = None if cost is None else RightAligned(f"{cost:,.15g}")
         rows.append(
             [variant["name"], len(variant["inputs"]), cost_cell, *formatted(variant["metrics"])]
         )
