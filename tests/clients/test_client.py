@@ -279,4 +279,5 @@ def test_an_admin_gives_a_team_its_own_project(start_api):
             assert next(lab.audit(subject=first["id"]))["key_name"] == "bench"
         assert not list(admin.datasets())
         admin.revoke_key(key)
-        assert [one["name"] for one in admin.keys() if one["revoked_at"]] == ["bench"]
+        keys = admin.keys()
+        assert [one["name"] for one in keys if one["revoked_at"]] == ["bench"]

@@ -50,8 +50,10 @@ def print_report(model: "Model", report: "KeyNodes") -> None:
     print_errors(model["variants"], model["baseline"])
     shown = next((one for one in model["variants"] if one["name"] == "key"), model["variants"][0])
     if model["objective"]["decision"]:
+        positive, threshold = model["positive"], shown["threshold"]
+        print_line()
         print_line(
-            f"\nUnder {shown['name']}, a row is {model['positive']} from a probability of {shown['threshold']:.3g}."
+            f"Under {shown['name']}, a row is {positive} from a probability of {threshold:.3g}."
         )
 
 
