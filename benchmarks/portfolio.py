@@ -98,7 +98,7 @@ class Task:
             trials.fit({0: len(self.folds)}, 1, None)
             seconds, members = time.process_time() - start, trials.members(0)
             raw = np.vstack([member.held_out_raw for member in members])
-            scale = np.float32(problem.targets.calibrate(raw, self.rows)[0])
+            scale = np.float32(problem.targets.calibrate(raw, self.rows).calibration.scale)
             test = np.mean([member.network.forward(self.test[0]) for member in members], axis=0)
             np.savez(path, raw=scale * raw, test=scale * test, seconds=seconds)
         return dict(np.load(path))

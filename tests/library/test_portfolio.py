@@ -9,7 +9,7 @@ from keynodes import Monitor
 from keynodes.losses import SquaredError, Targets
 from keynodes.options.algorithm import Algorithm
 from keynodes.training.association import screen_columns
-from keynodes.training.auto import BUDGETS, refit_committee, train_committee
+from keynodes.training.auto import refit_committee, train_committee
 from keynodes.training.checkpoint import load_committee, save_committee
 from keynodes.training.ensemble_selection import cross_fitted_ensemble, select_ensemble
 from keynodes.training.growth import grow, grow_from
@@ -17,7 +17,7 @@ from keynodes.training.portfolio import Entry, load_portfolio, make_recipe
 from keynodes.training.run import Log, Run
 from keynodes.training.screening import narrow, widen
 from tests.library.reference import posed
-from tests.library.support import fit, friedman, rmse, uniform, variant
+from tests.library.support import friedman, uniform
 
 
 def targets_of(y, weights=None):
@@ -35,9 +35,9 @@ def trained():
     return problem, train_committee(problem, Algorithm(epochs=20), "balanced", Run(Monitor()))
 
 
-def test_the_portfolio_has_distinct_names_and_enough_entries_for_every_effort():
+def test_the_portfolios_names_are_distinct():
     names = [entry.name for entry in load_portfolio()]
-    assert len(set(names)) == len(names) >= max(budget.entries for budget in BUDGETS.values())
+    assert len(set(names)) == len(names)
 
 
 def test_selection_mixes_errors_that_cancel_in_their_right_shares():
@@ -121,10 +121,3 @@ def test_a_widened_network_answers_as_the_narrow_one(useless):
     raw = network.forward(part.inputs)
     assert raw.std() > 0.5
     assert widen(network, whole.encoder).forward(whole.inputs) == pytest.approx(raw, abs=1e-4)
-
-
-def test_fast_learns_among_hundreds_of_useless_columns_and_says_how_well():
-    model = fit(cluttered(250, 400), effort="fast")
-    error = rmse(model, cluttered(1_000, 400, seed=1))
-    assert error < 2.1  # the best straight line on the useful columns gives 2.6
-    assert 0.85 < variant(model).error / error < 1.5

@@ -12,6 +12,7 @@ from keynodes.training.problem import Problem
 from keynodes.training.run import Run
 
 _MOST_ROWS, _JUDGING_ROWS = 4_000, 600
+_QUICK = 2_000  # nodes, among which choosing takes under a second
 _BATCH = 32  # nodes chosen at a time
 _MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
 # What dropping nodes may add to the mean row error, as a share of it.
@@ -23,17 +24,22 @@ def serve(committee: Committee, problem: Problem, run: Run, is_main: bool) -> Ne
     run.check()
     network, held_out = committee.network(), committee.held_out
     algorithm = committee.members[0].spec.recipe.algorithm
-    if algorithm.hidden_nodes or not algorithm.select_nodes:
+    is_too_slow = run.is_out_of_time and network.hidden_nodes > _QUICK
+    if algorithm.hidden_nodes or not algorithm.select_nodes or is_too_slow:
         return network
     error = float(problem.targets.row_errors(held_out.raw, held_out.rows).mean())
     allowed = error * (_MAIN_LOSS if is_main else _OTHER_LOSS)
-    return select_nodes(network, problem.examples(committee.columns), allowed, run.random())
+    return select_nodes(network, problem.examples(committee.columns), allowed, run.random(), error)
 
 
 def select_nodes(
-    network: Network, examples: Examples, allowed: float, random: np.random.Generator
+    network: Network,
+    examples: Examples,
+    allowed: float,
+    random: np.random.Generator,
+    error: float = 1.0,
 ) -> Network:
-    """The fewest nodes that change the answers by a mean square of at most `allowed`."""
+    """The fewest nodes that add at most `allowed` to the mean row error, which is `error`."""
     network = network.take_nodes(np.flatnonzero(network.outgoing.any(axis=0)))
     count, targets = network.hidden_nodes, examples.targets
     if count == 0:
@@ -81,7 +87,7 @@ def select_nodes(
             np.float32
         )
         trial = raw[judged] + (probes[:, kept] @ outgoing - hidden)
-        if targets.loss.row_errors(trial, answers[judged]).mean() <= allowed:
+        if targets.loss.excess_errors(trial, answers[judged], error).mean() <= allowed:
             smaller = replace(network.take_nodes(kept), outgoing=outgoing.T.copy())
             return smaller.with_biases_added(network.outgoing @ means - means[kept] @ outgoing)
     return network

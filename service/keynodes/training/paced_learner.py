@@ -1,4 +1,6 @@
-"""A learner that takes long passes in slices, so that a cancel is soon seen."""
+"""A learner that takes long passes in slices, so that a cancel or the time limit is soon seen."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from keynodes.training.run import Run
 _WORK_BETWEEN_CHECKS = 5e9  # rows × weights: a fraction of a second
 _LIGHTEST = 4_096  # weights: with fewer, a row costs no less
 _FEWEST_ROWS = 256
+_ALWAYS_PASSED = 20_000  # rows
 
 
 class PacedLearner(Learner):
@@ -27,23 +30,22 @@ class PacedLearner(Learner):
         self._run.check()
         if len(rows) <= self._slice:
             return super().measure(rows, learned)
-        total = 0.0
+        total, count = 0.0, 0
         for part in self._slices(rows):
-            self._run.check()
-            total += super().measure(part, learned) * len(part)
-        return total / len(rows)
+            total, count = total + super().measure(part, learned) * len(part), count + len(part)
+        return total / count
 
     def differentiate(self, rows: Indices, scale: float = 1.0) -> float:
         self._run.check()
         if len(rows) <= self._slice:
             return super().differentiate(rows, scale)
-        total, gradient = 0.0, np.zeros_like(self.gradient)
+        total, count, gradient = 0.0, 0, np.zeros_like(self.gradient)
         for part in self._slices(rows):
-            self._run.check()
+            count += len(part)
             total += super().differentiate(part, scale * len(part) / len(rows)) * len(part)
             gradient += self.gradient
         self.gradient[:] = gradient
-        return total / len(rows)
+        return total / count
 
     def take_steps(
         self,
@@ -64,5 +66,12 @@ class PacedLearner(Learner):
             rate = rates[step : step + 1]
             super().take_steps(batch[:0], rate, state, constants, steps_before + step)
 
-    def _slices(self, rows: Indices) -> list[Indices]:
-        return np.array_split(rows, -(-len(rows) // self._slice))
+    def _slices(self, rows: Indices) -> Iterator[Indices]:
+        """At the time limit a pass ends early, unless it is as short as one of validation."""
+        done = 0
+        for part in np.array_split(rows, -(-len(rows) // self._slice)):
+            self._run.check()
+            if done >= _ALWAYS_PASSED and self._run.is_out_of_time:
+                return
+            yield part
+            done += len(part)

@@ -92,7 +92,7 @@ class Comparison:
         self._folds: list[Fold] = [member.spec.fold for member in members[self._ids[0]]]
         self._rows: Indices = np.concatenate([fold.held_out for fold in self._folds])
         raw = {one: np.vstack([m.held_out_raw for m in own]) for one, own in members.items()}
-        self.scales = {one: problem.targets.calibrate(raw[one], self._rows)[0] for one in raw}
+        self.scales = {one: problem.targets.calibrate(raw[one], self._rows)[0].scale for one in raw}
         self._raw: Floats = np.array([raw[one] * np.float32(self.scales[one]) for one in raw])
 
     def pick(self, picks: int, among: Collection[int] = ()) -> list[int]:
