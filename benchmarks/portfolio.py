@@ -138,18 +138,20 @@ def load_tasks(folders: list[Path]) -> Iterator[Task]:
 
 def learn(entries: list[Entry], learning: list[Scorer], held_out: list[Scorer]) -> list[Entry]:
     seconds = np.mean([scorer.seconds for scorer in learning], axis=0)
-    chosen, score = [], 3.0
+    # Direct links alone cost little, and tables smaller than any here need them.
+    chosen, score = [one for one, entry in enumerate(entries) if not entry.nodes], None
     print(f"{'recipe':18}  learned on  held out  seconds")
     while left := [one for one in range(len(entries)) if one not in chosen]:
         scores = np.array([np.mean([s.score([*chosen, one]) for s in learning]) for one in left])
         overhead = OVERHEADS[min(len(chosen), len(OVERHEADS) - 1)] * seconds.mean()
-        gains = (score if chosen else np.median(scores)) - scores
+        gains = (np.median(scores) if score is None else score) - scores
         best = int(np.argmax(gains / (seconds[left] + overhead) if gains.max() > 0 else gains))
         chosen.append(left[best])
         score, apart = scores[best], np.mean([scorer.score(chosen) for scorer in held_out])
         name = entries[chosen[-1]].name
         print(f"{name:18}{score:12.3f}{apart:10.3f}{seconds[chosen].sum():9.2f}", flush=True)
-    return [entries[one] for one in chosen]
+    linear, first, *others = chosen
+    return [entries[one] for one in (first, linear, *others)]  # the history shows the first
 
 
 if __name__ == "__main__":
