@@ -1,0 +1,134 @@
+"""The yearly pattern and the holidays of series with steps of a week or less.
+
+A year is no whole number of weeks, so these follow the calendar and not a lag. They are learned
+from all the years before an origin, and taken out before its window is read.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from keynodes.arrays import Doubles, Indices, Mask
+from keynodes.forecasting.covariates import Covariate, regress
+from keynodes.forecasting.dates import DAY, WEEK, YEAR, weekdays
+from keynodes.forecasting.holidays import candidate_rules, holiday_effects
+from keynodes.forecasting.panel import Panel
+
+FEWEST_YEARS = 1.5
+_FEWEST_YEARS_OF_WEEKS = 3  # with fewer, a season of 52 steps has not yet drifted
+_MOST_YEARS, _MOST_STEPS = 12, 250_000
+_HARMONICS = 20
+_MEMORY = 0.85  # a year's weight beside the next one's
+_SHRINKAGE = 1.5  # a harmonic with less than this many times the noise's power is dropped
+_FLOOR = 0.05  # of the mean, added before taking logarithms, since a holiday may be a zero
+
+
+class Annual(NamedTuple):
+    """For each cell, the target is `gain` times the adjusted target, plus `shift`."""
+
+    gain: Doubles
+    shift: Doubles
+
+
+def annual_steps(panel: Panel) -> int:
+    """How many steps back the yearly pattern is learned from; 0 if these series cannot show it."""
+    step = panel.clock.seconds
+    if step is None or step > 1.1 * WEEK or panel.clock.unit == "month":
+        return 0
+    a_year = YEAR / WEEK * (len(panel.clock.slots) or WEEK / step)
+    steps = min(round(_MOST_YEARS * a_year), _MOST_STEPS)
+    needed = _FEWEST_YEARS_OF_WEEKS if step > 0.9 * WEEK else FEWEST_YEARS
+    return steps if min(steps, panel.longest) >= needed * a_year else 0
+
+
+def fit_annual(
+    panel: Panel, values: Doubles, origins: Indices, steps: int, covariates: list[Covariate], lag: int
+) -> Annual:
+    """Each series' own, from at most `steps` of its `values`, up to the first of its `origins`."""
+    gain, shift = np.ones(len(values)), np.zeros(len(values))
+    origins = np.sort(origins)
+    series, firsts = np.unique(panel.owners[origins], return_index=True)
+    ends = np.append(panel.starts[1:], len(values))
+    days = max(1, round((panel.clock.seconds or 0) / DAY))
+    for one, origin in zip(series.tolist(), origins[firsts].tolist(), strict=True):
+        start = max(panel.starts[one], origin + 1 - steps)
+        if panel.times[origin] - panel.times[start] < FEWEST_YEARS * YEAR:
+            continue
+        past, cells = slice(start, origin + 1), slice(start, ends[one])
+        y = values[None, past]
+        if covariates:
+            x = panel.covariates[:, None, past]
+            y = y - regress(covariates, x, x[:, :, :1], y, np.ones(y.shape, bool), lag).past
+        wall = panel.times[cells] + panel.offsets[cells]
+        is_known = ~np.isnan(panel.target[past])
+        gain[cells], shift[cells] = _fit_series(y[0], is_known, wall, days, values[past].min() >= 0)
+    return Annual(gain, shift)
+
+
+def _fit_series(y: Doubles, is_known: Mask, wall: Doubles, days: int, is_positive: bool) -> Annual:
+    """`wall` runs on past `y`. Steps shorter than a day are averaged over each day."""
+    dates, day_of = np.unique(wall // DAY * DAY, return_inverse=True)
+    counts = np.bincount(day_of[: len(y)])
+    daily = np.bincount(day_of[: len(y)], y) / counts
+    is_whole = np.bincount(day_of[: len(y)], is_known) >= 0.9 * np.median(counts)
+    if counts[-1] < 0.9 * np.median(counts):  # a day that has only begun
+        daily, is_whole = daily[:-1], is_whole[:-1]
+    size = float(np.abs(daily).mean()) or 1.0
+    is_relative = is_positive and np.quantile(daily, 0.3) > 0
+    z = np.log(daily.clip(0) / size + _FLOOR) if is_relative else daily / size
+
+    week = len(np.unique(weekdays(dates))) if days == 1 else 1
+    z = z - _weekly_pattern(z, week)
+    residuals = np.where(is_whole, z - _running_median(z, 29 if days == 1 else 7), np.nan)
+    effects = holiday_effects(residuals, candidate_rules(dates, days))
+    z = _without_outliers(z - effects[: len(z)], 15 if days == 1 else 5)
+    effects = (effects + _yearly_pattern(z, dates / YEAR))[day_of]
+    if is_relative:
+        return Annual(np.exp(effects), _FLOOR * size * np.expm1(effects))
+    return Annual(np.ones(len(effects)), size * effects)
+
+
+def _running_median(values: Doubles, width: int) -> Doubles:
+    """Along the first axis; `width` is odd."""
+    ends = [(width // 2, width // 2)] + [(0, 0)] * (values.ndim - 1)
+    windows = sliding_window_view(np.pad(values, ends, mode="reflect"), width, axis=0)
+    return np.sort(windows)[..., width // 2]
+
+
+def _weekly_pattern(z: Doubles, week: int) -> Doubles:
+    """Each weekday's usual distance from its week's mean, over half a year around it."""
+    missing = -len(z) % week
+    weeks = np.append(z[week - missing : week], z).reshape(-1, week)
+    return _running_median(weeks - weeks.mean(axis=1, keepdims=True), 25).ravel()[missing:]
+
+
+def _without_outliers(z: Doubles, width: int) -> Doubles:
+    residuals = z - _running_median(z, width)
+    # Among rare events every value but zero stands out, so the mean sets a floor.
+    limit = 6 * max(np.quantile(np.abs(residuals), 0.6), np.abs(residuals).mean())
+    return np.asarray(z - residuals + residuals.clip(-limit, limit))
+
+
+def _yearly_pattern(z: Doubles, years: Doubles) -> Doubles:
+    """Harmonics of the year beside a trend that bends once a year, each shrunk by its noise."""
+    count, past = len(z), years[: len(z)]
+    span = past[-1] - past[0]
+    harmonics = min(_HARMONICS, int(count / span / 2.2))
+    waves = np.exp(2j * np.pi * years)[:, None].repeat(harmonics, axis=1).cumprod(axis=1)
+    fourier = waves.view(float)  # a cosine and a sine for each harmonic
+    knots, spacing = np.linspace(past[0], past[-1], int(span) + 1, retstep=True)
+    trend = (1 - np.abs(past[:, None] - knots) / spacing).clip(0)
+    design, weights = np.hstack([fourier[:count], trend]), _MEMORY ** (past[-1] - past)
+    weighted = design.T * weights
+    slopes = np.linalg.solve(weighted @ design + 1e-9 * np.eye(len(weighted)), weighted @ z)
+
+    # The noise is red, so each harmonic is compared with the residuals' power around it.
+    spectrum = np.abs(np.fft.rfft((z - design @ slopes) * weights, 4 * count)) ** 2
+    a_year = 4 * span  # places in the spectrum from one harmonic to the next
+    around = np.arange(1, harmonics + 1)[:, None] + np.linspace(-0.6, 0.8, 15)
+    noise = spectrum[np.round(around * a_year).astype(np.intp)].mean(axis=1)
+    noise *= 4 / weights.sum() ** 2 * span / max(span - 1, 0.5)
+    pairs = slopes[: 2 * harmonics].reshape(-1, 2)
+    kept = (1 - _SHRINKAGE * noise / ((pairs**2).sum(axis=1) + 1e-300)).clip(0)
+    return np.asarray(fourier @ (pairs * kept[:, None]).ravel())
