@@ -1,6 +1,6 @@
 """What the covariates did to each window, by regression, so that smoothing sees the rest."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,8 +10,9 @@ from keynodes.schema import Schema
 from keynodes.tables import Column, Rule
 
 _MOST_LEVELS = 12  # of a category, that get a term each; the network reads more
-_DOUBT = 1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
+_SHRINKAGE = 1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
 _SHRINKINGS = 3
+_MARGIN = 0.2  # of the range, on each side: new values often lie a little outside it
 
 
 class Covariate(Schema):
@@ -19,6 +20,9 @@ class Covariate(Schema):
     common_levels: list[int] = Field([], max_length=_MOST_LEVELS)  # less the commonest
     bend: tuple[float, float] | None = None  # a number's mean and deviation, if it has many values
     is_blank_a_level: bool = False  # as in a tick box, or a column that names the holidays
+    # Models of the first release have neither of these.
+    range: tuple[float, float] | None = None  # of a number, in training
+    closing_values: list[float] | None = None  # at which the target was always zero
 
     @classmethod
     def of(cls, column: Column) -> "Covariate":
@@ -31,7 +35,8 @@ class Covariate(Schema):
             common = order[1 : _MOST_LEVELS + 1].tolist()
             return cls(rule=column.rule, common_levels=common, is_blank_a_level=is_level)
         is_graded = len(np.unique(known[:10_000])) > 4 and known.std() > 0
-        return cls(rule=column.rule, bend=(known.mean(), known.std()) if is_graded else None)
+        bend = (known.mean(), known.std()) if is_graded else None
+        return cls(rule=column.rule, bend=bend, range=(known.min(), known.max()))
 
     @property
     def size(self) -> int:
@@ -45,6 +50,18 @@ class Covariate(Schema):
         """A column's cells, with blanks given their level if they have one."""
         return np.nan_to_num(values, nan=self.levels - 1) if self.is_blank_a_level else values
 
+    def is_far_out(self, values: Doubles) -> Mask:
+        low, high = _with_margin(*self.range) if self.range else (-np.inf, np.inf)
+        return np.asarray((values < low) | (values > high))
+
+    def within_range(self, past: Doubles, ahead: Doubles) -> Doubles:
+        """A slope is trusted only near the values that each window's regression saw."""
+        if self.range is None:
+            return ahead
+        ends = (pick.reduce(past, axis=1, keepdims=True) for pick in (np.fmin, np.fmax))
+        low, high = _with_margin(*ends)
+        return np.where(np.isnan(low), ahead, np.clip(ahead, low, high))
+
     def terms(self, values: Doubles) -> Doubles:
         """`[windows, steps]` becomes `[windows, terms, steps]`."""
         if self.rule.kind == "category":
@@ -57,9 +74,14 @@ class Covariate(Schema):
         return np.stack([values, np.hypot(values - mean, 2 * deviation)], axis=1)
 
 
+def _with_margin(low: Any, high: Any) -> tuple[Any, Any]:
+    return low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+
+
 class Effects(NamedTuple):
     past: Doubles  # [windows, steps]: of all covariates together
     ahead: Doubles  # [covariates, windows, steps ahead]
+    beyond: Doubles  # the size of what `ahead` leaves out, had the slopes held outside the range
 
 
 def regress(
@@ -72,10 +94,11 @@ def regress(
 ) -> Effects:
     """Changes over `lag` steps are regressed on one another, which sets trend and season aside."""
     if not covariates:
-        return Effects(np.zeros((1, 1)), ahead)
-    x, future = (
-        np.concatenate([one.terms(own) for one, own in zip(covariates, both, strict=True)], axis=1)
-        for both in (past, ahead)
+        return Effects(np.zeros((1, 1)), ahead, ahead)
+    within = [one.within_range(*own) for one, *own in zip(covariates, past, ahead, strict=True)]
+    x, future, unclipped = (
+        np.concatenate([one.terms(own) for one, own in zip(covariates, each, strict=True)], axis=1)
+        for each in (past, within, ahead)
     )
     is_known = ~np.isnan(x) & seen[:, None]
     usual = np.where(is_known, x, 0).sum(axis=2, keepdims=True)
@@ -89,24 +112,28 @@ def regress(
     design = np.concatenate([(x[:, :, lag:] - x[:, :, :-lag]) * is_paired, is_paired], axis=1)
     changes = (values[:, lag:] - values[:, :-lag]) * seen[:, :-lag]
     slopes = _shrunken_slopes(design, changes, is_paired.sum(axis=2))[:, :-1, None]
-    by_term = slopes * np.nan_to_num((future - usual) / sizes)
     ends = np.cumsum([one.size for one in covariates])
-    each = [part.sum(axis=1) for part in np.split(by_term, ends[:-1], axis=1)]
-    return Effects((slopes * x).sum(axis=1), np.array(each))
+
+    def effects(changes: Doubles) -> Doubles:
+        by_term = slopes * np.nan_to_num(changes / sizes)
+        return np.array([part.sum(axis=1) for part in np.split(by_term, ends[:-1], axis=1)])
+
+    beyond = np.abs(effects(unclipped - future))
+    return Effects((slopes * x).sum(axis=1), effects(future - usual), beyond)
 
 
-def _shrunken_slopes(design: Doubles, wanted: Doubles, counts: Doubles) -> Doubles:
+def _shrunken_slopes(design: Doubles, y: Doubles, counts: Doubles) -> Doubles:
     """Ridge regression in which a term's penalty grows as its slope sinks into the noise."""
     terms, products = design.shape[1], design @ design.transpose(0, 2, 1)
-    pulls = design @ wanted[:, :, None]
+    moments = design @ y[:, :, None]
 
     def solve(penalties: Doubles) -> Doubles:
         penalised = products + penalties[:, :, None] * np.eye(terms)
-        return np.asarray(np.linalg.solve(penalised, pulls)[:, :, 0], float)
+        return np.asarray(np.linalg.solve(penalised, moments)[:, :, 0], float)
 
     slopes = solve(np.full((1, 1), 1e-6))
-    left = wanted - (slopes[:, None] @ design)[:, 0]
+    left = y - (slopes[:, None] @ design)[:, 0]
     noise = (left**2).sum(axis=1, keepdims=True) / (counts - terms).clip(1)
     for _ in range(_SHRINKINGS):
-        slopes = solve(1e-6 + _DOUBT * noise / (slopes**2 + 1e-12 * noise + 1e-300))
+        slopes = solve(1e-6 + _SHRINKAGE * noise / (slopes**2 + 1e-12 * noise + 1e-300))
     return np.asarray(slopes * (counts > terms + 2))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.encoding.features import DAY
 from keynodes.errors import InputError
-from keynodes.forecasting.clock import MONDAY, WEEK, Clock, from_digits, months_of
+from keynodes.forecasting.clock import Clock
+from keynodes.forecasting.dates import DAY, MONDAY, WEEK, YEAR, days_of_month, months_of, weekdays
+from keynodes.forecasting.periods import find_period_code, from_digits
 from keynodes.tables import Column
 from keynodes.tables.names import listed, quote
 
@@ -21,7 +22,7 @@ def find_clock(column: Column, series: Indices) -> Clock:
             f"`forecast.time` needs dates with a year, or numbers, but {quote(column.name)} holds "
             f"words, such as {listed(column.rule.levels[:2])}."
         )
-    clock = Clock(rule=column.rule, unit="number", step=1, digits=_digits(column))
+    clock = _number_clock(column)
     times, offsets = clock.moments(column)
     order = np.lexsort((times, series))
     order = order[~np.isnan(times[order])]
@@ -36,13 +37,19 @@ def find_clock(column: Column, series: Indices) -> Clock:
     def found(**fields: object) -> Clock:
         return clock.model_copy(update=fields)
 
-    if column.rule.kind == "number" and not clock.digits:
+    if column.rule.kind == "number" and not (clock.digits or clock.code):
         return found(step=_step(elapsed))
-    months = np.diff(months_of(wall))[follows]
+    if clock.code and clock.code.is_off_calendar:
+        period = YEAR / clock.code.parts
+        return found(unit="elapsed", step=period * _step(np.round(elapsed / period)))
+    months, dates = np.diff(months_of(wall))[follows], np.unique(wall // DAY) * DAY
+    weekdays_only = len(dates) >= 12 and bool((weekdays(dates) < 5).all())
     if _are_months(on_wall, months):
-        dates = np.unique(wall // DAY).astype(np.int64).astype("M8[D]")
-        weekdays_only = len(dates) >= 12 and bool(np.is_busday(dates).all())
-        return found(unit="month", step=_step(months[months > 0]), weekdays_only=weekdays_only)
+        step, weekday = _step(months[months > 0]), _weekday_of_month(dates)
+        return found(unit="month", step=step, weekdays_only=weekdays_only, weekday=weekday)
+    if days := _month_days(dates, on_wall):
+        clock = found(unit="month", month_days=days, weekdays_only=weekdays_only)
+        return _with_best_roll(clock, dates)
     # Daylight saving leaves hours even in elapsed time, but days even on the wall.
     step = _step(elapsed)
     is_wall = step >= 0.9 * DAY or np.sum(on_wall % step != 0) < np.sum(elapsed % step != 0)
@@ -52,13 +59,42 @@ def find_clock(column: Column, series: Indices) -> Clock:
     return found(unit="wall" if is_wall else "elapsed", step=step)
 
 
-def _digits(column: Column) -> int | None:
-    """Whether the numbers are dates written as 202403 or 20240325."""
-    known = column.values[~np.isnan(column.values)]
-    for digits in (6, 8) if column.rule.kind == "number" and len(known) else ():
-        if not np.isnan(from_digits(known, digits)).any():
-            return digits
-    return None
+def _number_clock(column: Column) -> Clock:
+    """It knows whether the numbers are periods or dates, such as 202452 or 20240325."""
+    clock = Clock(rule=column.rule, unit="number", step=1)
+    known = np.unique(column.values[~np.isnan(column.values)])
+    if column.rule.kind != "number" or not len(known):
+        return clock
+    if code := find_period_code(known):
+        return clock.model_copy(update={"code": code})
+    digits = next((n for n in (6, 8, 10) if not np.isnan(from_digits(known, n)).any()), None)
+    return clock.model_copy(update={"digits": digits})
+
+
+def _weekday_of_month(dates: Doubles) -> int | None:
+    """The weekday of rows on, say, the third Friday of each month."""
+    found = np.unique(weekdays(dates))
+    return int(found[0]) if len(found) == 1 and len(dates) >= 6 else None
+
+
+def _month_days(dates: Doubles, spacings: Doubles) -> list[int]:
+    """The days of rows that come two or three times a month, such as the 1st and the 15th."""
+    each = round(YEAR / 12 / max(float(np.median(spacings)), DAY))
+    if each not in (2, 3) or spacings.min() < 4 * DAY or not (spacings % spacings.min()).any():
+        return []
+    counts = np.bincount(days_of_month(dates).astype(np.intp), minlength=32)
+    days = np.sort(np.argsort(-counts, kind="stable")[:each])
+    is_apart = np.diff(days, append=days[0] + 31).min() >= 7
+    # Weekends move two rows in seven.
+    return days.tolist() if is_apart and counts[days].sum() >= 0.55 * len(dates) else []
+
+
+def _with_best_roll(clock: Clock, dates: Doubles) -> Clock:
+    """Pay days move back from a weekend, and due dates move on."""
+    zeros = np.zeros(len(dates))
+    counts = np.nan_to_num(clock.count(dates, zeros))
+    clocks = [clock.model_copy(update={"rolls_back": back}) for back in (False, True)]
+    return max(clocks, key=lambda one: np.sum(one.place(counts, zeros, zeros)[0] == dates))
 
 
 def _are_months(seconds: Doubles, months: Doubles) -> bool:

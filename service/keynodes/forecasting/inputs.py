@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.encoding.features import DAY
-from keynodes.forecasting.clock import MONDAY, WEEK, months_of
+from keynodes.forecasting.dates import months_of, weekdays
 from keynodes.forecasting.layout import CALENDAR, Layout
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.seasons import Seasons
@@ -62,7 +61,8 @@ def merged(inputs: list[Input]) -> list[Input]:
 class LongLags:
     """How a series moved over the same stretch a week or a year before, beyond the window."""
 
-    def __init__(self, panel: Panel, values: Doubles, seasons: Seasons) -> None:
+    def __init__(self, panel: Panel, values: Doubles, layout: Layout) -> None:
+        seasons, self._follows_wall_clock = layout.seasons, layout.follows_wall_clock
         self._panel, self._values, self._period = panel, values, seasons.period
         self._cycles = [cycle for cycle in seasons.others if cycle > seasons.period]
         if self._cycles:
@@ -74,6 +74,8 @@ class LongLags:
         inputs = []
         for cycle in self._cycles:
             then = origins + 1 + cycle_back(steps, cycle)
+            if self._follows_wall_clock:
+                then = np.minimum(then + self._panel.clock_shift(origins, then.clip(0)), origins)
             around = self._mean_until(np.minimum(then + self._period // 2, origins), origins)
             moved = around - self._mean_until(then - steps, origins)
             alone = self._values[then.clip(0)] - around
@@ -103,7 +105,7 @@ def calendar(layout: Layout, panel: Panel, origins: Indices, steps: Indices) -> 
     inputs = []
     for name in layout.calendar:
         if name == "day of week":
-            inputs.append(Input(name, [(wall - MONDAY) % WEEK // DAY], 7))
+            inputs.append(Input(name, [weekdays(wall)], 7))
         elif panel.clock.unit == "month":
             inputs.append(Input(name, [months_of(wall) % 12], 12))
         else:

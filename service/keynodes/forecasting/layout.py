@@ -5,9 +5,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from keynodes.encoding.features import DAY
-from keynodes.forecasting.clock import WEEK, YEAR
+from keynodes.forecasting.annual import annual_steps
 from keynodes.forecasting.covariates import Covariate
+from keynodes.forecasting.dates import DAY, WEEK, YEAR
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.seasons import Seasons, find_seasons
 from keynodes.schema import Schema
@@ -26,12 +26,17 @@ class Layout(Schema):
     calendar: list[Cycle] = Field(max_length=len(CALENDAR))
     covariates: list[Covariate]
     usual_change: float = Field(ge=0, le=2, description="Of a step, as a share of the level.")
+    # The defaults are those of the first release's models.
+    annual_steps: int = Field(0, ge=0, description="That the year and holidays are learned from.")
+    follows_wall_clock: bool = Field(False, description="Whether seasons move with the clocks.")
+    finds_closures: bool = Field(False, description="Whether a season's steady zeros stay zeros.")
 
     @property
     def reach(self) -> int:
         """How many steps back a row reads."""
         period = self.seasons.period
-        return max([self.width, *(cycle + 2 * period for cycle in self.seasons.others)])
+        long_lags = (cycle + 2 * period for cycle in self.seasons.others)
+        return max([self.width, self.annual_steps, *long_lags])
 
     @model_validator(mode="after")
     def _holds_its_seasons(self) -> Self:
@@ -42,9 +47,13 @@ class Layout(Schema):
 
 
 def lay_out(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
-    seasons, steps = find_seasons(panel), _STEPS_WITH_COVARIATES if covariates else _STEPS
-    wanted = max(steps, min(_SEASONS * seasons.period, _MOST_SEASONAL_STEPS), _HORIZONS * horizon)
-    cycles = max(2, -(-min(wanted, panel.longest) // seasons.period))
+    seasons, annual = find_seasons(panel), annual_steps(panel)
+    if annual and seasons.period * (panel.clock.seconds or 0) > 0.95 * YEAR:
+        # A season of 52 weeks slips by a day or two each year, and the calendar does not.
+        seasons = Seasons(period=1, naive=seasons.naive, others=[seasons.period])
+    least = _STEPS_WITH_COVARIATES if covariates else _STEPS
+    steps = max(least, min(_SEASONS * seasons.period, _MOST_SEASONAL_STEPS), _HORIZONS * horizon)
+    cycles = max(2 * seasons.naive // seasons.period, 2, -(-min(steps, panel.longest) // seasons.period))
     step, span = panel.clock.seconds or np.inf, np.ptp(panel.times[~np.isnan(panel.target)])
     sizes = np.abs(panel.target[1:]) + np.abs(panel.target[:-1])
     changes = 2 * np.abs(np.diff(panel.target))[sizes > 0] / sizes[sizes > 0]
@@ -56,4 +65,23 @@ def lay_out(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
         calendar=[name for name, cycle in CALENDAR.items() if 1.9 * step < cycle < span / 1.9],
         covariates=covariates,
         usual_change=min(changes.mean(), 2) if len(changes) else 0,
+        annual_steps=annual,
+        follows_wall_clock=_follows_wall_clock(panel),
+        finds_closures=True,
     )
+
+
+def _follows_wall_clock(panel: Panel) -> bool:
+    """People's habits do, and are assumed to. The sun does not, which a past change may show."""
+    clock = panel.clock
+    if clock.unit != "elapsed" or clock.rule.zone is None:
+        return False
+    cells, misses = np.arange(len(panel.target)), np.zeros(2)
+    for cycle in clock.cycles[:2]:
+        now = cells[cells - cycle >= panel.starts[panel.owners]]
+        shifts = panel.clock_shift(now, now - cycle)
+        now, shifts = now[shifts != 0], shifts[shifts != 0]
+        then = np.array([now - cycle + shifts, now - cycle]).clip(0, now)
+        changes = np.abs(panel.target[now] - panel.target[then])
+        misses += np.nansum(changes / (changes.mean(axis=0) + 1e-300), axis=1)
+    return bool(misses[1] >= 0.9 * misses[0])

@@ -6,6 +6,8 @@ import numpy as np
 
 from keynodes.arrays import Indices
 from keynodes.errors import InputError
+from keynodes.forecasting.annual import FEWEST_YEARS
+from keynodes.forecasting.dates import YEAR
 from keynodes.forecasting.decomposition import steps_for_season
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
@@ -16,6 +18,7 @@ _STEPS_A_WINDOW = 5  # where rows must be sampled: more windows teach more than 
 _SCORED = 0.3  # the share of each series, before its last horizon, whose origins are scored
 _MOST_CUTS, _PARTS = 5, 6
 _MOST_VALUES = 12_000_000  # windows × their width
+_MOST_ANNUAL_SERIES = 200  # each needs its yearly pattern fitted several times
 _MOST_HELD_OUT = 6_000  # rows, for one member
 
 
@@ -35,7 +38,10 @@ class Sample(NamedTuple):
 
 def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -> Sample:
     """About `rows` pairs of window and step. Series count alike, and later windows for more."""
-    cells = np.flatnonzero(~np.isnan(panel.target))
+    is_known = ~np.isnan(panel.target)
+    if layout.annual_steps and len(long := _long_series(panel)) > _MOST_ANNUAL_SERIES:
+        is_known &= ~np.isin(panel.owners, random.permutation(long)[_MOST_ANNUAL_SERIES:])
+    cells = np.flatnonzero(is_known)
     owners = panel.owners[cells]
     history, lengths = cells - panel.starts[owners] + 1, (panel.lasts - panel.starts + 1)[owners]
     least = np.minimum(lengths / 4, layout.width / 2).clip(FEWEST_VALUES)
@@ -57,6 +63,10 @@ def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -
     is_new = np.diff(steps, axis=1, prepend=0) > 0
     kept = np.flatnonzero(is_new & ~np.isnan(panel.target[cells[:, None] + steps]))
     return Sample(cells, steps, kept)
+
+
+def _long_series(panel: Panel) -> Indices:
+    return np.flatnonzero(panel.times[panel.lasts] - panel.times[panel.starts] >= FEWEST_YEARS * YEAR)
 
 
 def rolling_folds(

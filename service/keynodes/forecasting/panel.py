@@ -9,7 +9,9 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.errors import InputError
 from keynodes.forecasting.clock import Clock
+from keynodes.forecasting.dates import DAY, HOUR, months_of, weekdays
 from keynodes.forecasting.frequency import MOST_OFF_STEP
+from keynodes.options import Gaps
 from keynodes.tables import Column, Label
 from keynodes.tables.names import listed, quote
 
@@ -42,6 +44,7 @@ class Panel:
     starts: Indices  # each series' first cell
     lasts: Indices  # and that of its last known value
     grid: Doubles  # [the target, times, offsets, then each covariate; cells]
+    gaps: Gaps = "missing"  # what the steps that had no row were taken for
 
     @property
     def target(self) -> Doubles:
@@ -77,6 +80,17 @@ class Panel:
         """In steps, from a series' first value to its last."""
         return int((self.lasts - self.starts).max()) + 1
 
+    def clock_shift(self, cells: Indices, since: Indices) -> Indices:
+        """By how many steps the wall clock was put forward between two cells."""
+        return np.round((self.offsets[cells] - self.offsets[since]) / self.clock.step).astype(np.intp)
+
+    def select(self, series: Indices) -> "Panel":
+        """`series` is sorted."""
+        sizes = np.diff(self.starts, append=len(self.target))[series]
+        starts, labels = np.cumsum(sizes) - sizes, [self.labels[i] for i in series.tolist()]
+        lasts, grid = starts + (self.lasts - self.starts)[series], self.grid[:, np.isin(self.owners, series)]
+        return replace(self, labels=labels, starts=starts, lasts=lasts, grid=grid)
+
     def where(self, cell: int) -> str:
         at = slice(cell, cell + 1)
         time = self.clock.write(self.times[at], self.offsets[at])[0]
@@ -97,12 +111,21 @@ class Panel:
         is_wanted &= np.abs(ahead - np.round(ahead)) <= MOST_OFF_STEP
         kept, cells = kept[is_wanted], (lasts + np.round(ahead))[is_wanted].astype(np.intp)
         distinct, counts = np.unique(cells, return_counts=True)
-        if len(repeated := distinct[counts > 1]):
+        allowed = 1 + may_repeat(self.clock, self.times[distinct])
+        if len(repeated := distinct[counts > allowed]):
             raise InputError(f"`future` has more than one row for {self.where(repeated[0])}.")
         grid, given = self.grid.copy(), rows.covariates[:, kept]
         grid[1:3, cells] = times[kept], offsets[kept]
         grid[3:, cells] = np.where(np.isnan(given), grid[3:, cells], given)
         return replace(self, grid=grid)
+
+
+def may_repeat(clock: Clock, times: Doubles) -> Mask:
+    """Whether clocks go back at such local times: on a Saturday night, in either autumn."""
+    if clock.rule.zone is not None or (clock.seconds or np.inf) > HOUR:
+        return np.zeros(len(times), bool)
+    is_night = (weekdays(times + HOUR) == 6) & ((times + HOUR) % DAY < 5 * HOUR)
+    return is_night & np.isin(months_of(times) % 12 + 1, (2, 3, 4, 9, 10, 11))
 
 
 def name_cell(label: Label | None, time: object) -> str:

@@ -4,7 +4,7 @@ Everything is less the window's level and over its scale, so that all series loo
 comes from before its origin, so that a row knows nothing of its future.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,9 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.forecasting import inputs
+from keynodes.forecasting.annual import Annual, fit_annual
+from keynodes.forecasting.autoregression import regressors
+from keynodes.forecasting.closures import as_if_open, closed_cells, closed_in_season
 from keynodes.forecasting.covariates import regress
 from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.layout import Layout
@@ -22,6 +25,8 @@ from keynodes.tables.names import fold
 
 FEWEST_VALUES = 4  # in a window that the network reads
 _VALUES_AT_ONCE = 60_000  # windows × steps: they stay in the processor's cache
+_AVERAGE_MEMORY = 0.98  # a value's weight beside the next one's
+_MOST_REFITS, _FEWEST_REFITS, _REFITS_IN_ALL = 12, 4, 400  # of the yearly pattern, along a series
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +37,16 @@ class Reading:
     levels: list[int]  # how many each has, if it is a category
     owners: list[int]  # of each of `numbers`: the index of its input
     numbers: Doubles  # [numbers, rows]
+    regressors: Doubles  # [regressors, rows], for the autoregression
     steps: Doubles
     level: Doubles
     scale: Doubles
     smoothed: Doubles  # the output that smoothing alone would give, but for `effects`
     effects: Doubles  # [covariates, rows]
-    spread: Doubles  # how far that should miss; 0 if the series never moves
+    beyond: Doubles  # [covariates, rows]: what `effects` would add outside their range
+    average: Doubles  # the output that the window's recent mean would give
+    spread: Doubles  # how far that should miss; 0 if the series never moves, or is closed
+    volatility: Doubles  # the latest changes beside the window's
     outgrowth: Doubles  # the forecast over the window's mean, or 1 unless all is positive
     history: Doubles  # how many steps of it the window has
     naive: Doubles  # the seasonal naive forecast, in the target's units
@@ -45,8 +54,13 @@ class Reading:
 
     def smoothed_with(self, columns: Collection[str]) -> Doubles:
         """Smoothing's output, with the effects of the covariates among these inputs."""
-        is_used = [name in columns for name in self.names[len(self.names) - len(self.effects) :]]
-        return np.asarray(self.smoothed + self.effects[is_used].sum(axis=0))
+        return np.asarray(self.smoothed + self.effects[self._is_used(columns)].sum(axis=0))
+
+    def beyond_with(self, columns: Collection[str]) -> Doubles:
+        return np.asarray(self.beyond[self._is_used(columns)].sum(axis=0))
+
+    def _is_used(self, columns: Collection[str]) -> list[bool]:
+        return [name in columns for name in self.names[len(self.names) - len(self.effects) :]]
 
     def take(self, rows: Indices) -> "Reading":
         return replace(self, **{name: getattr(self, name).take(rows, -1) for name in self._arrays})
@@ -66,47 +80,92 @@ class Reading:
 
 def read(layout: Layout, panel: Panel, origins: Indices, steps: Indices) -> Iterator[Reading]:
     """Some windows at a time. `origins` are their last cells, `steps` is `[windows, steps]`."""
-    values = bridged(panel, layout.seasons.period)
-    long_lags = inputs.LongLags(panel, values, layout.seasons)
+    series = _Series(layout, panel, origins)
     size = max(32, _VALUES_AT_ONCE // layout.width)
     for at in range(0, len(origins), size):
         part = slice(at, at + size)
-        yield _read(layout, panel, values, long_lags, origins[part, None], steps[part])
+        yield _read(layout, panel, series, origins[part, None], steps[part])
+
+
+def read_rolling(
+    layout: Layout,
+    panel: Panel,
+    origins: Indices,
+    steps: Indices,
+    check: Callable[[], None] = lambda: None,
+) -> Reading:
+    """Many origins along each series. Its yearly pattern is learned anew every so often."""
+    _, firsts, owners, counts = np.unique(
+        panel.owners[origins], return_index=True, return_inverse=True, return_counts=True
+    )
+    refits = np.clip(_REFITS_IN_ALL // len(counts), _FEWEST_REFITS, _MOST_REFITS)
+    blocks = (np.arange(len(origins)) - firsts[owners]) * refits // counts[owners]
+    blocks *= layout.annual_steps > 0
+    parts = []
+    for block in np.unique(blocks):
+        for part in read(layout, panel, origins[blocks == block], steps[blocks == block]):
+            check()
+            parts.append(part)
+    if not layout.annual_steps:
+        return Reading.join(parts)
+    return Reading.join(parts).take(np.argsort(np.argsort(blocks.repeat(steps.shape[1]), kind="stable")))
+
+
+class _Series:
+    """The target as windows read it: without gaps, closures, the yearly pattern and holidays."""
+
+    def __init__(self, layout: Layout, panel: Panel, origins: Indices) -> None:
+        period = layout.seasons.period
+        self.observed = bridged(panel, period)
+        self.is_closed = closed_cells(panel, layout.covariates)
+        self.values = self.if_open = as_if_open(self.observed, self.is_closed, panel, period)
+        self.annual: Annual | None = None
+        if layout.annual_steps:
+            self.annual = fit_annual(
+                panel, self.values, origins, layout.annual_steps, layout.covariates, period
+            )
+            self.values = (self.values - self.annual.shift) / self.annual.gain
+        self.long_lags = inputs.LongLags(panel, self.values, layout)
 
 
 def _read(
-    layout: Layout,
-    panel: Panel,
-    values: Doubles,
-    long_lags: inputs.LongLags,
-    origins: Indices,
-    steps: Indices,
+    layout: Layout, panel: Panel, series: _Series, origins: Indices, steps: Indices
 ) -> Reading:
     period, naive = layout.seasons.period, layout.seasons.naive
     starts, cells = panel.starts[panel.owners[origins]], origins + np.arange(1 - layout.width, 1)
-    seen, cells = cells >= starts, np.maximum(cells, starts)
-    window, history = values[cells], seen.sum(axis=1, keepdims=True)
+    seen, cells, phases = cells >= starts, np.maximum(cells, starts), steps
+    if layout.follows_wall_clock:
+        cells = (cells + panel.clock_shift(origins, cells)).clip(starts, origins)
+        phases = steps + panel.clock_shift(origins + steps, origins)
+    window, history = series.values[cells], seen.sum(axis=1, keepdims=True)
 
-    naive_error = _naive_error(window, seen, naive)
-    repeated = np.where(history >= naive, inputs.cycle_back(steps, naive), -1)
-    naive_forecast = np.take_along_axis(window, repeated, axis=1)
+    observed = series.observed[cells]
+    naive_error = _naive_error(observed, seen, naive)
+    repeated = np.where(history >= naive, inputs.cycle_back(phases, naive), -1)
+    naive_forecast = np.take_along_axis(observed, repeated, axis=1)
+    is_closed = series.is_closed[origins + steps]
+    if layout.finds_closures and period > 1 and not observed.all():
+        places = closed_in_season(series.if_open[cells], seen, period)
+        is_closed |= np.take_along_axis(places, inputs.cycle_back(phases, period), axis=1)
 
     past, ahead = panel.covariates[:, cells], panel.covariates[:, origins + steps]
     effects = regress(layout.covariates, past, ahead, window, seen, period)
+    unclipped = window - effects.past
     window -= spikes(window - effects.past, seen, period)
     scale = _naive_error(window, seen, naive) + 0.05 * _naive_error(window, seen, 1)
     size = np.abs(window[:, -1:])
     scale = np.where(scale > 1e-12 * size, scale, np.where(size > 0, size, 1))
-    season = decompose(window - effects.past, seen, period)
+    rest = window - effects.past
+    season = decompose(rest, seen, period)
     first, last = np.take_along_axis(season.adjusted, -history, axis=1), season.adjusted[:, -1:]
     adjusted = (np.where(seen, season.adjusted, first) - last) / scale
     smoothed = smooth(adjusted, seen, steps)
     level = last + scale * smoothed.level
-    swing = season.effect(level + scale * smoothed.trend, steps) / scale
+    swing = season.effect(level + scale * smoothed.trend, phases) / scale
 
     computed = [
-        *inputs.lags(adjusted - smoothed.level, swing, steps, layout.seasons),
-        *long_lags.read(origins, steps, scale),
+        *inputs.lags(adjusted - smoothed.level, swing, phases, layout.seasons),
+        *series.long_lags.read(origins, phases, scale),
         *inputs.course(smoothed, steps, level / scale),
         *inputs.calendar(layout, panel, origins, steps),
     ]
@@ -116,8 +175,16 @@ def _read(
     names = [one.name + " (computed)" * (one.name in taken) for one in computed]
 
     # A series too short to show its noise is taken to be as restless as the others.
-    doubt = (1 - history / 6).clip(0) * layout.usual_change * size / scale
+    prior_noise = (1 - history / 6).clip(0) * layout.usual_change * size / scale
     forecast = level + scale * (smoothed.trend + swing)
+    lagged = regressors((rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing)
+    weights = seen * _AVERAGE_MEMORY ** np.arange(layout.width)[::-1]
+    average = (weights * unclipped).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    latest = slice(-max(2 * naive, 2 * layout.horizon, 12), None)
+    cycle = min(naive, period)
+    volatility = (_naive_error(rest[:, latest], seen[:, latest], cycle) + 0.2 * scale) / scale
+    gain, shift = (one[origins + steps] for one in series.annual) if series.annual else (1, 0)
+    is_open = ~is_closed
 
     def by_row(*arrays: Doubles | Indices) -> Doubles:
         table = np.empty((len(arrays), *steps.shape))
@@ -130,12 +197,16 @@ def _read(
         levels=[one.levels for one in found],
         owners=[index for index, one in enumerate(found) for _ in one.numbers],
         numbers=by_row(*(numbers for one in found for numbers in one.numbers)),
+        regressors=by_row(*lagged),
         steps=by_row(steps)[0],
-        level=by_row(level)[0],
-        scale=by_row(scale)[0],
-        smoothed=by_row(smoothed.trend + swing)[0],
-        effects=by_row(*effects.ahead / scale),
-        spread=by_row(_spread(smoothed, doubt, steps, history))[0],
+        level=by_row((level * gain + shift) * is_open)[0],
+        scale=by_row(scale * gain)[0],
+        smoothed=by_row((smoothed.trend + swing) * is_open)[0],
+        effects=by_row(*effects.ahead / scale * is_open),
+        beyond=by_row(*effects.beyond / scale),
+        average=by_row((average - level) / scale + swing)[0],
+        spread=by_row(_spread(smoothed, prior_noise, steps, history) * is_open)[0],
+        volatility=by_row(volatility)[0],
         outgrowth=by_row(_outgrowth(forecast, window, seen))[0],
         history=by_row(history)[0],
         naive=by_row(naive_forecast)[0],
@@ -143,10 +214,10 @@ def _read(
     )
 
 
-def _spread(smoothed: Smoothed, doubt: Doubles, steps: Indices, history: Indices) -> Doubles:
+def _spread(smoothed: Smoothed, prior_noise: Doubles, steps: Indices, history: Indices) -> Doubles:
     """One step's noise, the surprises that pile up in the level, and the error of the slope."""
     variance = 1 + (steps - 1) * smoothed.gain**2 + (steps / history) ** 2
-    return np.asarray(np.hypot(smoothed.noise, doubt) * np.sqrt(variance))
+    return np.asarray(np.hypot(smoothed.noise, prior_noise) * np.sqrt(variance))
 
 
 def _outgrowth(forecast: Doubles, window: Doubles, seen: Mask) -> Doubles:
