@@ -31,9 +31,10 @@ class RequestReader:
             present = self._reader.match(cells).present
             self.absent = [name for name in self._covariates if name not in present]
             rows = self._rows(cells, [], warnings)
-            target, doubts = self._reader.read(cells, [self._target])
-            warnings += doubts
-            panel = arrange(replace(rows, target=target[0]), setup.clock, setup.horizon, warnings)
+            target, notes = self._reader.read(cells, [self._target])
+            warnings += notes
+            rows = replace(rows, target=target[0])
+            panel = arrange(rows, setup.clock, setup.horizon, setup.gaps, warnings)
         if future is None or (isinstance(future, list) and not future):
             return panel
         if not self._covariates:
@@ -53,14 +54,14 @@ class RequestReader:
         match = self._reader.match(cells)
         if match.unknown:
             warnings.append(f"The model does not use {listed(match.unknown)}.")
-        time, doubts = self._reader.read_column(cells, self._setup.clock.rule.name)
+        time, notes = self._reader.read_column(cells, self._setup.clock.rule.name)
         is_given = [name in match.present for name in self._covariates]
         covariates = np.full((len(is_given), cells.rows), np.nan)
         given = [name for name in self._covariates if name in match.present]
         covariates[is_given], more = self._reader.read(cells, given)
         for at in np.flatnonzero(is_given).tolist():
             covariates[at] = self._setup.layout.covariates[at].filled(covariates[at])
-        warnings += doubts + more
+        warnings += notes + more
         labels, series = list(known) or [None], np.zeros(cells.rows, np.intp)
         if self._has_series(cells):
             labels, series = self._series(cells, known)
@@ -101,6 +102,18 @@ def _label(cell: object) -> Label:
 
 def label_key(label: Label | None) -> str:
     return fold(as_text(label) or "")
+
+
+def find_series(panel: Panel, asked: Sequence[Label]) -> Indices:
+    """Their places in the panel, in its order."""
+    names = [label for label in panel.labels if label is not None]
+    places = {label_key(label): place for place, label in enumerate(names)}
+    if not asked:
+        raise InputError("`series` names none. Leave it out to forecast them all.")
+    if absent := [label for label in asked if label_key(label) not in places]:
+        known = f"there are {listed(names, 10)}" if names else "the model has one, unnamed"
+        raise InputError(f"There is no series {listed(absent)}; {known}.")
+    return np.unique([places[label_key(label)] for label in asked])
 
 
 def _cells(source: Source, field: str, needed: Sequence[str], reader: Reader) -> Cells:

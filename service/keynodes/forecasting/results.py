@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from keynodes.options import Gaps
 from keynodes.schema import Schema
 from keynodes.tables import Label
 
@@ -11,9 +12,10 @@ Time = int | float | str  # ISO 8601, or a number if the time column held number
 class ForecastStep(Schema):
     series: Label | None = Field(description="Null if the job named no series column.")
     time: Time = Field(description="ISO 8601, or a number if the time column held numbers.")
-    value: float
+    value: float = Field(description="The median: outcomes are as often above it as below.")
     lower: float
     upper: float
+    mean: float = Field(description="The expected value. Means add up to an expected total.")
 
 
 class Forecast(Schema):
@@ -23,8 +25,16 @@ class Forecast(Schema):
     warnings: list[str]
 
 
-class FittedStep(Schema):
+class Step(Schema):
     time: Time
+    date: str | None = Field(description="In ISO 8601, if `time` is a number such as 202452.")
+
+
+class FutureStep(Step):
+    covariates: dict[str, Label | None] = Field(description="Null unless training gave them.")
+
+
+class FittedStep(Step):
     value: float | None = Field(description="As observed; null in a gap.")
     fitted: float | None = Field(description="As forecast one step before; null at the start.")
 
@@ -36,4 +46,9 @@ class Fitted(Schema):
     frequency: str = Field(description="One step, such as `3 months`.")
     season: int | None = Field(description="In steps.")
     horizon: int
+    gaps: Gaps = Field(description="What a step with no row is taken for.")
+    time_column: str
+    series_column: str | None
+    covariates: list[str] = Field(description="The columns that `future` rows must have.")
     history: list[FittedStep]
+    future: list[FutureStep] = Field(description="The steps that a forecast of this series has.")

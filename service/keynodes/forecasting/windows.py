@@ -47,7 +47,7 @@ class Reading:
     average: Doubles  # the output that the window's recent mean would give
     spread: Doubles  # how far that should miss; 0 if the series never moves, or is closed
     volatility: Doubles  # the latest changes beside the window's
-    outgrowth: Doubles  # the forecast over the window's mean, or 1 unless all is positive
+    relative_level: Doubles  # the forecast over the window's mean, or 1 unless all is positive
     history: Doubles  # how many steps of it the window has
     naive: Doubles  # the seasonal naive forecast, in the target's units
     naive_error: Doubles  # its mean error within the window
@@ -207,7 +207,7 @@ def _read(
         average=by_row((average - level) / scale + swing)[0],
         spread=by_row(_spread(smoothed, prior_noise, steps, history) * is_open)[0],
         volatility=by_row(volatility)[0],
-        outgrowth=by_row(_outgrowth(forecast, window, seen))[0],
+        relative_level=by_row(_relative_level(forecast, window, seen))[0],
         history=by_row(history)[0],
         naive=by_row(naive_forecast)[0],
         naive_error=by_row(naive_error)[0],
@@ -220,7 +220,7 @@ def _spread(smoothed: Smoothed, prior_noise: Doubles, steps: Indices, history: I
     return np.asarray(np.hypot(smoothed.noise, prior_noise) * np.sqrt(variance))
 
 
-def _outgrowth(forecast: Doubles, window: Doubles, seen: Mask) -> Doubles:
+def _relative_level(forecast: Doubles, window: Doubles, seen: Mask) -> Doubles:
     """A positive series misses by more at a season's peak, and as it outgrows its window."""
     is_positive = window.min(axis=1, keepdims=True) > 0
     usual = (window * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True)
