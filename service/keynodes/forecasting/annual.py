@@ -42,8 +42,18 @@ def annual_steps(panel: Panel) -> int:
     return steps if min(steps, panel.longest) >= needed * a_year else 0
 
 
+def has_years(panel: Panel) -> Mask:
+    """Which series are long enough to show a yearly pattern."""
+    return np.asarray(panel.times[panel.lasts] - panel.times[panel.starts] >= FEWEST_YEARS * YEAR)
+
+
 def fit_annual(
-    panel: Panel, values: Doubles, origins: Indices, steps: int, covariates: list[Covariate], lag: int
+    panel: Panel,
+    values: Doubles,
+    origins: Indices,
+    steps: int,
+    covariates: list[Covariate],
+    lag: int,
 ) -> Annual:
     """Each series' own, from at most `steps` of its `values`, up to the first of its `origins`."""
     gain, shift = np.ones(len(values)), np.zeros(len(values))

@@ -9,7 +9,7 @@ from keynodes.forecasting.dates import DAY, HOUR, WEEK, days_of_month
 from keynodes.forecasting.frequency import MOST_OFF_STEP
 from keynodes.forecasting.gaps import infer_gaps
 from keynodes.forecasting.panel import MOST_FORECASTS, Panel, Rows, may_repeat, name_cell
-from keynodes.options import Gaps
+from keynodes.options.forecast import Gaps
 from keynodes.tables.names import counted, listed
 
 _MOST_STEPS_A_ROW, _SPARE_STEPS = 10, 10_000
@@ -178,7 +178,9 @@ def _fill_zeros(panel: Panel) -> int:
     absent = np.flatnonzero(~has_row & (cells <= panel.lasts[panel.owners]))
     panel.target[absent] = 0
     panel.target[panel.lasts] = np.nan_to_num(panel.target[panel.lasts])
-    panel.covariates[:, absent] = panel.covariates[:, np.maximum.accumulate(cells * has_row)[absent]]
+    panel.covariates[:, absent] = panel.covariates[
+        :, np.maximum.accumulate(cells * has_row)[absent]
+    ]
     return len(absent)
 
 

@@ -68,7 +68,12 @@ def _median_regression(x: Doubles, y: Doubles, weights: Doubles, penalty: float)
 
 
 def regressors(
-    window: Doubles, history: Indices, steps: Indices, seasons: Seasons, trend: Doubles, swing: Doubles
+    window: Doubles,
+    history: Indices,
+    steps: Indices,
+    seasons: Seasons,
+    trend: Doubles,
+    swing: Doubles,
 ) -> list[Doubles]:
     """Each is `[windows, steps ahead]` or `[windows, 1]`. `window` is less its level, and scaled."""
     period, width = seasons.period, window.shape[1]

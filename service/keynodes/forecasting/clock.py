@@ -62,7 +62,9 @@ class Clock(Schema):
         moments = counts * self.step
         if self.month_days:
             months, ranks = np.divmod(np.round(counts).astype(np.int64), len(self.month_days))
-            moments = self._in_months(months, (np.take(self.month_days, ranks) - 1) * DAY + into % DAY)
+            moments = self._in_months(
+                months, (np.take(self.month_days, ranks) - 1) * DAY + into % DAY
+            )
         elif self.unit == "month":
             moments = self._in_months(np.round(moments).astype(np.int64), into)
         elif self.slots:
@@ -132,7 +134,9 @@ class Clock(Schema):
         counts = months_of(wall)[:, None] * each + np.arange(-1, each + 1)
         months, ranks = np.divmod(counts, each)
         days = month_starts(months) + (np.take(self.month_days, ranks.astype(np.intp)) - 1) * DAY
-        misses = np.abs(np.minimum(days, month_starts(months + 1) - DAY) // DAY - wall[:, None] // DAY)
+        misses = np.abs(
+            np.minimum(days, month_starts(months + 1) - DAY) // DAY - wall[:, None] // DAY
+        )
         nearest = counts[np.arange(len(wall)), misses.argmin(axis=1)]
         return np.where(misses.min(axis=1) <= _MOST_DAYS_MOVED, nearest, np.nan)
 
@@ -143,7 +147,9 @@ class Clock(Schema):
             mask = [day == self.weekday for day in range(7)]
             days = np.busday_offset(days, 0, "modifiedfollowing", weekmask=mask)
         elif self.weekdays_only:
-            days = np.busday_offset(days, 0, "preceding" if self.rolls_back else "modifiedfollowing")
+            days = np.busday_offset(
+                days, 0, "preceding" if self.rolls_back else "modifiedfollowing"
+            )
         return np.asarray(days.astype(float) * DAY + into % DAY)
 
     def _zone_offsets(self, moments: Doubles) -> Doubles:

@@ -68,6 +68,8 @@ def closed_in_season(window: Doubles, seen: Mask, period: int) -> Mask:
     counts = seen[:, latest].reshape(shape).sum(axis=1)
     zeros = ((window[:, latest] == 0) & seen[:, latest]).reshape(shape).sum(axis=1)
     is_open = zeros < counts
-    open_zeros, open_counts = ((one * is_open).sum(axis=1, keepdims=True) for one in (zeros, counts))
+    open_zeros, open_counts = (
+        (one * is_open).sum(axis=1, keepdims=True) for one in (zeros, counts)
+    )
     elsewhere = (open_zeros + 1) / (open_counts + 2)
     return np.asarray(~is_open & (counts >= _FEWEST_CYCLES) & (elsewhere**counts < _CHANCE))

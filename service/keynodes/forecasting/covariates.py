@@ -1,5 +1,6 @@
 """What the covariates did to each window, by regression, so that smoothing sees the rest."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ from pydantic import Field
 
 from keynodes.arrays import Doubles, Mask
 from keynodes.schema import Schema
-from keynodes.tables import Column, Rule
+from keynodes.tables import Column, Label, Rule
 
 _MOST_LEVELS = 12  # of a category, that get a term each; the network reads more
-_SHRINKAGE = 1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
+_SHRINKAGE = (
+    1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
+)
 _SHRINKINGS = 3
 _MARGIN = 0.2  # of the range, on each side: new values often lie a little outside it
 
@@ -49,6 +52,16 @@ class Covariate(Schema):
     def filled(self, values: Doubles) -> Doubles:
         """A column's cells, with blanks given their level if they have one."""
         return np.nan_to_num(values, nan=self.levels - 1) if self.is_blank_a_level else values
+
+    def write(self, value: float) -> Label | None:
+        """As a request would give it."""
+        if math.isnan(value):
+            return None
+        if self.rule.kind == "category":
+            return self.rule.levels[int(value)] if 0 <= value < len(self.rule.levels) else None
+        if self.rule.kind == "datetime":
+            return self.rule.write_time(value)
+        return int(value) if abs(value) < 1e15 and value % 1 == 0 else float(value)
 
     def is_far_out(self, values: Doubles) -> Mask:
         low, high = _with_margin(*self.range) if self.range else (-np.inf, np.inf)

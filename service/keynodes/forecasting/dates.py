@@ -40,5 +40,7 @@ def easter(years: Doubles) -> Doubles:
     century, golden = years // 100, years % 19
     solar = (3 * century + 3) // 4
     moon = (19 * golden + 15 + solar - (8 * century + 13) // 25) % 30
-    full_moon = month_starts((years - 1970) * 12 + 2) + (20 + moon - (moon + golden // 11) // 29) * DAY
+    full_moon = (
+        month_starts((years - 1970) * 12 + 2) + (20 + moon - (moon + golden // 11) // 29) * DAY
+    )
     return np.asarray(full_moon + (7 - (weekdays(full_moon) + 1) % 7) * DAY)

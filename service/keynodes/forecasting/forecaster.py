@@ -1,21 +1,24 @@
 """Asks a forecasting model what comes next, and how well it fits what came before."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
 from keynodes.errors import InputError
+from keynodes.forecasting.annual import FEWEST_YEARS, has_years
+from keynodes.forecasting.covariates import Covariate
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.planning import short_series
-from keynodes.forecasting.posing import network_values
-from keynodes.forecasting.requests import RequestReader, label_key
+from keynodes.forecasting.problem import network_values
+from keynodes.forecasting.requests import RequestReader, find_series
 from keynodes.forecasting.results import Fitted, Forecast
 from keynodes.forecasting.setup import FittedForecast, ForecastSetup, shown_steps
-from keynodes.forecasting.windows import FEWEST_VALUES, read
+from keynodes.forecasting.windows import FEWEST_VALUES, Reading, read, read_rolling
 from keynodes.inference.fitted import FittedModel
 from keynodes.tables import Label, Source
-from keynodes.tables.names import listed, quote
+from keynodes.tables.names import counted, listed, quote
 
 __all__ = ["Fitted", "Forecast", "fitted", "forecast"]
 
@@ -28,6 +31,7 @@ def forecast(
     future: Source | None = None,
     interval: float | None = None,
     variant: str | None = None,
+    series: Label | Sequence[Label] | None = None,
 ) -> Forecast:
     """Continue the training series, or those of `history`. `future` rows give the covariates."""
     setup, interval = _setup(model, variant), 0.9 if interval is None else interval
@@ -35,20 +39,30 @@ def forecast(
         raise InputError("`interval` must lie between 0 and 1, such as 0.9.")
     reader, warnings = RequestReader(setup, model.target_rules[0]), list[str]()
     panel = reader.panel(history, future, warnings)
-    warnings += short_series(panel, setup.layout)
+    if series is not None:
+        asked = [series] if isinstance(series, str | int | float) else list(series)
+        panel = panel.select(find_series(panel, asked))
+    else:
+        panel = _with_covariates(model, variant, panel, warnings)
     steps = np.tile(np.arange(1, setup.horizon + 1), (len(panel.labels), 1))
     cells = (panel.lasts[:, None] + steps).ravel()
     variant = _choose(model, variant, _lacks(setup, panel, cells, reader.absent))
+    warnings += short_series(panel, setup.layout)
+    if history is not None and has_years(setup.panel).all():
+        warnings += _short_of_years(setup, panel)
 
+    readings = read(setup.layout, panel, panel.lasts, steps)
+    *answers, beyond = _answer(model, variant, panel, panel.lasts, readings, interval)
+    warnings += _far_out(model, variant, panel, cells, beyond)
     rows = zip(
         (label for label in panel.labels for _ in range(setup.horizon)),
         setup.clock.write(panel.times[cells], panel.offsets[cells]),
-        *_answer(model, setup, variant, panel, panel.lasts, steps, interval).tolist(),
+        *(one.tolist() for one in answers),
         strict=True,
     )
     forecasts = [
-        {"series": series, "time": time, "value": value, "lower": lower, "upper": upper}
-        for series, time, value, lower, upper in rows
+        {"series": name, "time": time, "value": value, "lower": lower, "upper": upper, "mean": mean}
+        for name, time, value, lower, upper, mean in rows
     ]
     reply = {"variant": variant, "interval": interval, "forecasts": forecasts}
     return Forecast.model_validate(reply | {"warnings": list(dict.fromkeys(warnings))})
@@ -59,36 +73,51 @@ def fitted(model: FittedModel, series: Label | None = None, variant: str | None 
     if not isinstance(model, FittedForecast):
         raise InputError(NOT_A_FORECASTER)
     setup = _setup(model, variant)
-    panel, index, variant = setup.panel, 0, variant if variant in model.networks else "full"
-    names = [label for label in panel.labels if label is not None]
-    if series is not None:
-        keys = [label_key(label) for label in names]
-        if label_key(series) not in keys:
-            known = f"there are {listed(names, 10)}" if names else "the model has one, unnamed"
-            raise InputError(f"There is no series {quote(series)}; {known}.")
-        index = keys.index(label_key(series))
+    variant = variant if variant in model.networks else "full"
+    panel = setup.panel
+    panel = panel.select(np.arange(1) if series is None else find_series(panel, [series]))
 
-    start, last = panel.starts[index], panel.lasts[index]
-    cells = np.arange(max(start, last + 1 - shown_steps(setup.layout)), last + 1)
+    last = int(panel.lasts[0])
+    cells = np.arange(max(0, last + 1 - shown_steps(setup.layout)), len(panel.target))
     answers = np.full(len(cells), np.nan)
-    has_origin = (cells - start >= FEWEST_VALUES) & ~np.isnan(panel.target[cells - 1])
+    has_origin = (cells >= FEWEST_VALUES) & (cells <= last) & ~np.isnan(panel.target[cells - 1])
     if len(origins := cells[has_origin] - 1):
-        steps = np.ones((len(origins), 1), np.intp)
-        answers[has_origin] = _answer(model, setup, variant, panel, origins, steps)[0]
+        reading = read_rolling(setup.layout, panel, origins, np.ones((len(origins), 1), np.intp))
+        answers[has_origin] = _answer(model, variant, panel, origins, [reading])[0]
     times = setup.clock.write(panel.times[cells], panel.offsets[cells])
-    rows = zip(times, _or_none(panel.target[cells]), _or_none(answers), strict=True)
+    dates = setup.clock.write_dates(panel.times[cells])
+    past = zip(
+        times, dates, _or_none(panel.target[cells[0] : last + 1]), _or_none(answers), strict=False
+    )
+    covariates, ahead = setup.layout.covariates, slice(-setup.horizon, None)
+    future = zip(times[ahead], dates[ahead], panel.covariates[:, ahead].T.tolist(), strict=True)
     season = setup.layout.seasons.naive
     return Fitted.model_validate(
         {
-            "names": names,
-            "series": panel.labels[index],
+            "names": [label for label in setup.panel.labels if label is not None],
+            "series": panel.labels[0],
             "variant": variant,
             "frequency": setup.clock.frequency,
             "season": season if season > 1 else None,
             "horizon": setup.horizon,
-            "history": [{"time": t, "value": value, "fitted": fit} for t, value, fit in rows],
+            "gaps": setup.gaps,
+            "time_column": setup.clock.rule.name,
+            "series_column": setup.series_rule and setup.series_rule.name,
+            "covariates": [one.rule.name for one in covariates],
+            "history": [
+                {"time": time, "date": date, "value": value, "fitted": fit}
+                for time, date, value, fit in past
+            ],
+            "future": [
+                {"time": time, "date": date, "covariates": _written(covariates, values)}
+                for time, date, values in future
+            ],
         }
     )
+
+
+def _written(covariates: list[Covariate], values: list[float]) -> dict[str, Label | None]:
+    return {one.rule.name: one.write(x) for one, x in zip(covariates, values, strict=True)}
 
 
 def _setup(model: FittedForecast, variant: str | None) -> ForecastSetup:
@@ -97,6 +126,61 @@ def _setup(model: FittedForecast, variant: str | None) -> ForecastSetup:
             f"There is no variant {quote(variant)}; there are {listed(list(model.networks), 30)}."
         )
     return model.forecast_setup
+
+
+def _with_covariates(
+    model: FittedForecast, variant: str | None, panel: Panel, warnings: list[str]
+) -> Panel:
+    """Without the series that were given no future, or have ended, unless that is all of them."""
+    setup = model.forecast_setup
+    columns = model.networks[variant if variant in model.networks else "full"].encoder.columns
+    is_used = [one.rule.name in columns for one in setup.layout.covariates]
+    cells = panel.lasts[:, None] + np.arange(1, setup.horizon + 1)
+    is_blank = np.isnan(panel.covariates[is_used][:, cells])
+    is_given = ~is_blank.all(axis=(0, 2))
+    if not is_given.any():
+        return panel
+    is_complete, ends = ~is_blank.any(axis=(0, 2)), panel.times[panel.lasts]
+    # A future with holes is a mistake to name, unless the series ended before the complete ones.
+    has_ended = ~is_complete & (ends < np.median(ends[is_complete])) if is_complete.any() else False
+    is_kept = is_given & np.logical_not(has_ended)
+    if not is_kept.all():
+        names = listed([panel.labels[i] for i in np.flatnonzero(~is_kept).tolist()])
+        warnings.append(
+            f"These series were left out, since their next steps have no covariates: {names}."
+        )
+    return panel.select(np.flatnonzero(is_kept))
+
+
+def _short_of_years(setup: ForecastSetup, panel: Panel) -> list[str]:
+    if not setup.layout.annual_steps or has_years(panel).all():
+        return []
+    return [
+        f"The model learns a series' yearly pattern and holidays from its history, but some of "
+        f"`history` covers under {FEWEST_YEARS} years. Send whole series for the best forecasts."
+    ]
+
+
+def _far_out(
+    model: FittedForecast, variant: str, panel: Panel, cells: Indices, beyond: Doubles
+) -> list[str]:
+    """A warning for each covariate outside the range of training, or of a series' own history."""
+    warnings, columns = [], model.networks[variant].encoder.columns
+    covariates = model.forecast_setup.layout.covariates
+    for one, values, effect in zip(covariates, panel.covariates, beyond, strict=True):
+        is_new, name = one.is_far_out(values[cells]), one.rule.name
+        far = cells[is_new if is_new.any() else effect > 0]
+        if name not in columns or not one.range or not len(far):
+            continue
+        more = f", like {counted(len(far) - 1, 'more step')}" if len(far) > 1 else ""
+        known = "the training range, {} to {}".format(*map(one.write, one.range))
+        warnings.append(
+            f"The covariate {quote(name)} is {one.write(values[far[0]])} for "
+            f"{panel.where(far[0])}{more}, which is outside "
+            f"{known if is_new.any() else 'the range in the recent history'}. The forecast takes "
+            "it as near the end of that range, with a wider band."
+        )
+    return warnings
 
 
 def _lacks(setup: ForecastSetup, panel: Panel, cells: Indices, absent: list[str]) -> dict[str, str]:
@@ -127,27 +211,32 @@ def _choose(model: FittedForecast, asked: str | None, lacks: dict[str, str]) -> 
 
 def _answer(
     model: FittedForecast,
-    setup: ForecastSetup,
     variant: str,
     panel: Panel,
     origins: Indices,
-    steps: Indices,
+    readings: Iterable[Reading],
     interval: float = 0.9,
-) -> Doubles:
-    """`[3, windows × steps]`: the values, and the lower and upper ends of their bands."""
-    network, calibration = model.networks[variant], setup.calibrations[variant]
-    parts = []
-    for reading in read(setup.layout, panel, origins, steps):
+) -> list[Doubles]:
+    """The medians, the bands' two ends, the means, and then `Reading.beyond`."""
+    setup, network, parts = model.forecast_setup, model.networks[variant], []
+    calibration, columns = setup.calibrations[variant], network.encoder.columns
+    for reading in readings:
         inputs = network.encoder.encode_derived(network_values(reading, network.encoder))
-        outputs = model.loss.decode(network.forward(inputs))[:, 0]
-        values = calibration.blend.apply(reading, network.encoder.columns, outputs)
-        parts.append([values, calibration.bands.half_widths(reading, interval)])
-    values, halves = np.concatenate(parts, axis=1)
+        corrections = np.zeros((2, len(reading.steps)))
+        corrections[0] = model.loss.decode(network.forward(inputs))[:, 0]
+        corrections[0] -= reading.smoothed_with(columns)
+        if setup.autoregression:
+            corrections[1] = setup.autoregression.predict(reading.regressors, reading.steps)
+        parts.append(
+            np.vstack([calibration.apply(reading, columns, corrections, interval), reading.beyond])
+        )
+    answers = np.concatenate(parts, axis=1)
     # What has never been negative, in training or in this series, is not forecast to be.
     is_bounded = setup.is_never_negative & (np.fmin.reduceat(panel.target, panel.starts) >= 0)
-    floors = np.where(is_bounded, 0, -np.inf)[panel.owners[origins]].repeat(steps.shape[1])
-    values = np.maximum(values, floors)
-    return np.array([values, np.maximum(values - halves, floors), values + halves])
+    floors = np.where(is_bounded, 0, -np.inf)[panel.owners[origins]]
+    floors = floors.repeat(answers.shape[1] // len(origins))
+    (values, means), halves = np.maximum(answers[:2], floors), answers[2]
+    return [values, np.maximum(values - halves, floors), values + halves, means, answers[3:]]
 
 
 def _or_none(values: Doubles) -> list[float | None]:

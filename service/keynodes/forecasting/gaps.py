@@ -3,7 +3,7 @@
 import numpy as np
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.options import Gaps
+from keynodes.options.forecast import Gaps
 
 _FEWEST_ABSENT = 5
 _SMOOTH_COUNTS, _SMOOTH_AMOUNTS = 0.7, 0.3  # correlations of neighbours, above which it is a sensor

@@ -53,7 +53,9 @@ def lay_out(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
         seasons = Seasons(period=1, naive=seasons.naive, others=[seasons.period])
     least = _STEPS_WITH_COVARIATES if covariates else _STEPS
     steps = max(least, min(_SEASONS * seasons.period, _MOST_SEASONAL_STEPS), _HORIZONS * horizon)
-    cycles = max(2 * seasons.naive // seasons.period, 2, -(-min(steps, panel.longest) // seasons.period))
+    cycles = max(
+        2 * seasons.naive // seasons.period, 2, -(-min(steps, panel.longest) // seasons.period)
+    )
     step, span = panel.clock.seconds or np.inf, np.ptp(panel.times[~np.isnan(panel.target)])
     sizes = np.abs(panel.target[1:]) + np.abs(panel.target[:-1])
     changes = 2 * np.abs(np.diff(panel.target))[sizes > 0] / sizes[sizes > 0]

@@ -6,8 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Indices
 from keynodes.errors import InputError
-from keynodes.forecasting.annual import FEWEST_YEARS
-from keynodes.forecasting.dates import YEAR
+from keynodes.forecasting.annual import has_years
 from keynodes.forecasting.decomposition import steps_for_season
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
@@ -39,7 +38,7 @@ class Sample(NamedTuple):
 def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -> Sample:
     """About `rows` pairs of window and step. Series count alike, and later windows for more."""
     is_known = ~np.isnan(panel.target)
-    if layout.annual_steps and len(long := _long_series(panel)) > _MOST_ANNUAL_SERIES:
+    if layout.annual_steps and len(long := np.flatnonzero(has_years(panel))) > _MOST_ANNUAL_SERIES:
         is_known &= ~np.isin(panel.owners, random.permutation(long)[_MOST_ANNUAL_SERIES:])
     cells = np.flatnonzero(is_known)
     owners = panel.owners[cells]
@@ -63,10 +62,6 @@ def draw(panel: Panel, layout: Layout, rows: int, random: np.random.Generator) -
     is_new = np.diff(steps, axis=1, prepend=0) > 0
     kept = np.flatnonzero(is_new & ~np.isnan(panel.target[cells[:, None] + steps]))
     return Sample(cells, steps, kept)
-
-
-def _long_series(panel: Panel) -> Indices:
-    return np.flatnonzero(panel.times[panel.lasts] - panel.times[panel.starts] >= FEWEST_YEARS * YEAR)
 
 
 def rolling_folds(

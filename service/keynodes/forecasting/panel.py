@@ -11,7 +11,7 @@ from keynodes.errors import InputError
 from keynodes.forecasting.clock import Clock
 from keynodes.forecasting.dates import DAY, HOUR, months_of, weekdays
 from keynodes.forecasting.frequency import MOST_OFF_STEP
-from keynodes.options import Gaps
+from keynodes.options.forecast import Gaps
 from keynodes.tables import Column, Label
 from keynodes.tables.names import listed, quote
 
@@ -82,13 +82,18 @@ class Panel:
 
     def clock_shift(self, cells: Indices, since: Indices) -> Indices:
         """By how many steps the wall clock was put forward between two cells."""
-        return np.round((self.offsets[cells] - self.offsets[since]) / self.clock.step).astype(np.intp)
+        return np.round((self.offsets[cells] - self.offsets[since]) / self.clock.step).astype(
+            np.intp
+        )
 
     def select(self, series: Indices) -> "Panel":
         """`series` is sorted."""
         sizes = np.diff(self.starts, append=len(self.target))[series]
         starts, labels = np.cumsum(sizes) - sizes, [self.labels[i] for i in series.tolist()]
-        lasts, grid = starts + (self.lasts - self.starts)[series], self.grid[:, np.isin(self.owners, series)]
+        lasts, grid = (
+            starts + (self.lasts - self.starts)[series],
+            self.grid[:, np.isin(self.owners, series)],
+        )
         return replace(self, labels=labels, starts=starts, lasts=lasts, grid=grid)
 
     def where(self, cell: int) -> str:

@@ -7,12 +7,13 @@ import numpy as np
 
 from keynodes.errors import InputError, LimitError
 from keynodes.forecasting.arranging import arrange
+from keynodes.forecasting.closures import closing_values
 from keynodes.forecasting.covariates import Covariate
 from keynodes.forecasting.frequency import find_clock
 from keynodes.forecasting.layout import Layout, lay_out
 from keynodes.forecasting.origins import draw, rolling_folds
 from keynodes.forecasting.panel import Panel, Rows
-from keynodes.forecasting.posing import choose_budget
+from keynodes.forecasting.problem import choose_budget
 from keynodes.forecasting.windows import read
 from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
 from keynodes.planning import Plan
@@ -49,9 +50,13 @@ def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
     given = np.array(filled).reshape(-1, table.rows)
     warnings: list[str] = []
     rows = Rows(labels, codes, time, target.values, given)
-    panel = arrange(rows, find_clock(time, codes), asked.horizon, warnings)
+    panel = arrange(rows, find_clock(time, codes), asked.horizon, asked.gaps, warnings)
     _check_enough(panel, asked.horizon)
 
+    described = [
+        one.model_copy(update={"closing_values": closing_values(one, x, panel.target)})
+        for one, x in zip(described, panel.covariates, strict=True)
+    ]
     layout = lay_out(panel, asked.horizon, described)
     warnings += short_series(panel, layout)
     if np.count_nonzero(np.diff(panel.target) * 0 == 0) < _PLENTY:
@@ -69,7 +74,7 @@ def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
         left_out=dict.fromkeys(unused, "It is not among `forecast.covariates`."),
         groups=None,
         times=None,
-        key_nodes=_key_nodes(names, options),
+        key_nodes=_key_nodes(names, options, layout),
         warnings=warnings,
         panel=panel,
         layout=layout,
@@ -148,9 +153,14 @@ def _check_enough(panel: Panel, horizon: int) -> None:
         )
 
 
-def _key_nodes(names: list[str], options: TrainingOptions) -> KeyNodeOptions:
+def _key_nodes(names: list[str], options: TrainingOptions, layout: Layout) -> KeyNodeOptions:
     """`keep` and `costs` name the network's inputs, as the key-node report does."""
     columns = (
         Column(name, "number", Rule(name=name, kind="number"), np.empty(0)) for name in names
     )
-    return settle_key_nodes(Table(0, tuple(columns)), options, names)
+    settled = settle_key_nodes(Table(0, tuple(columns)), options, names)
+    # A covariate that marks closures acts outside the network, which would think it useless.
+    closing = [one.rule.name for one in layout.covariates if one.closing_values]
+    keep = list(dict.fromkeys(settled.keep + closing))
+    fits = all(len(keep) <= size for size in settled.sizes)
+    return settled.model_copy(update={"keep": keep}) if fits else settled

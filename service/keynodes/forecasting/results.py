@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from keynodes.options import Gaps
+from keynodes.options.forecast import Gaps
 from keynodes.schema import Schema
 from keynodes.tables import Label
 

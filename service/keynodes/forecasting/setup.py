@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 from pydantic import ConfigDict, model_validator
 
+from keynodes.forecasting.autoregression import Autoregression
 from keynodes.forecasting.calibration import Calibration
 from keynodes.forecasting.clock import Clock
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import MOST_FORECASTS, Panel
 from keynodes.inference.fitted import FittedModel
+from keynodes.options.forecast import Gaps
 from keynodes.schema import Schema
 from keynodes.tables import Label, Rule
 from keynodes.tables.numbers import LARGEST
@@ -51,6 +53,8 @@ class ForecastSetup(Schema):
     is_never_negative: bool
     calibrations: dict[str, Calibration]  # by variant
     history: History
+    gaps: Gaps = "missing"
+    autoregression: Autoregression | None = None  # the first release's models have none
 
     @property
     def horizon(self) -> int:
@@ -67,7 +71,9 @@ class ForecastSetup(Schema):
         shape = 3 + len(self.layout.covariates), sizes.sum()
         cells = np.frombuffer(self.history.cells, "<f8").reshape(shape)
         starts = np.cumsum(sizes) - sizes
-        return Panel(self.clock, self.history.labels, starts, starts + lengths - 1, cells)
+        return Panel(
+            self.clock, self.history.labels, starts, starts + lengths - 1, cells, self.gaps
+        )
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

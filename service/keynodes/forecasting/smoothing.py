@@ -23,7 +23,7 @@ class Smoothed(NamedTuple):
     trend: Doubles  # what the slopes add to the level
     line: Doubles  # what the line through the window would add
     damped: Doubles  # the part of `trend` that fades
-    gain: Doubles  # the share of a neg_log_evidence that stays in the level
+    gain: Doubles  # the share of an error that stays in the level
     noise: Doubles  # the mean absolute one-step error
 
 
@@ -65,10 +65,10 @@ def _run(values: Doubles, seen: Mask, line: Doubles) -> tuple[Floats, Floats, Fl
     for at in range(int(first.min()) + 1, len(by_step)):
         slopes[_DAMPED] *= dampings[at]
         levels += slopes * is_running[at]
-        surprises = by_step[at] - levels
-        levels += gains[at] * surprises
-        slopes[_DAMPED:] += _SLOPE_GAINS * surprises[_DAMPED:]
-        errors += np.abs(surprises, out=surprises)
+        innovations = by_step[at] - levels
+        levels += gains[at] * innovations
+        slopes[_DAMPED:] += _SLOPE_GAINS * innovations[_DAMPED:]
+        errors += np.abs(innovations, out=innovations)
         errors *= memory
     return (
         levels,

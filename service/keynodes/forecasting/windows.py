@@ -108,7 +108,9 @@ def read_rolling(
             parts.append(part)
     if not layout.annual_steps:
         return Reading.join(parts)
-    return Reading.join(parts).take(np.argsort(np.argsort(blocks.repeat(steps.shape[1]), kind="stable")))
+    return Reading.join(parts).take(
+        np.argsort(np.argsort(blocks.repeat(steps.shape[1]), kind="stable"))
+    )
 
 
 class _Series:
@@ -177,7 +179,9 @@ def _read(
     # A series too short to show its noise is taken to be as restless as the others.
     prior_noise = (1 - history / 6).clip(0) * layout.usual_change * size / scale
     forecast = level + scale * (smoothed.trend + swing)
-    lagged = regressors((rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing)
+    lagged = regressors(
+        (rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing
+    )
     weights = seen * _AVERAGE_MEMORY ** np.arange(layout.width)[::-1]
     average = (weights * unclipped).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
     latest = slice(-max(2 * naive, 2 * layout.horizon, 12), None)
@@ -215,7 +219,7 @@ def _read(
 
 
 def _spread(smoothed: Smoothed, prior_noise: Doubles, steps: Indices, history: Indices) -> Doubles:
-    """One step's noise, the surprises that pile up in the level, and the error of the slope."""
+    """One step's noise, the errors that pile up in the level, and the error of the slope."""
     variance = 1 + (steps - 1) * smoothed.gain**2 + (steps / history) ** 2
     return np.asarray(np.hypot(smoothed.noise, prior_noise) * np.sqrt(variance))
 

@@ -1,4 +1,4 @@
-"""Poses forecasting as an ordinary problem for the trainer: rows, one output and a recipe."""
+"""Forecasting as an ordinary problem for the trainer: rows, one output and a recipe."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,13 +13,13 @@ from keynodes.forecasting.layout import CALENDAR
 from keynodes.forecasting.windows import Reading
 from keynodes.losses import AbsoluteError, Targets
 from keynodes.options.algorithm import Algorithm, Effort
-from keynodes.training.auto import choose_recipes
 from keynodes.training.folds import Fold
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 
 _SEGMENTS = 8  # on a link from a lag; the calendar's have as many as a table's
 _BATCH, _MOST_EPOCHS = 128, 60
+_USUAL = Algorithm()
 
 
 class Budget(NamedTuple):
@@ -43,7 +43,7 @@ def choose_budget(algorithm: Algorithm, effort: Effort) -> Budget:
 
 
 def build_problem(
-    reading: Reading, wanted: Doubles, algorithm: Algorithm, folds: list[Fold], serving: list[Fold]
+    reading: Reading, y: Doubles, algorithm: Algorithm, folds: list[Fold], serving: list[Fold]
 ) -> Problem:
     found: list[features.Feature] = []
     for place, (owner, numbers) in enumerate(zip(reading.owners, reading.numbers, strict=True)):
@@ -55,9 +55,9 @@ def build_problem(
             found.append(feature.model_copy(update={"is_supplied": not is_first}))
     shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
     encoder = Encoder(reading.names, found, **shape)
-    loss = AbsoluteError.fit(wanted[:, None])
+    loss = AbsoluteError.fit(y[:, None])
     values = network_values(reading, encoder)
-    return Problem(encoder, values, Targets(loss, loss.encode(wanted[:, None])), folds, serving)
+    return Problem(encoder, values, Targets(loss, loss.encode(y[:, None])), folds, serving)
 
 
 def network_values(reading: Reading, encoder: Encoder) -> Doubles:
@@ -72,7 +72,7 @@ def network_values(reading: Reading, encoder: Encoder) -> Doubles:
 
 
 def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> features.NumberFeature:
-    is_own = name in CALENDAR or "segments" in algorithm.model_fields_set
+    is_own = name in CALENDAR or algorithm.segments != _USUAL.segments
     segments = algorithm.segments if is_own else _SEGMENTS
     # Rounding would otherwise be standardised into a signal.
     if np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > 1e-9 * np.fmax.reduce(np.abs(numbers)):
@@ -85,24 +85,25 @@ def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> featur
 
 def forecast_recipes(problem: Problem, algorithm: Algorithm, effort: Effort) -> list[Recipe]:
     """Series are mostly noise, so `auto` means fewer nodes and steps than it does for a table."""
-    recipes = choose_recipes(problem, algorithm, effort)
-    if not algorithm.portfolio:
-        return recipes
     budget, rows = _BUDGETS[effort], len(problem.serving_folds[0].training)
     ours: dict[str, Any] = {
         "hidden_functions": ("piecewise_linear",),
         "node_batches": (budget.nodes,),
-        "batch_size": min(rows, _BATCH),
+        "batch_size": _BATCH,
         "epochs": int(np.clip(round(budget.steps * _BATCH / rows), 1, _MOST_EPOCHS)),
         "learning_rate": 0.02,
         "segment_rate": 0.3,
         "weight_decay": 0.02,
         "group_shrinkage": 0.2,
+        "direct_links": True,
         "outgoing_rate": 1.0,
-        "algorithm": algorithm,
     }
-    asked = algorithm.model_dump(exclude_unset=True, exclude_none=True)
-    settings = {name: value for name, value in ours.items() if name not in asked}
-    if algorithm.hidden_nodes:
-        settings.pop("node_batches", None)
-    return [replace(recipe, **settings) for recipe in recipes]
+    # Judged by value, since stored options come back with every field set.
+    for name in ours:
+        if (given := getattr(algorithm, name)) != getattr(_USUAL, name):
+            ours[name] = tuple(given) if isinstance(given, list) else given
+    ours["batch_size"] = rows if ours["batch_size"] == "full" else min(rows, ours["batch_size"])
+    recipe, members = Recipe(algorithm, **ours), len(problem.folds)
+    if nodes := algorithm.hidden_nodes:
+        return [replace(recipe, node_batches=((nodes + i) // members,)) for i in range(members)]
+    return [recipe] * members
