@@ -16,7 +16,7 @@ from keynodes.forecasting.seasons import Seasons
 from keynodes.schema import Schema
 
 _LAGS = 12  # of a series with no season
-_PENALTY = 10
+_PENALTY = 4
 _REWEIGHTINGS = 4
 
 Slope = Annotated[float, Field(ge=-1e9, le=1e9)]

@@ -25,6 +25,7 @@ class Backtest:
         self.reading = reading = reading.take(sample.kept)
         self._origins, self._outcomes = sample.row_origins, sample.row_origins + sample.row_steps
         self._actual, self._series = panel.target[self._outcomes], panel.owners[self._outcomes]
+        self._ages = panel.lasts[self._series] - self._outcomes
         self._floor = 0 if plan.is_never_negative else -np.inf
 
         # Cutting wild outcomes short moves no median, and keeps them from ruling the fit.
@@ -54,7 +55,7 @@ class Backtest:
         outputs = loss.decode(variant.held_out.raw)[:, 0]
         corrections = np.array([outputs - smoothed[rows], self._linear[rows]])
         residuals = (self._actual - reading.level) / reading.scale - smoothed
-        errors = Errors(reading, self._outcomes, residuals)
+        errors = Errors(reading, self._outcomes, residuals, self._ages, len(np.unique(self._series)))
         calibration = calibrate(errors, rows, corrections, self._clip)
         values = calibration.apply(reading.take(rows), columns, corrections, 0.9)[0]
         metrics = self._score(rows, values.clip(self._floor))

@@ -13,16 +13,23 @@ from keynodes.arrays import Doubles, Indices
 from keynodes.forecasting.windows import FEWEST_VALUES, Reading
 from keynodes.schema import Schema
 
-_STEPS_OF_SHARE = 10
+_STEPS_OF_SHARE = 12
+# Of the network, the autoregression and smoothing, before validation says otherwise. One set of
+# slopes suits one series better than it suits many.
+_SHARES_FOR_ONE, _SHARES_FOR_MANY = (0.15, 0.75, 0.1), (0.48, 0.04, 0.48)
+_MANY_SERIES, _PRIOR_WEIGHT = 100, 9
 _DEPTHS = np.linspace(0, 8, 81)  # −log of the share of outcomes that a band leaves out
-_MOST_EVIDENCE = 60  # independent outcomes that count towards the shares
+_MOST_EVIDENCE = 150  # independent outcomes that count towards the shares
+_WILDEST = 20  # half widths, that an outcome counts for in the mean
 _PLENTY = 100  # of them, for a band
-# Validation scores single members, on less history than the served committee has. Where errors
-# are plentiful that shows, as bands a few points too sure to hold.
-_SERVED_GAIN = 0.92
+# Validation scores single members, on less history than the served committee has, so over many
+# series its errors are a little too large. One series' come from a few stretches, which the future
+# differs from.
+_MARGIN_FOR_ONE, _MARGIN_FOR_MANY = 1.07, 0.92
+_LATEST_EVIDENCE = 30  # independent outcomes, with which the latest errors count for half
 # Of the spread, the relative level, the step, the history and the volatility.
-_USUAL_EXPONENTS = (1, 0.7, 0, 0, 0)
-_EXPONENT_PENALTIES = (4, 4, 2, 20, 2)
+_USUAL_EXPONENTS = (0.5, 0.6, 0.1, 0, 0.8)
+_EXPONENT_PENALTIES = (10, 10, 4, 200, 60)
 
 Exponent = Annotated[float, Field(ge=-3, le=3)]
 
@@ -62,28 +69,24 @@ class Bands(Schema):
         return np.asarray((widths + 1e-5) * (reading.spread > 0))  # and rounding
 
 
-class Skew(Schema):
-    """How far the mean lies above the median."""
-
-    of_width: float = Field(0, ge=-3, le=3, description="A share of the 90% band's half width.")
-    of_average: float = Field(0, ge=0, le=1, description="Of the way to the recent average.")
-
-
 class Calibration(Schema):
     """One variant's."""
 
     blend: Blend
     bands: Bands
-    skew: Skew = Skew()
+    skew: float = Field(
+        0, ge=-3, le=3, description="The mean less the median, over the 90% band's half width."
+    )
 
     def apply(
         self, reading: Reading, columns: tuple[str, ...], corrections: Doubles, interval: float
     ) -> Doubles:
         """The medians, the means and the bands' half widths, in the target's units."""
-        correction = self.blend.correction(reading, corrections)
-        median = reading.smoothed_with(columns) + correction
-        skew = np.array([self.skew.of_width, self.skew.of_average])
-        mean = median + skew @ _skew_terms(reading, self.bands, correction)
+        smoothed = reading.smoothed_with(columns)
+        median = smoothed + self.blend.correction(reading, corrections)
+        mean = median + self.skew * self.bands.half_widths(reading, 0.9)
+        # Among many zeros the median says little of the mean, and smoothing is itself an average.
+        mean += reading.intermittence * (smoothed + reading.spikes - mean)
         half = self.bands.half_widths(reading, interval) + reading.beyond_with(columns)
         return np.array([median, mean, half]) * reading.scale + [[1], [1], [0]] * reading.level
 
@@ -94,6 +97,13 @@ class Errors(NamedTuple):
     reading: Reading
     outcomes: Indices  # each row's cell
     residuals: Doubles
+    ages: Indices  # of each outcome: the steps from it to its series' end
+    series: int
+
+    @property
+    def breadth(self) -> float:
+        """From 0 for one series to 1 for many."""
+        return min(math.log(self.series, _MANY_SERIES), 1)
 
     def independent(self, rows: Indices) -> float:
         """Neighbouring windows miss together, so their rows count for less."""
@@ -106,14 +116,14 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
     reading, residuals = errors.reading, errors.residuals
     held_out, independent = reading.take(rows), errors.independent(rows)
     clipped = _clipped(held_out, corrections, clip)
-    network, linear = _shares(residuals[rows].clip(-clip, clip), clipped, independent)
+    network, linear = _shares(residuals[rows].clip(-clip, clip), clipped, independent, errors.breadth)
     blend = Blend(network_share=network, autoregression_share=linear, residual_clip=clip)
     correction = blend.correction(held_out, corrections)
     left = residuals[rows] - correction
 
-    misses = np.abs(left)
+    misses, scored = np.abs(left), rows
     if independent >= _PLENTY:
-        misses *= _SERVED_GAIN
+        misses *= np.interp(errors.breadth, [0, 1], [_MARGIN_FOR_ONE, _MARGIN_FOR_MANY])
     else:  # smoothing never saw a row's outcome, so every other row shows how far it misses
         others = np.setdiff1d(np.arange(len(residuals)), rows)
         gain = min(1, misses.mean() / (np.abs(residuals[rows]).mean() or 1))
@@ -121,7 +131,10 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
     is_moving = reading.spread[rows] > 0
     rows, misses = rows[is_moving], misses[is_moving]
     bands = _fit_bands(_drivers(reading)[:, rows], misses, errors.independent(rows))
-    skew = _fit_skew(_skew_terms(held_out, bands, correction), left, independent)
+    bands = _follow_latest(bands, errors, scored)
+    is_steady = (held_out.spread > 0) & (held_out.intermittence < 1)
+    scores = left[is_steady] / bands.half_widths(held_out, 0.9)[is_steady]
+    skew = _skew(scores, len(np.unique(errors.outcomes[scored[is_steady]])))
     return Calibration(blend=blend, bands=bands, skew=skew)
 
 
@@ -130,13 +143,18 @@ def _clipped(reading: Reading, corrections: Doubles, clip: float) -> Doubles:
     return np.where(is_read, corrections, 0).clip(-clip, clip)
 
 
-def _shares(residuals: Doubles, corrections: Doubles, independent: float) -> list[float]:
-    """Averaging helps more often than a sample shows, so it takes evidence to move from thirds."""
+def _shares(
+    residuals: Doubles, corrections: Doubles, independent: float, breadth: float
+) -> list[float]:
+    """Their posterior mean. Averaging helps more often than a sample shows."""
     steps = _STEPS_OF_SHARE
-    grid = np.array([(i, j) for i in range(steps + 1) for j in range(steps + 1 - i)]) / steps
-    errors = np.array([np.abs(residuals - one @ corrections).mean() for one in grid]) + 1e-12
-    odds = (errors / errors.min()) ** -min(independent, _MOST_EVIDENCE)
-    return list((odds @ grid / odds.sum()).tolist())
+    counts = [(i, j, steps - i - j) for i in range(steps + 1) for j in range(steps + 1 - i)]
+    grid = np.array(counts) / steps
+    prior = np.average([_SHARES_FOR_ONE, _SHARES_FOR_MANY], axis=0, weights=[1 - breadth, breadth])
+    errors = np.array([np.abs(residuals - one[:2] @ corrections).mean() for one in grid]) + 1e-12
+    odds = np.prod((grid + 0.5 / steps) ** (_PRIOR_WEIGHT * prior - 1), axis=1)
+    odds *= (errors / errors.min()) ** -min(independent, _MOST_EVIDENCE)
+    return list((odds @ grid[:, :2] / odds.sum()).tolist())
 
 
 def _drivers(reading: Reading) -> Doubles:
@@ -162,10 +180,25 @@ def _fit_bands(drivers: Doubles, misses: Doubles, independent: float) -> Bands:
     return Bands(exponents=exponents.tolist(), quantiles=quantiles.tolist())
 
 
-def _skew_terms(reading: Reading, bands: Bands, correction: Doubles) -> Doubles:
-    to_average = (reading.average - reading.smoothed - correction) * (reading.spread > 0)
-    return np.array([bands.half_widths(reading, 0.9), to_average])
+def _follow_latest(bands: Bands, errors: Errors, scored: Indices) -> Bands:
+    """A shock that has just hit many series lies after most of the origins that were scored."""
+    reading = errors.reading
+    is_moving = reading.spread > 0
+    latest = np.flatnonzero(is_moving & (errors.ages < reading.steps.max()))
+    scored = scored[is_moving[scored]]
+    if not len(latest) or not len(scored):
+        return bands
+    scores = np.abs(errors.residuals) / (bands.half_widths(reading, 0.9) + 1e-300)
+    now, before = (np.quantile(scores[rows], 0.9) + 0.1 for rows in (latest, scored))
+    evidence = errors.independent(latest)
+    factor = np.clip(now / before, 0.5, 2) ** (evidence / (evidence + _LATEST_EVIDENCE))
+    return bands.model_copy(update={"quantiles": (factor * np.array(bands.quantiles)).tolist()})
 
 
-def _fit_skew(terms: Doubles, errors: Doubles, independent: float) -> Skew:
-    return Skew()
+def _skew(scores: Doubles, outcomes: int) -> float:
+    """Their mean less their median, shrunk by its error. A bias that both share will not last."""
+    if outcomes < 2:
+        return 0
+    scores = scores.clip(-_WILDEST, _WILDEST)
+    skew, variance = scores.mean() - np.median(scores), 0.57 * scores.var() / outcomes
+    return float(np.clip(skew**3 / (skew**2 + variance + 1e-300), -3, 3))

@@ -25,7 +25,7 @@ from keynodes.tables.names import fold
 
 FEWEST_VALUES = 4  # in a window that the network reads
 _VALUES_AT_ONCE = 60_000  # windows × steps: they stay in the processor's cache
-_AVERAGE_MEMORY = 0.98  # a value's weight beside the next one's
+_FEW_ZEROS, _MANY_ZEROS = 0.05, 0.2  # shares of a window
 _MOST_REFITS, _FEWEST_REFITS, _REFITS_IN_ALL = 12, 4, 400  # of the yearly pattern, along a series
 
 
@@ -44,7 +44,8 @@ class Reading:
     smoothed: Doubles  # the output that smoothing alone would give, but for `effects`
     effects: Doubles  # [covariates, rows]
     beyond: Doubles  # [covariates, rows]: what `effects` would add outside their range
-    average: Doubles  # the output that the window's recent mean would give
+    spikes: Doubles  # the mean of the lone values that smoothing set aside
+    intermittence: Doubles  # from 0 to 1, as zeros that no closure explains grow common
     spread: Doubles  # how far that should miss; 0 if the series never moves, or is closed
     volatility: Doubles  # the latest changes beside the window's
     relative_level: Doubles  # the forecast over the window's mean, or 1 unless all is positive
@@ -146,14 +147,19 @@ def _read(
     repeated = np.where(history >= naive, inputs.cycle_back(phases, naive), -1)
     naive_forecast = np.take_along_axis(observed, repeated, axis=1)
     is_closed = series.is_closed[origins + steps]
-    if layout.finds_closures and period > 1 and not observed.all():
-        places = closed_in_season(series.if_open[cells], seen, period)
+    intermittence = np.zeros((len(origins), 1))
+    if layout.finds_closures and not observed.all():
+        if_open = series.if_open[cells]
+        places = closed_in_season(if_open, seen, period)
         is_closed |= np.take_along_axis(places, inputs.cycle_back(phases, period), axis=1)
+        counted = seen & ~np.tile(places, layout.width // period)
+        zeros = ((if_open == 0) & counted).sum(axis=1) / counted.sum(axis=1).clip(1)
+        intermittence[:, 0] = np.interp(zeros, [_FEW_ZEROS, _MANY_ZEROS], [0, 1])
 
     past, ahead = panel.covariates[:, cells], panel.covariates[:, origins + steps]
     effects = regress(layout.covariates, past, ahead, window, seen, period)
-    unclipped = window - effects.past
-    window -= spikes(window - effects.past, seen, period)
+    lone = spikes(window - effects.past, seen, period)
+    window -= lone
     scale = _naive_error(window, seen, naive) + 0.05 * _naive_error(window, seen, 1)
     size = np.abs(window[:, -1:])
     scale = np.where(scale > 1e-12 * size, scale, np.where(size > 0, size, 1))
@@ -182,9 +188,7 @@ def _read(
     lagged = regressors(
         (rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing
     )
-    weights = seen * _AVERAGE_MEMORY ** np.arange(layout.width)[::-1]
-    average = (weights * unclipped).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
-    latest = slice(-max(2 * naive, 2 * layout.horizon, 12), None)
+    latest = slice(-max(2 * period, 2 * layout.horizon, 12), None)
     cycle = min(naive, period)
     volatility = (_naive_error(rest[:, latest], seen[:, latest], cycle) + 0.2 * scale) / scale
     gain, shift = (one[origins + steps] for one in series.annual) if series.annual else (1, 0)
@@ -208,7 +212,8 @@ def _read(
         smoothed=by_row((smoothed.trend + swing) * is_open)[0],
         effects=by_row(*effects.ahead / scale * is_open),
         beyond=by_row(*effects.beyond / scale),
-        average=by_row((average - level) / scale + swing)[0],
+        spikes=by_row(lone.sum(axis=1, keepdims=True) / history / scale * is_open)[0],
+        intermittence=by_row(intermittence)[0],
         spread=by_row(_spread(smoothed, prior_noise, steps, history) * is_open)[0],
         volatility=by_row(volatility)[0],
         relative_level=by_row(_relative_level(forecast, window, seen))[0],
