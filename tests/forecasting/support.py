@@ -5,8 +5,9 @@ import keynodes
 WEEKLY = np.array([0, 2, 3, 1, 5, 12, 9.0])
 
 
-def options(horizon=3, series=None, covariates=(), **more):
+def options(horizon=3, series=None, covariates=(), gaps=None, **more):
     forecast = {"time": "t", "horizon": horizon, "series": series, "covariates": list(covariates)}
+    forecast["gaps"] = gaps
     return keynodes.TrainingOptions(
         **{"target": "y", "effort": "fast", "forecast": forecast} | more
     )

@@ -126,6 +126,28 @@ def test_key_nodes_are_the_lag_and_the_covariate_that_matter():
     assert "decoy" not in report.key_nodes
 
 
+def test_the_finding_and_the_errors_are_those_of_the_variants_in_the_targets_unit():
+    model = train({"t": days(150), "y": 1000 * (weekly(150) + noise(150))}, effort="balanced")
+    variants, report = {one.name: one for one in model.description.variants}, model.report
+    assert f"its MASE is {variants['key'].metrics['mase']:.2f}," in report.finding
+    assert all(one.error == one.metrics["rmse"] for one in variants.values())
+    assert variants["full"].error == pytest.approx(1000, rel=0.3)
+    assert all(one.validation_error == variants[one.variant].error for one in report.rounds)
+    assert report.verification.retrained == variants["key"].error
+    assert report.verification.zeroed_at_test == pytest.approx(1000, rel=0.5)
+
+
+@pytest.mark.parametrize("algorithm", [{}, {"preset": "improved", "epochs": 20}])
+def test_options_that_compare_equal_give_the_same_model(algorithm):
+    table, brief = (
+        keynodes.read_table(stacked(a=weekly(60) + noise(60))),
+        options(algorithm=algorithm),
+    )
+    full = keynodes.TrainingOptions.model_validate_json(brief.model_dump_json())
+    assert full == brief
+    assert keynodes.train(table, full).to_bytes() == keynodes.train(table, brief).to_bytes()
+
+
 def test_a_row_reads_nothing_after_its_origin():
     y = weekly(800) + noise(800)
     y[[690, 691, 703]] = np.nan

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keynodes import InputError, Model
-from keynodes.forecasting.forecaster import fitted
+from keynodes.forecasting.forecaster import fitted, future_rows
 from tests.forecasting.support import column, days, noise, stacked, train, weekly
 
 PROMO = (noise(125, 5) > 0.8) * 1.0
@@ -119,6 +119,42 @@ def test_future_covariates_may_come_in_three_ways(promoted):
 def test_a_missing_future_covariate_names_the_series_and_the_time(promoted, future, message):
     with pytest.raises(InputError, match=message):
         promoted.forecast(future=future)
+
+
+def test_a_request_may_name_its_series(plain):
+    whole = plain.forecast().forecasts
+    assert plain.forecast(series="South").forecasts == whole[5:]
+    assert plain.forecast(series=["south", "north"]).forecasts == whole
+    history = stacked(east=weekly(70), west=weekly(30))
+    assert column(plain.forecast(history, series=["west"]), "series") == ["west"] * 5
+    with pytest.raises(InputError, match="no series 'east'; there are 'north', 'south'"):
+        plain.forecast(series=["north", "east"])
+    with pytest.raises(InputError, match="`series` names none"):
+        plain.forecast(series=[])
+
+
+def test_a_series_that_future_leaves_out_is_skipped_unless_it_is_named(promoted):
+    forecast = promoted.forecast(future=AHEAD[5:])
+    assert column(forecast) == pytest.approx(column(promoted.forecast(future=AHEAD))[5:])
+    assert "left out" in forecast.warnings[0] and "'north'" in forecast.warnings[0]
+    assert promoted.forecast(future=AHEAD[5:], series="south").warnings == []
+    with pytest.raises(InputError, match="'promo' is missing for series 'north'"):
+        promoted.forecast(future=AHEAD[5:], series=["north", "south"])
+
+
+@pytest.mark.parametrize("ended", [2, 60])
+def test_a_series_that_has_ended_blocks_no_other(promoted, ended):
+    forecast = promoted.forecast(rows(SHOPS)[:-ended], future=without("shop", AHEAD[:5]))
+    assert column(forecast) == pytest.approx(TRUTH[:5], abs=2.5)
+    assert "'south'" in forecast.warnings[0]
+
+
+def test_the_rows_that_future_needs_can_be_filled_in_and_sent_back(promoted, plain):
+    needed = future_rows(promoted)
+    assert (needed.covariates, needed.complete) == (["promo", "weather"], False)
+    assert needed.rows == [row | {"promo": None, "weather": None} for row in AHEAD]
+    assert future_rows(promoted, "top-2").covariates == ["promo"]
+    assert future_rows(plain).complete
 
 
 def test_a_variant_needs_only_its_own_covariates(promoted):

@@ -24,6 +24,14 @@ def test_upload_train_and_forecast(api):
     expected = [*weekly(62)[60:], *weekly(47, 20)[45:]]
     assert [step["value"] for step in steps] == pytest.approx(expected, abs=0.3)
 
+    path = f"/v1/models/{model}/forecast"
+    assert api.ok("POST", path, json={"series": "south"})["forecasts"] == steps[2:]
+    lines = api.post(f"{path}?series=south&format=csv").text.splitlines()
+    assert (lines[0], len(lines)) == ("series,time,value,lower,upper,mean", 3)
+    assert "no series 'west'" in refusal(api.post(path, json={"series": ["west"]}), 422)
+    needed = api.get(f"/v1/models/{model}/future?format=csv").text.splitlines()
+    assert needed[:2] == ["shop,t", "north,2024-03-01"]
+
 
 def test_a_repeated_time_is_refused_before_it_becomes_a_job(api):
     table = {"shop": ["north"] * 31, "t": [*days(30), "2024-01-09"], "y": weekly(31)}

@@ -115,10 +115,117 @@ def test_offsets_across_a_change_of_the_clocks_are_neither_gaps_nor_repeats(freq
     assert next_times(iso(index[:120])) == iso(index[120:])
 
 
-def test_a_repeated_local_hour_asks_for_offsets():
+def office_load(index):
+    return np.where((index.hour >= 8) & (index.hour < 17), 150.0, 100)
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "frequency", "written"),
+    [
+        ("America/New_York", "2024-10-14", "h", "offsets"),
+        ("America/New_York", "2024-10-14", "h", "local"),
+        ("Europe/Berlin", "2024-03-11", "h", "offsets"),
+        ("Europe/Berlin", "2024-03-11", "h", "local"),
+        ("Australia/Sydney", "2024-03-18", "30min", "local"),
+        ("Europe/Berlin", "2024-10-05", "h", "zone"),  # the clocks change within the horizon
+    ],
+)
+def test_the_daily_pattern_keeps_to_the_wall_clock(zone, start, frequency, written):
+    day = 24 if frequency == "h" else 48
+    index = pd.date_range(start, periods=23 * day, freq=frequency, tz=zone)
+    times = {"offsets": iso(index), "local": iso(index.tz_localize(None)), "zone": index}[written]
+    source = pd.DataFrame({"t": times, "y": office_load(index) + noise(len(index))})
+    forecast = train(source[:-day], day).forecast()
+    assert column(forecast) == pytest.approx(office_load(index)[-day:], abs=4)
+
+
+def test_a_pattern_that_ignored_the_last_change_of_the_clocks_keeps_to_the_sun():
+    index = pd.date_range("2024-10-07", periods=24 * 23, freq="h", tz="Europe/Berlin")
+    truth = office_load(index.tz_convert("UTC"))
+    forecast = train({"t": iso(index)[:-24], "y": (truth + noise(len(index)))[:-24]}, 24).forecast()
+    assert column(forecast) == pytest.approx(truth[-24:], abs=4)
+
+
+def test_a_repeated_local_hour_is_averaged():
     index = pd.date_range("2024-10-25", periods=100, freq="h", tz="Europe/Berlin")
-    with pytest.raises(InputError, match=r"2024-10-27T02:00:00.*UTC offsets"):
-        next_times(iso(index.tz_localize(None)))
+    planned = plan({"t": iso(index.tz_localize(None)), "y": np.arange(100) / 2})
+    assert planned.panel.target[49:52].tolist() == [24.5, 25.25, 26]
+    assert "An hour comes twice, from the time 2024-10-27T02:00:00" in planned.warnings[0]
+
+
+@pytest.mark.parametrize("rows", [[62], [26], [50, 50], [49, 50]], ids=str)
+def test_other_repeats_are_still_refused(rows):
+    """A Sunday afternoon, a Friday night, one hour three times, and two hours twice."""
+    times = iso(pd.date_range("2024-10-25", periods=100, freq="h"))
+    with pytest.raises(InputError, match="are both for"):
+        next_times(times + [times[row] for row in rows])
+
+
+def periods(years, count, base):
+    return [year * base + period for year in years for period in range(1, count + 1)]
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        (periods([2024], 51, 100), [202452, 202501, 202502]),
+        (periods([2019, 2020], 52, 100), [202053, 202101, 202102]),
+        ([*periods([2020], 53, 100), *periods([2021], 52, 100)], [202201, 202202, 202203]),
+        ([*periods([2014], 53, 100), *periods([2015], 52, 100)], [201601, 201602, 201603]),
+        (periods(range(2014, 2021), 52, 100), [202101, 202102, 202103]),
+        (periods([2022, 2023], 53, 100)[:-1], [202353, 202401, 202402]),
+        (periods([2023, 2024], 52, 100)[1::2], [202502, 202504, 202506]),
+        (periods(range(2020, 2024), 4, 10)[:-1], [20234, 20241, 20242]),
+        (periods(range(2020, 2024), 4, 100), [202401, 202402, 202403]),
+        (periods(range(2015, 2024), 2, 10), [20241, 20242, 20251]),
+        (periods([2022, 2023], 13, 100)[:-1], [202313, 202401, 202402]),
+        ([code / 10 for code in periods(range(2020, 2024), 4, 10)], [2024.1, 2024.2, 2024.3]),
+        ([code / 100 for code in periods([2022, 2023], 12, 100)], [2024.01, 2024.02, 2024.03]),
+        (periods([2024], 365, 1000), [2024366, 2025001, 2025002]),
+        (list(range(2024022900, 2024022923)), [2024022923, 2024030100, 2024030101]),
+        # Serial numbers that only look like periods.
+        (list(range(200001, 200061)), [200061, 200062, 200063]),
+        (list(range(100001, 100053)), [100053, 100054, 100055]),
+        (list(range(20001, 20201, 10)), [20201, 20211, 20221]),
+        ([2000.5 + year for year in range(20)], [2020.5, 2021.5, 2022.5]),
+    ],
+)
+def test_periods_written_as_numbers_follow_the_calendar(times, expected):
+    assert next_times(times) == expected
+    assert plan({"t": times, "y": noise(len(times))}).warnings == []
+
+
+def test_a_period_has_its_date():
+    forecast = train({"t": periods([2024], 51, 100), "y": noise(51)}, 2).forecast()
+    assert column(forecast, "date") == ["2024-12-23", "2024-12-30"]
+
+
+def on_days(*days_of_month):
+    months = pd.date_range("2020-01-01", periods=48, freq="MS")
+    return pd.DatetimeIndex(
+        [one.replace(day=min(day, one.days_in_month)) for one in months for day in days_of_month]
+    )
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        on_days(1, 15),
+        on_days(1, 16),
+        on_days(15, 31),
+        on_days(15, 30),
+        on_days(1, 11, 21),
+        on_days(15, 31).map(pd.offsets.BDay().rollback),
+        on_days(1, 15).map(pd.offsets.BDay().rollforward),
+        pd.date_range("2020-01-01", periods=48, freq="WOM-3FRI"),
+        pd.date_range("2020-01-01", periods=48, freq="WOM-1MON"),
+        pd.date_range("2020-01-01", periods=48, freq=pd.offsets.LastWeekOfMonth(weekday=3)),
+        pd.date_range("2020-01-01", periods=48, freq="15D"),
+    ],
+    ids=lambda index: f"{index[0]:%d}-{index[1]:%d}-{index[2]:%d}",
+)
+def test_rows_on_fixed_days_of_the_month_go_on_so(index):
+    assert list(map(pd.Timestamp, next_times(iso(index[:-18]), 18))) == list(index[-18:])
 
 
 def test_rows_that_come_a_little_late_are_taken_at_their_step():

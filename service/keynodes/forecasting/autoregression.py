@@ -63,7 +63,7 @@ def _median_regression(x: Doubles, y: Doubles, weights: Doubles, penalty: float)
         misses = np.abs(y - x @ slopes)
         usual = max(np.median(misses), 0.1 * misses.mean(), 1e-12)
         weighted = x.T * (weights * usual / np.maximum(misses, usual / 2))
-        slopes = np.linalg.solve(weighted @ x + ridge, weighted @ y)
+        slopes[:] = np.linalg.solve(weighted @ x + ridge, weighted @ y)
     return slopes
 
 
@@ -75,7 +75,7 @@ def regressors(
     trend: Doubles,
     swing: Doubles,
 ) -> list[Doubles]:
-    """Each is `[windows, steps ahead]` or `[windows, 1]`. `window` is less its level, and scaled."""
+    """Each is `[windows, steps ahead]` or `[windows, 1]`. `window` is centred and scaled."""
     period, width = seasons.period, window.shape[1]
     # Before its series began, a window repeats the first cycle.
     ages = np.arange(width) - (width - history)

@@ -55,7 +55,9 @@ class Backtest:
         outputs = loss.decode(variant.held_out.raw)[:, 0]
         corrections = np.array([outputs - smoothed[rows], self._linear[rows]])
         residuals = (self._actual - reading.level) / reading.scale - smoothed
-        errors = Errors(reading, self._outcomes, residuals, self._ages, len(np.unique(self._series)))
+        errors = Errors(
+            reading, self._outcomes, residuals, self._ages, len(np.unique(self._series))
+        )
         calibration = calibrate(errors, rows, corrections, self._clip)
         values = calibration.apply(reading.take(rows), columns, corrections, 0.9)[0]
         metrics = self._score(rows, values.clip(self._floor))

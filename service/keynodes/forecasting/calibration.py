@@ -85,10 +85,11 @@ class Calibration(Schema):
         smoothed = reading.smoothed_with(columns)
         median = smoothed + self.blend.correction(reading, corrections)
         mean = median + self.skew * self.bands.half_widths(reading, 0.9)
-        # Among many zeros the median says little of the mean, and smoothing is itself an average.
-        mean += reading.intermittence * (smoothed + reading.spikes - mean)
+        # Among many zeros the median says little of the mean.
+        mean += reading.intermittence * (smoothed + reading.to_average - mean)
         half = self.bands.half_widths(reading, interval) + reading.beyond_with(columns)
-        return np.array([median, mean, half]) * reading.scale + [[1], [1], [0]] * reading.level
+        level, scale = reading.level, reading.scale
+        return np.array([level + scale * median, level + scale * mean, scale * half])
 
 
 class Errors(NamedTuple):
@@ -116,7 +117,9 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
     reading, residuals = errors.reading, errors.residuals
     held_out, independent = reading.take(rows), errors.independent(rows)
     clipped = _clipped(held_out, corrections, clip)
-    network, linear = _shares(residuals[rows].clip(-clip, clip), clipped, independent, errors.breadth)
+    network, linear = _shares(
+        residuals[rows].clip(-clip, clip), clipped, independent, errors.breadth
+    )
     blend = Blend(network_share=network, autoregression_share=linear, residual_clip=clip)
     correction = blend.correction(held_out, corrections)
     left = residuals[rows] - correction
@@ -133,8 +136,8 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
     bands = _fit_bands(_drivers(reading)[:, rows], misses, errors.independent(rows))
     bands = _follow_latest(bands, errors, scored)
     is_steady = (held_out.spread > 0) & (held_out.intermittence < 1)
-    scores = left[is_steady] / bands.half_widths(held_out, 0.9)[is_steady]
-    skew = _skew(scores, len(np.unique(errors.outcomes[scored[is_steady]])))
+    widths = bands.half_widths(held_out, 0.9)[is_steady]
+    skew = _skew(left[is_steady], widths, len(np.unique(errors.outcomes[scored[is_steady]])))
     return Calibration(blend=blend, bands=bands, skew=skew)
 
 
@@ -195,10 +198,13 @@ def _follow_latest(bands: Bands, errors: Errors, scored: Indices) -> Bands:
     return bands.model_copy(update={"quantiles": (factor * np.array(bands.quantiles)).tolist()})
 
 
-def _skew(scores: Doubles, outcomes: int) -> float:
+def _skew(errors: Doubles, widths: Doubles, outcomes: int) -> float:
     """Their mean less their median, shrunk by its error. A bias that both share will not last."""
     if outcomes < 2:
         return 0
-    scores = scores.clip(-_WILDEST, _WILDEST)
-    skew, variance = scores.mean() - np.median(scores), 0.57 * scores.var() / outcomes
-    return float(np.clip(skew**3 / (skew**2 + variance + 1e-300), -3, 3))
+    scores = (errors / widths).clip(-_WILDEST, _WILDEST)
+    centred = (scores - np.median(scores)) * widths / widths.mean()
+    skew, variance = centred.mean(), 0.57 * centred.var() / outcomes
+    skew *= skew**2 / (skew**2 + variance + 1e-300)
+    # Smoothing averages, so a forecast may be part of the way to the mean already.
+    return float(np.median([0, skew, np.average(scores, weights=widths)]).clip(-3, 3))

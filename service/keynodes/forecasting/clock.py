@@ -42,7 +42,7 @@ class Clock(Schema):
         return times, np.zeros(len(times)) if column.offsets is None else column.offsets
 
     def count(self, times: Doubles, offsets: Doubles) -> Doubles:
-        """Where these moments lie, in steps. NaN is a part of the week or month that is not in use."""
+        """Where these moments lie, in steps. NaN is a part of a week or month not in use."""
         if self.unit in ("number", "elapsed"):
             return times / self.step
         if self.month_days:
@@ -119,7 +119,7 @@ class Clock(Schema):
         if self.month_days:
             return f"1/{len(self.month_days)} month"
         if self.code and self.code.is_off_calendar:
-            size, name = round(self.step / WEEK), "week"
+            size, name = float(round(self.step / WEEK)), "week"
         elif self.unit == "month":
             size, name = (self.step, "month") if self.step % 12 else (self.step / 12, "year")
         else:
@@ -129,7 +129,7 @@ class Clock(Schema):
         return f"{size:g} {name}{'' if size == 1 else 's'}{part}"
 
     def _count_in_months(self, wall: Doubles) -> Doubles:
-        """Each moment belongs to the nearest of `month_days`, in its own month or the next to it."""
+        """Each moment belongs to the nearest of `month_days`, in its own month or a neighbour."""
         each = len(self.month_days)
         counts = months_of(wall)[:, None] * each + np.arange(-1, each + 1)
         months, ranks = np.divmod(counts, each)

@@ -34,7 +34,7 @@ def _always_zero(
 ) -> Mask:
     is_zero, is_known = y == 0, ~np.isnan(y)
     if not expected and not is_zero.any():
-        return is_zero
+        return np.zeros(len(y), bool)
     # Of a quantity, such as the hours open, only none of it can mean closed.
     is_candidate = (x == 0) if covariate.bend else ~np.isnan(x)
     codes = np.unique(np.where(is_candidate, x, np.inf), return_inverse=True)[1]

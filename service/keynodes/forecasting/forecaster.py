@@ -8,20 +8,21 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices
 from keynodes.errors import InputError
 from keynodes.forecasting.annual import FEWEST_YEARS, has_years
-from keynodes.forecasting.covariates import Covariate
+from keynodes.forecasting.future import blank_rows, far_out, lacking, with_covariates
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.planning import short_series
 from keynodes.forecasting.problem import network_values
 from keynodes.forecasting.requests import RequestReader, find_series
-from keynodes.forecasting.results import Fitted, Forecast
+from keynodes.forecasting.results import Fitted, Forecast, FutureRows
 from keynodes.forecasting.setup import FittedForecast, ForecastSetup, shown_steps
 from keynodes.forecasting.windows import FEWEST_VALUES, Reading, read, read_rolling
 from keynodes.inference.fitted import FittedModel
 from keynodes.tables import Label, Source
-from keynodes.tables.names import counted, listed, quote
+from keynodes.tables.names import listed, quote
 
-__all__ = ["Fitted", "Forecast", "fitted", "forecast"]
+__all__ = ["Fitted", "Forecast", "FutureRows", "fitted", "forecast", "future_rows"]
 
+_STEP_FIELDS = "series", "time", "value", "lower", "upper", "mean", "date"
 NOT_A_FORECASTER = "This model was not trained to forecast: ask it to predict instead."
 
 
@@ -43,29 +44,34 @@ def forecast(
         asked = [series] if isinstance(series, str | int | float) else list(series)
         panel = panel.select(find_series(panel, asked))
     else:
-        panel = _with_covariates(model, variant, panel, warnings)
+        panel = with_covariates(setup, _columns(model, variant), panel, warnings)
     steps = np.tile(np.arange(1, setup.horizon + 1), (len(panel.labels), 1))
-    cells = (panel.lasts[:, None] + steps).ravel()
-    variant = _choose(model, variant, _lacks(setup, panel, cells, reader.absent))
+    cells = panel.cells_ahead.ravel()
+    variant = _choose(model, variant, lacking(setup, panel, reader.absent))
     warnings += short_series(panel, setup.layout)
     if history is not None and has_years(setup.panel).all():
         warnings += _short_of_years(setup, panel)
 
     readings = read(setup.layout, panel, panel.lasts, steps)
     *answers, beyond = _answer(model, variant, panel, panel.lasts, readings, interval)
-    warnings += _far_out(model, variant, panel, cells, beyond)
+    warnings += far_out(setup, _columns(model, variant), panel, beyond)
     rows = zip(
         (label for label in panel.labels for _ in range(setup.horizon)),
         setup.clock.write(panel.times[cells], panel.offsets[cells]),
         *(one.tolist() for one in answers),
+        setup.clock.write_dates(panel.times[cells]),
         strict=True,
     )
-    forecasts = [
-        {"series": name, "time": time, "value": value, "lower": lower, "upper": upper, "mean": mean}
-        for name, time, value, lower, upper, mean in rows
-    ]
+    forecasts = [dict(zip(_STEP_FIELDS, row, strict=True)) for row in rows]
     reply = {"variant": variant, "interval": interval, "forecasts": forecasts}
     return Forecast.model_validate(reply | {"warnings": list(dict.fromkeys(warnings))})
+
+
+def future_rows(model: FittedModel, variant: str | None = None) -> FutureRows:
+    """The rows that `future` must hold for the training series, to fill in and send back."""
+    if not isinstance(model, FittedForecast):
+        raise InputError(NOT_A_FORECASTER)
+    return blank_rows(_setup(model, variant), _columns(model, variant))
 
 
 def fitted(model: FittedModel, series: Label | None = None, variant: str | None = None) -> Fitted:
@@ -78,19 +84,15 @@ def fitted(model: FittedModel, series: Label | None = None, variant: str | None 
     panel = panel.select(np.arange(1) if series is None else find_series(panel, [series]))
 
     last = int(panel.lasts[0])
-    cells = np.arange(max(0, last + 1 - shown_steps(setup.layout)), len(panel.target))
+    cells = np.arange(max(0, last + 1 - shown_steps(setup.layout)), last + 1)
     answers = np.full(len(cells), np.nan)
-    has_origin = (cells >= FEWEST_VALUES) & (cells <= last) & ~np.isnan(panel.target[cells - 1])
+    has_origin = (cells >= FEWEST_VALUES) & ~np.isnan(panel.target[cells - 1])
     if len(origins := cells[has_origin] - 1):
         reading = read_rolling(setup.layout, panel, origins, np.ones((len(origins), 1), np.intp))
         answers[has_origin] = _answer(model, variant, panel, origins, [reading])[0]
     times = setup.clock.write(panel.times[cells], panel.offsets[cells])
     dates = setup.clock.write_dates(panel.times[cells])
-    past = zip(
-        times, dates, _or_none(panel.target[cells[0] : last + 1]), _or_none(answers), strict=False
-    )
-    covariates, ahead = setup.layout.covariates, slice(-setup.horizon, None)
-    future = zip(times[ahead], dates[ahead], panel.covariates[:, ahead].T.tolist(), strict=True)
+    past = zip(times, dates, _or_none(panel.target[cells]), _or_none(answers), strict=True)
     season = setup.layout.seasons.naive
     return Fitted.model_validate(
         {
@@ -101,23 +103,12 @@ def fitted(model: FittedModel, series: Label | None = None, variant: str | None 
             "season": season if season > 1 else None,
             "horizon": setup.horizon,
             "gaps": setup.gaps,
-            "time_column": setup.clock.rule.name,
-            "series_column": setup.series_rule and setup.series_rule.name,
-            "covariates": [one.rule.name for one in covariates],
             "history": [
                 {"time": time, "date": date, "value": value, "fitted": fit}
                 for time, date, value, fit in past
             ],
-            "future": [
-                {"time": time, "date": date, "covariates": _written(covariates, values)}
-                for time, date, values in future
-            ],
         }
     )
-
-
-def _written(covariates: list[Covariate], values: list[float]) -> dict[str, Label | None]:
-    return {one.rule.name: one.write(x) for one, x in zip(covariates, values, strict=True)}
 
 
 def _setup(model: FittedForecast, variant: str | None) -> ForecastSetup:
@@ -128,28 +119,8 @@ def _setup(model: FittedForecast, variant: str | None) -> ForecastSetup:
     return model.forecast_setup
 
 
-def _with_covariates(
-    model: FittedForecast, variant: str | None, panel: Panel, warnings: list[str]
-) -> Panel:
-    """Without the series that were given no future, or have ended, unless that is all of them."""
-    setup = model.forecast_setup
-    columns = model.networks[variant if variant in model.networks else "full"].encoder.columns
-    is_used = [one.rule.name in columns for one in setup.layout.covariates]
-    cells = panel.lasts[:, None] + np.arange(1, setup.horizon + 1)
-    is_blank = np.isnan(panel.covariates[is_used][:, cells])
-    is_given = ~is_blank.all(axis=(0, 2))
-    if not is_given.any():
-        return panel
-    is_complete, ends = ~is_blank.any(axis=(0, 2)), panel.times[panel.lasts]
-    # A future with holes is a mistake to name, unless the series ended before the complete ones.
-    has_ended = ~is_complete & (ends < np.median(ends[is_complete])) if is_complete.any() else False
-    is_kept = is_given & np.logical_not(has_ended)
-    if not is_kept.all():
-        names = listed([panel.labels[i] for i in np.flatnonzero(~is_kept).tolist()])
-        warnings.append(
-            f"These series were left out, since their next steps have no covariates: {names}."
-        )
-    return panel.select(np.flatnonzero(is_kept))
+def _columns(model: FittedForecast, variant: str | None) -> tuple[str, ...]:
+    return model.networks[variant if variant in model.networks else "full"].encoder.columns
 
 
 def _short_of_years(setup: ForecastSetup, panel: Panel) -> list[str]:
@@ -159,41 +130,6 @@ def _short_of_years(setup: ForecastSetup, panel: Panel) -> list[str]:
         f"The model learns a series' yearly pattern and holidays from its history, but some of "
         f"`history` covers under {FEWEST_YEARS} years. Send whole series for the best forecasts."
     ]
-
-
-def _far_out(
-    model: FittedForecast, variant: str, panel: Panel, cells: Indices, beyond: Doubles
-) -> list[str]:
-    """A warning for each covariate outside the range of training, or of a series' own history."""
-    warnings, columns = [], model.networks[variant].encoder.columns
-    covariates = model.forecast_setup.layout.covariates
-    for one, values, effect in zip(covariates, panel.covariates, beyond, strict=True):
-        is_new, name = one.is_far_out(values[cells]), one.rule.name
-        far = cells[is_new if is_new.any() else effect > 0]
-        if name not in columns or not one.range or not len(far):
-            continue
-        more = f", like {counted(len(far) - 1, 'more step')}" if len(far) > 1 else ""
-        known = "the training range, {} to {}".format(*map(one.write, one.range))
-        warnings.append(
-            f"The covariate {quote(name)} is {one.write(values[far[0]])} for "
-            f"{panel.where(far[0])}{more}, which is outside "
-            f"{known if is_new.any() else 'the range in the recent history'}. The forecast takes "
-            "it as near the end of that range, with a wider band."
-        )
-    return warnings
-
-
-def _lacks(setup: ForecastSetup, panel: Panel, cells: Indices, absent: list[str]) -> dict[str, str]:
-    """For each covariate that cannot be used, what to tell a caller who needs it."""
-    lacks = {name: f"`history` lacks the column {quote(name)}." for name in absent}
-    for one, values in zip(setup.layout.covariates, panel.covariates, strict=True):
-        if len(blank := cells[np.isnan(values[cells])]):
-            lacks.setdefault(
-                one.rule.name,
-                f"The covariate {quote(one.rule.name)} is missing for {panel.where(blank[0])}. "
-                f"Send it in `future` rows, for each of the {setup.horizon:,} steps ahead.",
-            )
-    return lacks
 
 
 def _choose(model: FittedForecast, asked: str | None, lacks: dict[str, str]) -> str:

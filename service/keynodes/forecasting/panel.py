@@ -80,6 +80,11 @@ class Panel:
         """In steps, from a series' first value to its last."""
         return int((self.lasts - self.starts).max()) + 1
 
+    @property
+    def cells_ahead(self) -> Indices:
+        """`[series, horizon]`."""
+        return self.lasts[:, None] + np.arange(1, len(self.target) - self.lasts[-1])
+
     def clock_shift(self, cells: Indices, since: Indices) -> Indices:
         """By how many steps the wall clock was put forward between two cells."""
         return np.round((self.offsets[cells] - self.offsets[since]) / self.clock.step).astype(
@@ -130,7 +135,7 @@ def may_repeat(clock: Clock, times: Doubles) -> Mask:
     if clock.rule.zone is not None or (clock.seconds or np.inf) > HOUR:
         return np.zeros(len(times), bool)
     is_night = (weekdays(times + HOUR) == 6) & ((times + HOUR) % DAY < 5 * HOUR)
-    return is_night & np.isin(months_of(times) % 12 + 1, (2, 3, 4, 9, 10, 11))
+    return np.asarray(is_night & np.isin(months_of(times) % 12 + 1, (2, 3, 4, 9, 10, 11)))
 
 
 def name_cell(label: Label | None, time: object) -> str:

@@ -87,7 +87,7 @@ def _finding(
 def _in_target_units(
     report: KeyNodeReport, variants: dict[str, VariantDescription]
 ) -> KeyNodeReport:
-    """Extraction scored the network alone, in each window's scale. Users get the variants' errors."""
+    """Extraction scored the network alone, in each window's scale. These are the variants'."""
     rounds = [
         one.model_copy(update={"validation_error": variants[one.variant].error})
         for one in report.rounds

@@ -7,6 +7,7 @@ from keynodes.schema import Schema
 from keynodes.tables import Label
 
 Time = int | float | str  # ISO 8601, or a number if the time column held numbers
+_DATE = "Its start in ISO 8601, if `time` is a number that names a period, such as 202452."
 
 
 class ForecastStep(Schema):
@@ -16,6 +17,7 @@ class ForecastStep(Schema):
     lower: float
     upper: float
     mean: float = Field(description="The expected value. Means add up to an expected total.")
+    date: str | None = Field(description=_DATE)
 
 
 class Forecast(Schema):
@@ -25,16 +27,18 @@ class Forecast(Schema):
     warnings: list[str]
 
 
-class Step(Schema):
+class FutureRows(Schema):
+    time_column: str
+    series_column: str | None
+    covariates: list[str] = Field(description="Those that the variant needs.")
+    names: list[Label] = Field(description="Every series; empty if the job named no series column.")
+    complete: bool = Field(description="Whether training gave every value, so that `{}` will do.")
+    rows: list[dict[str, Label | None]] = Field(description="One for each series and step ahead.")
+
+
+class FittedStep(Schema):
     time: Time
-    date: str | None = Field(description="In ISO 8601, if `time` is a number such as 202452.")
-
-
-class FutureStep(Step):
-    covariates: dict[str, Label | None] = Field(description="Null unless training gave them.")
-
-
-class FittedStep(Step):
+    date: str | None = Field(description=_DATE)
     value: float | None = Field(description="As observed; null in a gap.")
     fitted: float | None = Field(description="As forecast one step before; null at the start.")
 
@@ -47,8 +51,4 @@ class Fitted(Schema):
     season: int | None = Field(description="In steps.")
     horizon: int
     gaps: Gaps = Field(description="What a step with no row is taken for.")
-    time_column: str
-    series_column: str | None
-    covariates: list[str] = Field(description="The columns that `future` rows must have.")
     history: list[FittedStep]
-    future: list[FutureStep] = Field(description="The steps that a forecast of this series has.")

@@ -14,6 +14,7 @@ _SHARES_OF_LINE = np.array([0, 0.5, 1, 1, 1])[:, None, None]
 _DAMPED, _DAMPING = 3, 0.92
 _SLOPE_GAINS = _GAINS * np.array([0.35, 0.1], np.float32)[:, None, None]
 _PRIOR_ODDS = np.array([1, 1.5, 2, 1, 0.3])[:, None, None]
+_MEAN_STEPS, _MEAN_GAINS = 200, np.array([0.005, 0.02, 0.06, 0.15, 0.4])[:, None]
 
 
 class Smoothed(NamedTuple):
@@ -49,6 +50,19 @@ def smooth(values: Doubles, seen: Mask, steps: Indices) -> Smoothed:
     trend = (mean(slopes) - fading) * steps + damped
     noise = mean(errors / count.clip(1e-6))
     return Smoothed(mean(levels), trend, line[:, None] * steps, damped, mean(_GAINS), noise)
+
+
+def running_mean(values: Doubles, seen: Mask) -> Doubles:
+    """`[windows, 1]`. Its gain is chosen by squared error, which suits the mean of rare events."""
+    values, seen = values[:, -_MEAN_STEPS:], seen[:, -_MEAN_STEPS:]
+    ages = np.cumsum(seen, axis=1)
+    means, errors = np.zeros((2, len(_MEAN_GAINS), len(values)))
+    for value, age in zip(values.T, ages.T, strict=True):
+        innovations = value - means
+        means += np.maximum(_MEAN_GAINS, 1 / age.clip(1)) * innovations
+        errors += innovations**2 * (age > 1)
+    weights = ((errors + 1e-12) / (errors.min(axis=0) + 1e-12)) ** (ages[:, -1] / -2)
+    return np.asarray((weights * means).sum(axis=0) / weights.sum(axis=0))[:, None]
 
 
 def _run(values: Doubles, seen: Mask, line: Doubles) -> tuple[Floats, Floats, Floats, Floats]:

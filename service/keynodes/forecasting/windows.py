@@ -20,7 +20,7 @@ from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
 from keynodes.forecasting.repairs import bridged, spikes
-from keynodes.forecasting.smoothing import Smoothed, smooth
+from keynodes.forecasting.smoothing import Smoothed, running_mean, smooth
 from keynodes.tables.names import fold
 
 FEWEST_VALUES = 4  # in a window that the network reads
@@ -44,7 +44,7 @@ class Reading:
     smoothed: Doubles  # the output that smoothing alone would give, but for `effects`
     effects: Doubles  # [covariates, rows]
     beyond: Doubles  # [covariates, rows]: what `effects` would add outside their range
-    spikes: Doubles  # the mean of the lone values that smoothing set aside
+    to_average: Doubles  # from smoothing to a running mean, if there is `intermittence`
     intermittence: Doubles  # from 0 to 1, as zeros that no closure explains grow common
     spread: Doubles  # how far that should miss; 0 if the series never moves, or is closed
     volatility: Doubles  # the latest changes beside the window's
@@ -188,6 +188,10 @@ def _read(
     lagged = regressors(
         (rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing
     )
+    to_average = np.zeros(steps.shape)
+    if (some := intermittence[:, 0] > 0).any():
+        average = running_mean((adjusted + lone / scale)[some], seen[some])
+        to_average[some] = average - (smoothed.level + smoothed.trend)[some]
     latest = slice(-max(2 * period, 2 * layout.horizon, 12), None)
     cycle = min(naive, period)
     volatility = (_naive_error(rest[:, latest], seen[:, latest], cycle) + 0.2 * scale) / scale
@@ -212,7 +216,7 @@ def _read(
         smoothed=by_row((smoothed.trend + swing) * is_open)[0],
         effects=by_row(*effects.ahead / scale * is_open),
         beyond=by_row(*effects.beyond / scale),
-        spikes=by_row(lone.sum(axis=1, keepdims=True) / history / scale * is_open)[0],
+        to_average=by_row(to_average * is_open)[0],
         intermittence=by_row(intermittence)[0],
         spread=by_row(_spread(smoothed, prior_noise, steps, history) * is_open)[0],
         volatility=by_row(volatility)[0],

@@ -1,6 +1,7 @@
 """The `Model` that users hold, and its two kinds."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +21,7 @@ from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.model.file import read_model, write_model
 from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.results.prediction import Prediction
-from keynodes.tables import Cells, ReadOptions, Source, read_cells
+from keynodes.tables import Cells, Label, ReadOptions, Source, read_cells
 from keynodes.tables.sources import read_file
 
 __all__ = ["Model", "Prediction"]
@@ -70,9 +71,10 @@ class Model(FittedModel):
         future: Source | None = None,
         interval: float = 0.9,
         variant: str | None = None,
+        series: Label | Sequence[Label] | None = None,
     ) -> Forecast:
-        """Continue the training series, or those in `history`."""
-        return forecast(self._forecaster, history, future, interval, variant)
+        """Continue the training series, or those in `history`. `series` names the ones wanted."""
+        return forecast(self._forecaster, history, future, interval, variant, series)
 
     def evaluate(self, source: Source, *, check: Check | None = None) -> Evaluation:
         """Score each variant that the table's columns allow, against its target."""

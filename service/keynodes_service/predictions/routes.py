@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.exceptions import HTTPException
 
 from keynodes.errors import InputError
-from keynodes.forecasting.results import Fitted
+from keynodes.forecasting.results import Fitted, FutureRows
 from keynodes.limits import Limits
 from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.tables import ReadOptions, parse_json, read_cells, read_parts
@@ -17,13 +17,14 @@ from keynodes_service.inference_protocol.routes import router as protocol_router
 from keynodes_service.models.schemas import Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.wire import HEADERS, or_csv, validated, with_digest
-from keynodes_service.predictions.forecast import forecast
+from keynodes_service.predictions.forecast import forecast, future_reply
 from keynodes_service.predictions.predict import predict
 from keynodes_service.predictions.schemas import (
     FittedQuery,
     ForecastQuery,
     ForecastReply,
     ForecastRequest,
+    FutureQuery,
     PredictQuery,
     PredictReply,
     ScoreQuery,
@@ -150,7 +151,7 @@ async def get_fit(
     "/v1/models/{ref}/forecast",
     name="forecast",
     response_model=ForecastReply,
-    responses=or_csv("time,value,lower,upper\n2027-01-01,118.2,109.5,126.9\n"),
+    responses=or_csv("time,value,lower,upper,mean\n2027-01-01,118.2,109.5,126.9,118.4\n"),
     openapi_extra=_forecast_body(),
 )
 async def forecast_series(
@@ -173,6 +174,31 @@ async def forecast_series(
         lambda: forecast(loaded, body or b"", future, query, as_csv, limits), size
     )
     return with_digest(reply, loaded.version)
+
+
+@v1.get(
+    "/v1/models/{ref}/future",
+    response_model=FutureRows,
+    responses=or_csv("shop,month,price\neast,2027-01-01,\n"),
+)
+async def get_future(
+    ref: Reference,
+    query: Annotated[FutureQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
+) -> Response:
+    """The rows that a forecast's `future` must hold, to fill in and send back."""
+    model = (await serving.models.get(caller.project, ref)).model
+    as_csv = query.wants_csv(request.headers.get("accept", ""))
+
+    def rows() -> Response:
+        # It brings numba with it, which would slow the server's start.
+        from keynodes.forecasting.forecaster import future_rows
+
+        return future_reply(future_rows(model, query.variant), as_csv)
+
+    return await serving.aside(rows)
 
 
 @v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])

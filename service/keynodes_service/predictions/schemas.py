@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from keynodes.forecasting.results import Forecast
 from keynodes.results.description import Label
@@ -71,6 +71,16 @@ class StoredDataset(Schema):
 
 class ForecastOptions(VariantQuery):
     interval: Share | None = Field(None, description="The share that bands hold. Default: 0.9.")
+    series: list[Label] | None = Field(None, description="The series wanted. Default: all.")
+
+    @field_validator("series", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | int | float) else given
+
+
+class FutureQuery(FormatQuery, VariantQuery):
+    pass
 
 
 class ForecastQuery(ReadOptions, FormatQuery, ForecastOptions):
