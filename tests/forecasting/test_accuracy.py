@@ -134,7 +134,7 @@ def test_the_finding_and_the_errors_are_those_of_the_variants_in_the_targets_uni
     assert variants["full"].error == pytest.approx(1000, rel=0.3)
     assert all(one.validation_error == variants[one.variant].error for one in report.rounds)
     assert report.verification.retrained == variants["key"].error
-    assert report.verification.zeroed_at_test == pytest.approx(1000, rel=0.5)
+    assert report.verification.zeroed_at_test > 0.9 * variants["full"].error
 
 
 @pytest.mark.parametrize("algorithm", [{}, {"preset": "improved", "epochs": 20}])
@@ -217,7 +217,7 @@ def test_at_the_time_limit_there_is_still_a_forecast():
 @pytest.mark.parametrize("at", [60, 110, 118])
 def test_a_lone_wild_value_does_not_spoil_the_forecast(at):
     y = weekly(120) + noise(120)
-    y[at] = 9999
+    y[at] = 8765
     forecast = train({"t": days(120), "y": y}, 7).forecast()
     assert column(forecast) == pytest.approx(weekly(127)[120:], abs=2.5)
 

@@ -45,7 +45,7 @@ def test_a_weekday_that_is_always_closed_sells_nothing():
 
 @pytest.mark.parametrize("price", [65.9, 1.0])
 def test_a_covariate_far_out_gets_a_warning_and_no_sure_leap(price):
-    is_cheap = np.arange(210) % 60 == 30
+    is_cheap = np.isin(np.arange(210), [30, 101, 160])
     source = {"t": days(210), "price": 49.9 - is_cheap / 10, "y": 100 - 30 * is_cheap + noise(210)}
     model = train(source, 1, covariates=["price"])
     usual, far = (model.forecast(future=[{"t": days(211)[-1], "price": x}]) for x in (49.9, price))
@@ -53,6 +53,12 @@ def test_a_covariate_far_out_gets_a_warning_and_no_sure_leap(price):
     assert "'price'" in far.warnings[0] and "training range, 49.8 to 49.9" in far.warnings[0]
     (step,) = far.forecasts
     assert 55 < step.value < 115 and step.lower < 55 and step.upper > 1000
+
+
+def test_an_idle_covariate_far_out_widens_the_band():
+    model = train({"t": days(99), "y": noise(99), "x": noise(99, 1)}, 1, covariates=["x"])
+    usual, far = (model.forecast(future=[{"t": days(100)[-1], "x": x}]) for x in (0, 100))
+    assert column(far, "upper")[0] > 3 * column(usual, "upper")[0] > 0
 
 
 def till(random, rates, size=lambda counts: counts):

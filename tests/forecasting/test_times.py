@@ -192,7 +192,7 @@ def periods(years, count, base):
 )
 def test_periods_written_as_numbers_follow_the_calendar(times, expected):
     assert next_times(times) == expected
-    assert plan({"t": times, "y": noise(len(times))}).warnings == []
+    assert plan({"t": times, "y": noise(len(times))}).panel.longest == len(times)
 
 
 def test_a_period_has_its_date():

@@ -18,7 +18,7 @@ from keynodes.forecasting.panel import Panel
 FEWEST_YEARS = 1.5
 _FEWEST_YEARS_OF_WEEKS = 3  # with fewer, a season of 52 steps has not yet drifted
 _MOST_YEARS, _MOST_STEPS = 12, 250_000
-_HARMONICS = 20
+_HARMONICS, _BROAD_HARMONICS = 20, 6
 _MEMORY = 0.85  # a year's weight beside the next one's
 _SHRINKAGE = 1.5  # a harmonic with less than this many times the noise's power is dropped
 _FLOOR = 0.05  # of the mean, added before taking logarithms, since a holiday may be a zero
@@ -90,10 +90,12 @@ def _fit_series(y: Doubles, is_known: Mask, wall: Doubles, days: int, is_positiv
 
     week = len(np.unique(weekdays(dates))) if days == 1 else 1
     z = z - _weekly_pattern(z, week)
-    residuals = np.where(is_whole, z - _running_median(z, 29 if days == 1 else 7), np.nan)
-    effects = holiday_effects(residuals, candidate_rules(dates, days))
-    z = _without_outliers(z - effects[: len(z)], 15 if days == 1 else 5)
-    effects = (effects + _yearly_pattern(z, dates / YEAR))[day_of]
+    year, (narrow, wide) = _Harmonics(dates / YEAR, len(z)), (15, 29) if days == 1 else (5, 7)
+    # A first fit keeps the broad peaks of the yearly pattern from passing as holidays.
+    rest = z - year.fit(_without_outliers(z, narrow), _BROAD_HARMONICS)[: len(z)]
+    residuals = np.where(is_whole, rest - _running_median(rest, wide), np.nan)
+    holidays = holiday_effects(residuals, candidate_rules(dates, days))
+    effects = (holidays + year.fit(_without_outliers(z - holidays[: len(z)], narrow)))[day_of]
     if is_relative:
         return Annual(np.exp(effects), _FLOOR * size * np.expm1(effects))
     return Annual(np.ones(len(effects)), size * effects)
@@ -120,25 +122,32 @@ def _without_outliers(z: Doubles, width: int) -> Doubles:
     return np.asarray(z - residuals + residuals.clip(-limit, limit))
 
 
-def _yearly_pattern(z: Doubles, years: Doubles) -> Doubles:
-    """Harmonics of the year beside a trend that bends once a year, each shrunk by its noise."""
-    count, past = len(z), years[: len(z)]
-    span = past[-1] - past[0]
-    harmonics = min(_HARMONICS, int(count / span / 2.2))
-    waves = np.exp(2j * np.pi * years)[:, None].repeat(harmonics, axis=1).cumprod(axis=1)
-    fourier = waves.view(float)  # a cosine and a sine for each harmonic
-    knots, spacing = np.linspace(past[0], past[-1], int(span) + 1, retstep=True)
-    trend = (1 - np.abs(past[:, None] - knots) / spacing).clip(0)
-    design, weights = np.hstack([fourier[:count], trend]), _MEMORY ** (past[-1] - past)
-    weighted = design.T * weights
-    slopes = np.linalg.solve(weighted @ design + 1e-9 * np.eye(len(weighted)), weighted @ z)
+class _Harmonics:
+    """Of the year, beside a trend that bends once a year. The first `count` of `years` are past."""
 
-    # The noise is red, so each harmonic is compared with the residuals' power around it.
-    spectrum = np.abs(np.fft.rfft((z - design @ slopes) * weights, 4 * count)) ** 2
-    a_year = 4 * span  # places in the spectrum from one harmonic to the next
-    around = np.arange(1, harmonics + 1)[:, None] + np.linspace(-0.6, 0.8, 15)
-    noise = spectrum[np.round(around * a_year).astype(np.intp)].mean(axis=1)
-    noise *= 4 / weights.sum() ** 2 * span / max(span - 1, 0.5)
-    pairs = slopes[: 2 * harmonics].reshape(-1, 2)
-    kept = (1 - _SHRINKAGE * noise / ((pairs**2).sum(axis=1) + 1e-300)).clip(0)
-    return np.asarray(fourier @ (pairs * kept[:, None]).ravel())
+    def __init__(self, years: Doubles, count: int) -> None:
+        past = years[:count]
+        span = past[-1] - past[0]
+        harmonics = min(_HARMONICS, int(count / span / 2.2))
+        waves = np.exp(2j * np.pi * years)[:, None].repeat(harmonics, axis=1).cumprod(axis=1)
+        self._fourier = waves.view(float)  # a cosine and a sine for each harmonic
+        knots, spacing = np.linspace(past[0], past[-1], int(span) + 1, retstep=True)
+        trend = (1 - np.abs(past[:, None] - knots) / spacing).clip(0)
+        self._design = np.hstack([self._fourier[:count], trend])
+        self._weights = weights = _MEMORY ** (past[-1] - past)
+        self._gram = (self._design.T * weights) @ self._design
+        self._gram += 1e-9 * np.eye(len(self._gram))
+        # The noise is red, so each harmonic is compared with the residuals' power around it.
+        around = np.arange(1, harmonics + 1)[:, None] + np.linspace(-0.6, 0.8, 15)
+        self._around = np.round(around * span * 4).astype(np.intp)
+        self._to_power = 4 / weights.sum() ** 2 * span / max(span - 1, 0.5)
+
+    def fit(self, z: Doubles, most: int = _HARMONICS) -> Doubles:
+        """The pattern at all the years. Each harmonic is shrunk by its share of noise."""
+        slopes = np.linalg.solve(self._gram, (self._weights * z) @ self._design)
+        spectrum = np.abs(np.fft.rfft((z - self._design @ slopes) * self._weights, 4 * len(z))) ** 2
+        noise = spectrum[self._around].mean(axis=1) * self._to_power
+        pairs = slopes[: 2 * len(noise)].reshape(-1, 2)
+        kept = (1 - _SHRINKAGE * noise / ((pairs**2).sum(axis=1) + 1e-300)).clip(0)
+        kept[most:] = 0
+        return np.asarray(self._fourier @ (pairs * kept[:, None]).ravel())

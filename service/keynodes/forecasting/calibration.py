@@ -25,8 +25,9 @@ _PLENTY = 100  # of them, for a band
 # Validation scores single members, on less history than the served committee has, so over many
 # series its errors are a little too large. One series' come from a few stretches, which the future
 # differs from.
-_MARGIN_FOR_ONE, _MARGIN_FOR_MANY = 1.07, 0.92
+_MARGIN_FOR_ONE, _MARGIN_FOR_MANY = 1.08, 0.955
 _LATEST_EVIDENCE = 30  # independent outcomes, with which the latest errors count for half
+_PERSISTENCE = 1.3  # a change in the errors has usually not run its course
 # Of the spread, the relative level, the step, the history and the volatility.
 _USUAL_EXPONENTS = (0.5, 0.6, 0.1, 0, 0.8)
 _EXPONENT_PENALTIES = (10, 10, 4, 200, 60)
@@ -187,14 +188,16 @@ def _follow_latest(bands: Bands, errors: Errors, scored: Indices) -> Bands:
     """A shock that has just hit many series lies after most of the origins that were scored."""
     reading = errors.reading
     is_moving = reading.spread > 0
-    latest = np.flatnonzero(is_moving & (errors.ages < reading.steps.max()))
+    latest = np.flatnonzero(is_moving & (errors.ages < reading.steps.max() / 2))
     scored = scored[is_moving[scored]]
     if not len(latest) or not len(scored):
         return bands
     scores = np.abs(errors.residuals) / (bands.half_widths(reading, 0.9) + 1e-300)
     now, before = (np.quantile(scores[rows], 0.9) + 0.1 for rows in (latest, scored))
     evidence = errors.independent(latest)
-    factor = np.clip(now / before, 0.5, 2) ** (evidence / (evidence + _LATEST_EVIDENCE))
+    factor = np.clip(now / before, 0.5, 2) ** (
+        _PERSISTENCE * evidence / (evidence + _LATEST_EVIDENCE)
+    )
     return bands.model_copy(update={"quantiles": (factor * np.array(bands.quantiles)).tolist()})
 
 

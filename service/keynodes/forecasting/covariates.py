@@ -15,6 +15,7 @@ _SHRINKAGE = (
     1.5  # repeated shrinking ends a slope that is under twice the root of this, in its errors
 )
 _SHRINKINGS = 3
+_MOST_EXCESS = 5
 _MARGIN = 0.2  # of the range, on each side: new values often lie a little outside it
 
 
@@ -63,9 +64,13 @@ class Covariate(Schema):
             return self.rule.write_time(value)
         return int(value) if abs(value) < 1e15 and value % 1 == 0 else float(value)
 
-    def is_far_out(self, values: Doubles) -> Mask:
-        low, high = _with_margin(*self.range) if self.range else (-np.inf, np.inf)
-        return np.asarray((values < low) | (values > high))
+    def excess(self, values: Doubles) -> Doubles:
+        """How far each lies past the training range and its margin, in ranges, up to a few."""
+        if self.range is None:
+            return np.zeros(values.shape)
+        low, high = _with_margin(*self.range)
+        past = np.fmax(np.fmax(low - values, values - high), 0)
+        return np.asarray(past / np.maximum(high - low, past / _MOST_EXCESS).clip(1e-300))
 
     def within_range(self, past: Doubles, ahead: Doubles) -> Doubles:
         """A slope is trusted only near the values that each window's regression saw."""

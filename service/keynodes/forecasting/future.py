@@ -80,7 +80,7 @@ def far_out(
     """A warning for each covariate outside the range of training, or of a series' own history."""
     warnings, covariates, cells = [], setup.layout.covariates, panel.cells_ahead.ravel()
     for one, values, effect in zip(covariates, panel.covariates, beyond, strict=True):
-        is_new, name = one.is_far_out(values[cells]), one.rule.name
+        is_new, name = one.excess(values[cells]) > 0, one.rule.name
         far = cells[is_new if is_new.any() else effect > 0]
         if name not in columns or not one.range or not len(far):
             continue

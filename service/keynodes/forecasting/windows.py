@@ -43,7 +43,7 @@ class Reading:
     scale: Doubles
     smoothed: Doubles  # the output that smoothing alone would give, but for `effects`
     effects: Doubles  # [covariates, rows]
-    beyond: Doubles  # [covariates, rows]: what `effects` would add outside their range
+    beyond: Doubles  # [covariates, rows]: what bands widen by, outside a known range
     to_average: Doubles  # from smoothing to a running mean, if there is `intermittence`
     intermittence: Doubles  # from 0 to 1, as zeros that no closure explains grow common
     spread: Doubles  # how far that should miss; 0 if the series never moves, or is closed
@@ -196,7 +196,12 @@ def _read(
     cycle = min(naive, period)
     volatility = (_naive_error(rest[:, latest], seen[:, latest], cycle) + 0.2 * scale) / scale
     gain, shift = (one[origins + steps] for one in series.annual) if series.annual else (1, 0)
-    is_open = ~is_closed
+    is_open, spread = ~is_closed, _spread(smoothed, prior_noise, steps, history)
+    # Far from all that training saw, even a covariate that had no effect there may have one.
+    beyond = [
+        np.maximum(effect / scale, 2 * spread * one.excess(x))
+        for one, effect, x in zip(layout.covariates, effects.beyond, ahead, strict=True)
+    ]
 
     def by_row(*arrays: Doubles | Indices) -> Doubles:
         table = np.empty((len(arrays), *steps.shape))
@@ -215,10 +220,10 @@ def _read(
         scale=by_row(scale * gain)[0],
         smoothed=by_row((smoothed.trend + swing) * is_open)[0],
         effects=by_row(*effects.ahead / scale * is_open),
-        beyond=by_row(*effects.beyond / scale),
+        beyond=by_row(*beyond),
         to_average=by_row(to_average * is_open)[0],
         intermittence=by_row(intermittence)[0],
-        spread=by_row(_spread(smoothed, prior_noise, steps, history) * is_open)[0],
+        spread=by_row(spread * is_open)[0],
         volatility=by_row(volatility)[0],
         relative_level=by_row(_relative_level(forecast, window, seen))[0],
         history=by_row(history)[0],
