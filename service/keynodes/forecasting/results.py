@@ -17,7 +17,7 @@ class ForecastStep(Schema):
     lower: float
     upper: float
     mean: float = Field(description="The expected value. Means add up to an expected total.")
-    date: str | None = Field(description=_DATE)
+    date: str | None = Field(None, description=_DATE, exclude_if=lambda date: date is None)
 
 
 class Forecast(Schema):
