@@ -271,3 +271,59 @@ def test_new_rows_are_read_in_the_earlier_models_unit():
     old = table(np.linspace(1, 2, 100), "kg", 1)
     model = fit(table(np.linspace(2, 3, 100), "g", 1000), previous=fit(old), earlier=[old])
     assert model.description.inputs[0].maximum == pytest.approx(3)
+
+
+def claims(rows, seed):
+    random = np.random.default_rng(seed)
+    x, years = random.random(rows), random.uniform(0.2, 5, rows)
+    weight = random.choice([0, 1, 2], rows, p=[0.1, 0.5, 0.4])
+    return {"x": x, "years": years, "w": weight, "y": random.poisson(years * np.exp(1 + x))}
+
+
+@pytest.fixture(scope="module")
+def counting():
+    return fit(claims(600, 0), loss="poisson", exposure="years", weight="w")
+
+
+@pytest.mark.parametrize("are_rows_kept", [True, False])
+def test_the_loss_the_exposure_and_the_weights_are_inherited(counting, are_rows_kept):
+    old, new = claims(600, 0), claims(300, 1)
+    model = fit(new, previous=counting, earlier=[old] * are_rows_kept)
+    about = model.description
+    assert about.objective == counting.description.objective
+    assert [one.name for one in about.inputs] == ["x"] and not warns(model, "new to the earlier")
+    assert about.rows == np.count_nonzero(old["w"]) + np.count_nonzero(new["w"])
+    assert warns(model, GONE) != are_rows_kept
+    answers = model.predict({"x": [0.5, 0.5], "years": [1, 4]}).predictions
+    assert answers == pytest.approx(np.exp(1.5) * np.array([1, 4]), rel=0.1)
+
+
+def test_another_loss_drops_what_went_with_the_earlier_one(counting):
+    asked = fit(claims(300, 1), previous=counting, loss="absolute").description.objective
+    assert (asked.loss, asked.exposure, asked.weight) == ("absolute", None, "w")
+
+
+def test_a_quantile_and_a_decision_are_inherited():
+    old, new = friedman(200), friedman(100, seed=1)
+    previous = fit(old, loss="quantile", quantile=0.9)
+    assert fit(new, previous=previous, earlier=[old]).description.objective.quantile == 0.9
+    assert fit(new, previous=previous, quantile=0.8).description.objective.quantile == 0.8
+    old, new = (one | {"y": one["y"] > 14} for one in (old, new))
+    model = fit(new, previous=fit(old, decision={"threshold": 0.2}), earlier=[old])
+    assert model.description.variants[0].threshold == 0.2
+
+
+def test_a_lacking_or_faulty_weight_is_named(counting):
+    old, new = claims(600, 0), claims(50, 1)
+    with pytest.raises(InputError, match=r"^Row 4, column 'w'"):
+        fit(new | {"w": [1, 1, 1, -1] + [1] * 46}, previous=counting, earlier=[old])
+    del new["w"]
+    with pytest.raises(InputError, match="lacks 'w', the `weight`"):
+        fit(new, previous=counting)
+    assert fit(new, previous=counting, ignore=["w"]).description.objective.weight is None
+
+
+def test_earlier_rows_without_the_new_weight_have_its_mean():
+    old, new = friedman(100), friedman(100, seed=1) | {"w": [2, 6] * 50}
+    found = rehearsed(fit(old), new, [old], weight="w")
+    assert set(found.plan.objective.weight.values[:100]) == {4}

@@ -97,3 +97,14 @@ def test_a_blank_line_counts_as_a_row():
     lines = [",".join(map(str, row)) for row in [rows, *zip(*rows.values(), strict=True)]]
     text = "\n".join([*lines[:20], ",,,,", *lines[20:]])
     assert blanks(inspected(text.encode())) == ["Row 102, column 'height'"]
+
+
+def test_a_count_is_judged_for_its_exposure():
+    random = np.random.default_rng(0)
+    years = with_cell({"years": random.uniform(1, 5, 500)}, "years", 400)["years"]
+    years[:3] = 0.001
+    rows = {"x": random.random(500), "years": years, "y": random.poisson(20 * years)}
+    rows["y"][0], job = 1, {"loss": "poisson", "exposure": "years"}
+    assert not blanks(inspected(rows, **job))
+    slipped = with_cell(rows, "y", 1_000_000, 200)
+    assert blanks(inspected(slipped, **job)) == ["Row 201, column 'y'"]

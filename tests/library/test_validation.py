@@ -333,3 +333,9 @@ def test_continuing_keeps_copies_together():
     new = people(100, 1)
     model = fit(joined(new, new), previous=fit(people(100)), earlier=[people(100)])
     assert warns(model, "100 copied rows")
+
+
+def test_an_exposure_that_wanders_is_no_wandering_level():
+    size = np.exp(3 + walk(600, size=0.05))
+    rows = dated(np.zeros(600)) | {"size": size, "y": np.random.default_rng(0).poisson(5 * size)}
+    assert inspected(rows, loss="poisson", exposure="size").validation.shuffle

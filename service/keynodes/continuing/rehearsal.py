@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from keynodes.arrays import Indices
+from keynodes.continuing.objective import with_usual, within_bounds
 from keynodes.continuing.stacking import stack, unrepeated
 from keynodes.continuing.synthetic_rows import synthetic_rows
 from keynodes.continuing.terms import Terms, agree_terms
+from keynodes.errors import InputError
+from keynodes.inference.evaluation import evaluate
 from keynodes.inference.fitted import FittedTable
-from keynodes.inference.predictor import predict_once
+from keynodes.inference.predictor import Predictor
 from keynodes.limits import Limits
 from keynodes.options import TrainingOptions
 from keynodes.options.algorithm import Algorithm
@@ -17,8 +21,9 @@ from keynodes.planning import Plan
 from keynodes.planning.copies import find_originals
 from keynodes.planning.inputs import with_numeric
 from keynodes.planning.inspection import blanked, describe_cells, impossible_cells, plan_as_it_is
+from keynodes.planning.objective import counted_rows
 from keynodes.planning.table import plan_table
-from keynodes.tables import Column, Reader, Table, read_cells
+from keynodes.tables import Table, read_cells
 from keynodes.tables.names import counted, listed
 from keynodes.training.backtest import with_backtest_rows
 from keynodes.training.folds import Fold, WatchedFold
@@ -26,7 +31,7 @@ from keynodes.training.problem import PARTS, Problem, build_problem
 
 _FEWEST_SYNTHETIC, _MOST_SYNTHETIC, _MOST_CELLS = 200, 20_000, 10_000_000
 _CHECKED_SYNTHETIC = 2_000
-_FAMILIAR, _JUDGED_ROWS = 0.9, 5_000  # times the held-out error
+_FAMILIAR, _JUDGED_ROWS = 0.81, 5_000  # times the held-out loss
 _UNCOUNTED = 0.02  # of the earlier rows: other inputs may make a few more of them equal
 
 
@@ -120,34 +125,27 @@ def rehearse(
     """A check only looks for mistakes in the job, and is quick."""
     table = with_numeric(table, options)
     terms, tables = agree_terms(table, options, previous), [*earlier_tables, table]
-    whole, notes = stack(tables, terms.rules), list[str]()
+    options, warnings = terms.options, terms.warnings
+    whole, batches = _stack_learned(tables, terms)
     if not is_check:
-        whole, notes = _without_impossible_cells(whole, tables, terms)
-    is_known = ~np.any([np.isnan(whole[rule.name].values) for rule in previous.target_rules], 0)
-    batches = np.split(np.arange(whole.rows), np.cumsum([one.rows for one in earlier_tables]))
+        whole, batches, notes = _without_impossible_cells(whole, batches, table, options)
+        warnings = warnings + notes
     compared = [one for one in whole.columns if all(one.name in part for part in tables)]
-    *earlier, new = unrepeated(compared, [rows[is_known[rows]] for rows in batches])
+    *earlier, new = unrepeated(compared, batches)
     whole, stored = whole.take(np.concatenate([*earlier, new])), sum(map(len, earlier))
 
-    gone, warnings, options = (
-        previous.description.rows - stored,
-        terms.warnings + notes,
-        terms.options,
-    )
-    is_familiar = False
+    gone, is_familiar = previous.description.rows - stored, False
     if gone > _UNCOUNTED * previous.description.rows:
-        is_familiar = _seems_learned(previous, whole.take(np.arange(stored, whole.rows)))
-        most = min(
-            max(_CHECKED_SYNTHETIC if is_check else _MOST_SYNTHETIC, len(new)),
-            _MOST_CELLS // len(previous.rules),
-        )
-        count = max(min(gone, most), _FEWEST_SYNTHETIC, 2 * previous.loss.classes)
-        synthetic = synthetic_rows(previous, count, np.random.default_rng(options.seed))
-        whole = stack([whole, _with_validation(synthetic, whole, options)], terms.rules)
+        if not is_check:
+            is_familiar = _seems_learned(previous, whole.take(np.arange(stored, whole.rows)))
+        most = max(_CHECKED_SYNTHETIC if is_check else _MOST_SYNTHETIC, len(new))
+        count = min(gone, most, _MOST_CELLS // len(previous.rules))
+        count = max(count, _FEWEST_SYNTHETIC, 2 * previous.loss.classes)
+        whole = _with_synthetic_rows(whole, previous, count, terms)
         terms = terms.without_earlier_rows(previous)
     else:
         gone = 0
-    if repeats := int(is_known[batches[-1]].sum()) - len(new):
+    if repeats := len(batches[-1]) - len(new):
         warnings.append(f"Counted once: {counted(repeats, 'row')} that an earlier dataset has too.")
     if is_check:
         plan = plan_table(whole, terms.options, limits)
@@ -161,45 +159,69 @@ def rehearse(
     return Rehearsal(previous, plan, range(stored, stored + len(new)), gone, is_familiar)
 
 
-def _seems_learned(previous: FittedTable, rows: Table) -> bool:
-    """Whether the model knows these rows better than it knew those that were held out from it."""
-    if not rows.rows or any(rule.name not in rows for rule in previous.rules):
-        return False
-    rows = rows.take(np.arange(0, rows.rows, -(-rows.rows // _JUDGED_ROWS)))
-    answer, full = predict_once(previous, rows, "full"), previous.description.variants[0]
-    if answer.probabilities is None:
-        actual = np.column_stack([rows[rule.name].values for rule in previous.target_rules])
-        misses = (np.reshape(answer.predictions, actual.shape) - actual) / previous.loss.scales
-    else:
-        rule = previous.target_rules[0]
-        actual = Reader([rule]).read(read_cells(rows), [rule.name])[0].T
-        misses = (answer.probabilities - (actual == range(len(rule.levels)))) / np.sqrt(2)
-    squared = np.mean((misses**2).sum(axis=1))
-    error = np.sqrt(squared) if previous.loss.classes else previous.loss.error(squared)
-    return bool(error < _FAMILIAR * full.error)
+def _stack_learned(tables: Sequence[Table], terms: Terms) -> tuple[Table, list[Indices]]:
+    """All the tables as one, and the rows of each that can be learned from."""
+    whole, options, batches, start = stack(tables, terms.rules), terms.options, [], 0
+    for table in tables:
+        rows = np.arange(start, start := start + table.rows)
+        if options.weight is not None and options.weight not in table:
+            whole = with_usual(whole, options.weight, rows)
+        part = whole.take(rows)
+        is_known = ~np.any([np.isnan(part[name].values) for name in options.targets], axis=0)
+        try:
+            batches.append(rows[counted_rows(part, options, np.flatnonzero(is_known), [])])
+        except InputError as error:  # the new table has been checked
+            raise InputError(f"In a dataset that the earlier model learned from: {error}") from None
+    return whole, batches
 
 
 def _without_impossible_cells(
-    whole: Table, tables: Sequence[Table], terms: Terms
-) -> tuple[Table, list[str]]:
+    whole: Table, batches: list[Indices], new: Table, options: TrainingOptions
+) -> tuple[Table, list[Indices], list[str]]:
     """Judged among all the rows. Those of earlier tables have been named before."""
-    targets = [whole[name] for name in terms.options.target]
-    known = np.flatnonzero(~np.any([np.isnan(column.values) for column in targets], axis=0))
-    targets = [column.take(known) for column in targets]
-    inputs = [whole[name].take(known) for name in terms.options.inputs or ()]
-    found = impossible_cells(inputs, targets, find_originals(inputs, targets), terms.options)
-    cells, first = {name: known[rows] for name, rows in found.items()}, whole.rows - tables[-1].rows
+    rows, first = np.concatenate(batches), whole.rows - new.rows
+    learned = whole.take(rows)
+    inputs, targets = (
+        [learned[n] for n in names or ()] for names in (options.inputs, options.targets)
+    )
+    exposure = None if options.exposure is None else learned[options.exposure]
+    originals = find_originals(inputs, targets, exposure)
+    found = impossible_cells(inputs, targets, exposure, originals, options)
+    cells = {name: rows[places] for name, places in found.items()}
+    lost = [row for one in targets for row in cells.get(one.name, ())]
 
     def number(row: int) -> int | None:
-        return tables[-1].row_number(row - first) if row >= first else None
+        return new.row_number(row - first) if row >= first else None
 
-    return blanked(whole, cells), describe_cells(whole, cells, number)
+    batches = [batch[~np.isin(batch, lost)] for batch in batches]
+    return blanked(whole, cells), batches, describe_cells(whole, cells, number)
 
 
-def _with_validation(synthetic: Table, real: Table, options: TrainingOptions) -> Table:
-    """Every row must have a group or a time, though a synthetic row's is never used to split."""
-    name = options.validation.column
-    if name is None or name in synthetic:
-        return synthetic
-    borrowed: Column = real[name].take(np.arange(synthetic.rows) % real.rows)
-    return Table(synthetic.rows, (*synthetic.columns, borrowed))
+def _seems_learned(previous: FittedTable, rows: Table) -> bool:
+    """Whether the model knows these rows better than it knew those that were held out from it."""
+    if not rows.rows or any(one.name not in rows for one in previous.description.request_columns):
+        return False
+    cells = read_cells(rows.take(np.arange(0, rows.rows, -(-rows.rows // _JUDGED_ROWS))))
+    try:
+        now = evaluate(previous, Predictor(previous), cells).variants[0]
+    except InputError:  # such as a class that it never saw
+        return False
+    before = previous.description.variants[0]
+    return bool(now.error < _FAMILIAR**previous.loss.error_power * before.error)
+
+
+def _with_synthetic_rows(real: Table, previous: FittedTable, count: int, terms: Terms) -> Table:
+    options = terms.options
+    synthetic = synthetic_rows(previous, count, np.random.default_rng(options.seed))
+    columns = {column.name: column for column in synthetic.columns}
+    if not previous.loss.classes:
+        for name in options.targets:
+            columns[name] = within_bounds(columns[name], options)
+    # Every row must have a group or a time, though a synthetic row's is never used to split.
+    if (split := options.validation.column) is not None and split not in synthetic:
+        columns[split] = real[split].take(np.arange(count) % real.rows)
+    whole = stack([real, Table(count, tuple(columns.values()))], terms.rules)
+    for name in filter(None, [options.weight, options.exposure]):
+        if name not in synthetic:
+            whole = with_usual(whole, name, np.arange(real.rows, whole.rows))
+    return whole

@@ -16,6 +16,8 @@ _ANY_LEVEL = 0.05  # the share of the cells that go through all the levels, rare
 
 def synthetic_rows(model: FittedTable, count: int, random: np.random.Generator) -> Table:
     inputs = _columns(model.rules, _inputs(model, count, random))
+    if (rule := model.exposure_rule) and (exposure := model.description.exposure):
+        inputs += _columns([rule], np.full((1, count), exposure.typical, float))
     answer = predict_once(model, Table(count, inputs))
     if (chances := answer.probabilities) is None:
         targets = np.reshape(answer.predictions, (count, -1)).T.astype(float)

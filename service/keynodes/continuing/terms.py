@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from keynodes.continuing.objective import inherit_objective
 from keynodes.errors import InputError
 from keynodes.inference.fitted import FittedModel, FittedTable
 from keynodes.options import TrainingOptions, ValidationOptions
 from keynodes.planning.inputs import GROUPS_ROWS, LEFT_OUT, UNUSABLE
-from keynodes.planning.table import rows_with_targets
+from keynodes.planning.objective import REASONS, reserved_columns
+from keynodes.planning.table import learned_rows
 from keynodes.results.description import ModelDescription
 from keynodes.tables import Rule, Table
 from keynodes.tables.names import fold, listed, quote
@@ -47,7 +49,9 @@ class Terms:
 def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -> Terms:
     _check_aim(table, options, previous)
     before, warnings = previous.description, list[str]()
-    rows_with_targets([table[name] for name in before.targets], warnings)
+    options = inherit_objective(table, options, before.objective)
+    learned_rows(table, options, warnings)
+    reserved = reserved_columns(table, options)
     old_rules = {table[r.name].name: r for r in previous.rules if r.name in table}
     old_reasons = {table[name].name: why for name, why in before.left_out.items() if name in table}
     dropped = set(map(fold, options.ignore))
@@ -57,7 +61,8 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
             f"The table lacks {listed(absent, 20)}, which the model in `continue_from` reads. "
             "To go on without, `ignore` what is lacking."
         )
-    lacking = {fold(rule.name) for rule in previous.rules if rule.name not in table}
+    read = [*previous.rules, *filter(None, [previous.weight_rule, previous.exposure_rule])]
+    lacking = {fold(rule.name) for rule in read if rule.name not in table}
     ignored = {table[name].name for name in options.ignore if fold(name) not in lacking}
     named = None if options.inputs is None else {table[name].name for name in options.inputs}
     targets = {table[name].name for name in before.targets}
@@ -75,6 +80,9 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
         name, rule = column.name, old_rules.get(column.name, column.rule)
         if name in targets:
             continue
+        if name in reserved:
+            rules.append(column.as_number().rule)
+            continue
         if name in numeric and rule.kind != "number":
             rule = column.rule.model_copy(update={"name": rule.name})
         if name in ignored or (named is not None and name not in named):
@@ -87,7 +95,8 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
             inputs.append(name)
             revived.append(name)
         else:
-            left_out[name] = old_reasons.get(name, _NEW)
+            why = old_reasons.get(name, _NEW)
+            left_out[name] = LEFT_OUT if why in REASONS.values() else why
         if rule.name not in left_out or name in referred:
             rules.append(rule)
     if new := [name for name, why in left_out.items() if why == _NEW and name not in old_reasons]:
@@ -95,7 +104,10 @@ def agree_terms(table: Table, options: TrainingOptions, previous: FittedTable) -
             f"Left out as new to the earlier model: {listed(new)}. `inputs` can add columns."
         )
     settled = {"task": before.task, "target": before.targets, "inputs": inputs, "ignore": []}
-    return Terms(options.model_copy(update=settled), rules, left_out, inherited, revived, warnings)
+    spelt = {role: table[name].name for role in REASONS if (name := getattr(options, role))}
+    return Terms(
+        options.model_copy(update=settled | spelt), rules, left_out, inherited, revived, warnings
+    )
 
 
 def _inherit(
@@ -127,7 +139,7 @@ def _check_aim(table: Table, options: TrainingOptions, previous: FittedTable) ->
     before = previous.description
     if options.is_forecast:
         raise InputError(_NO_FORECASTS)
-    asked = [options.target] if isinstance(options.target, str) else options.target
+    asked = options.targets
     if sorted(fold(table[name].name) for name in asked) != sorted(map(fold, before.targets)):
         raise InputError(
             f"The model in `continue_from` predicts {listed(before.targets)}, so it cannot go on "

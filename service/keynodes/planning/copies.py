@@ -19,10 +19,13 @@ def hash_rows(columns: Sequence[Column]) -> NDArray[np.uint64]:
     return frame.hash_rows().to_numpy()
 
 
-def find_originals(inputs: Sequence[Column], targets: Sequence[Column]) -> Indices:
+def find_originals(
+    inputs: Sequence[Column], targets: Sequence[Column], exposure: Column | None
+) -> Indices:
     """For each row, the first row that it is a copy of, or else itself."""
     rows = np.arange(len(targets[0].values))
     inputs = [column for column in inputs if not could_number_rows(column)]
+    inputs += [exposure] if exposure else []
     if not inputs:
         return rows
     hashes = hash_rows([*inputs, *targets])

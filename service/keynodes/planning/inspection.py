@@ -12,6 +12,7 @@ from keynodes.planning.copies import find_originals, rows_of
 from keynodes.planning.inputs import with_numeric
 from keynodes.planning.outliers import find_outliers
 from keynodes.planning.plan import Plan
+from keynodes.planning.residuals import rates
 from keynodes.planning.table import learned_rows, plan_table
 from keynodes.planning.validation import settle_validation
 from keynodes.tables import Column, Table
@@ -19,14 +20,15 @@ from keynodes.tables.identifiers import named_like_id
 from keynodes.tables.names import quote
 
 _MOST_NAMED = 10  # cells
+_TAIL_LOSSES = ("quantile", "poisson", "tweedie")
 
 
 def plan_training(table: Table, plan: Plan, options: TrainingOptions, limits: Limits) -> Plan:
     """The plan, with impossible cells blanked and validation settled."""
     table = with_numeric(table, options)
-    originals = find_originals(plan.inputs, plan.targets)
+    originals = find_originals(plan.inputs, plan.targets, exposure := plan.objective.exposure)
     rows = learned_rows(table, options, [])
-    found = impossible_cells(plan.inputs, plan.targets, originals, options)
+    found = impossible_cells(plan.inputs, plan.targets, exposure, originals, options)
     if not (cells := {name: rows[places] for name, places in found.items()}):
         table = table if len(rows) == table.rows else table.take(rows)
         return settle_validation(plan, table, options, originals)
@@ -45,13 +47,15 @@ def plan_as_it_is(
     plan = plan_table(table, options, limits)
     table = table.take(learned_rows(table, options, []))
     real = np.arange(plan.rows - synthetic)
-    originals = find_originals(rows_of(plan.inputs, real), rows_of(plan.targets, real))
+    exposure = plan.objective.take(real).exposure
+    originals = find_originals(rows_of(plan.inputs, real), rows_of(plan.targets, real), exposure)
     return settle_validation(plan, table, options, originals, inherited)
 
 
 def impossible_cells(
     inputs: Sequence[Column],
     targets: Sequence[Column],
+    exposure: Column | None,
     originals: Indices,
     options: TrainingOptions,
 ) -> dict[str, Indices]:
@@ -62,10 +66,14 @@ def impossible_cells(
     inputs = [one for one in inputs if one.name != splitting and not named_like_id(one.name)]
     distinct = np.flatnonzero(originals == np.arange(len(originals)))
     inputs, targets = rows_of(inputs, distinct), rows_of(targets, distinct)
-    return {
-        name: np.flatnonzero(np.isin(originals, distinct[rows]))
-        for name, rows in find_outliers(inputs, targets).items()
-    }
+    is_tail_wanted = options.loss in _TAIL_LOSSES
+    found = find_outliers(inputs, targets, is_tail_wanted)
+    if exposure and any(target.name in found for target in targets):  # large for its exposure too
+        as_rates = find_outliers([], rates(targets, exposure.take(distinct)), False)
+        for name in found.keys() & {target.name for target in targets}:
+            found[name] = found[name][np.isin(found[name], as_rates.get(name, ()))]
+    pairs = [(name, distinct[rows]) for name, rows in found.items() if len(rows)]
+    return {name: np.flatnonzero(np.isin(originals, rows)) for name, rows in pairs}
 
 
 def blanked(table: Table, cells: Mapping[str, Indices]) -> Table:

@@ -20,6 +20,7 @@ _LIGHTEST_TAIL = 0.15  # a normal distribution's mean gap; ties would make it 0
 _LEAST_RATIO = 3.0  # of a deviation to the next
 # False alarms a column, if its tail is a pure power law; and where the target belies an input.
 _FALSE_ALARMS, _FALSE_ALARMS_IF_BELIED = 1e-3, 0.03
+_FALSE_ALARMS_IN_TAIL = 1e-5
 _BEYOND_NORMAL = 10  # standard deviations
 _RELATED, _FAR = 0.3, 5.0  # a correlation; standard deviations
 _MOST_ROWS = 2_000  # to measure those on
@@ -33,8 +34,10 @@ class _Extremes(NamedTuple):
 _NONE = _Extremes(np.zeros(0, np.intp), 1.0)
 
 
-def find_outliers(inputs: Sequence[Column], targets: Sequence[Column]) -> dict[str, Indices]:
-    """The rows of the impossible cells, by column."""
+def find_outliers(
+    inputs: Sequence[Column], targets: Sequence[Column], is_tail_wanted: bool
+) -> dict[str, Indices]:
+    """The rows of the impossible cells, by column. A job may say that its target has a tail."""
     numbers = [column for column in (*inputs, *targets) if column.rule.kind != "category"]
     extremes = {
         column: found for column in numbers if (found := _extremes(column.values)).rows.size
@@ -43,11 +46,14 @@ def find_outliers(inputs: Sequence[Column], targets: Sequence[Column]) -> dict[s
         return {}
     related, outliers = _Related(numbers, extremes), {}
     for column, (rows, p_value) in extremes.items():
-        if p_value > _FALSE_ALARMS and column in targets:
-            p_value = _p_value_given_inputs(column, rows, inputs)
         others = related.to(column)
-        is_belied = column not in targets and any(target in others for target in targets)
-        allowed = _FALSE_ALARMS_IF_BELIED if is_belied else _FALSE_ALARMS
+        if column in targets:
+            allowed = _FALSE_ALARMS_IN_TAIL if is_tail_wanted else _FALSE_ALARMS
+            if p_value > allowed:
+                p_value = _p_value_given_inputs(column, rows, inputs)
+        else:
+            is_belied = any(target in others for target in targets)
+            allowed = _FALSE_ALARMS_IF_BELIED if is_belied else _FALSE_ALARMS
         if p_value <= allowed and len(lone := rows[~related.are_far(others, rows)]):
             outliers[column.name] = np.sort(lone)
     return outliers

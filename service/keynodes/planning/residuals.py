@@ -1,6 +1,7 @@
 """A quick additive model of the targets, whose residuals the checks of a table look at."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,18 @@ _MOST_COLUMNS, _ROWS_A_COLUMN = 24, 16
 _MOST_OUTPUTS = 8
 _BANDS = 5
 _PENALTY = 1.0  # in rows
+
+
+def rates(targets: Sequence[Column], exposure: Column | None) -> list[Column]:
+    """The targets for a unit of exposure. A brief exposure is made up at the mean rate."""
+    if exposure is None:
+        return list(targets)
+    given = exposure.values
+    full = np.maximum(given, np.median(given) / 2)
+    return [
+        replace(one, values=(one.values + (full - given) * one.values.sum() / given.sum()) / full)
+        for one in targets
+    ]
 
 
 def target_matrix(targets: Sequence[Column]) -> Doubles:

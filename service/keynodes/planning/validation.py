@@ -17,6 +17,7 @@ from keynodes.planning.copies import (
 )
 from keynodes.planning.inputs import GROUPS_ROWS, LEFT_OUT, UNUSABLE
 from keynodes.planning.plan import Plan
+from keynodes.planning.residuals import rates
 from keynodes.planning.subjects import find_subjects, group_numbers, is_same_grouping
 from keynodes.planning.wandering import Level, could_be_clock, find_levels
 from keynodes.tables import Column, Table
@@ -70,11 +71,17 @@ def settle_validation(
         plan = _by_group(plan, table[asked.group])
     elif asked.time is not None:
         clock = table[asked.time]
-        plan = _by_time(plan, clock, find_levels(clock, plan.inputs, plan.targets, originals))
+        plan = _by_time(
+            plan,
+            clock,
+            find_levels(
+                clock, plan.inputs, rates(plan.targets, plan.objective.exposure), originals
+            ),
+        )
     else:
         width, plan = len(plan.inputs), _infer(plan, table, originals, real, insisted)
         if len(plan.inputs) < width:  # a subject may have been entered twice
-            originals = find_originals(plan.inputs, plan.targets)
+            originals = find_originals(plan.inputs, plan.targets, plan.objective.exposure)
     return _keep_copies_together(plan, originals)
 
 
@@ -84,8 +91,9 @@ def _infer(
     unused = (LEFT_OUT, UNUSABLE["identifier"])
     columns = [*plan.inputs, *(table[name] for name, why in plan.left_out.items() if why in unused)]
     distinct = np.flatnonzero(originals[:real] == np.arange(real))
+    outcomes = rates(plan.targets, plan.objective.exposure)
     free = [column for column in columns if column.name not in insisted]
-    found = find_subjects(*(rows_of(some, distinct) for some in (free, plan.inputs, plan.targets)))
+    found = find_subjects(*(rows_of(some, distinct) for some in (free, plan.inputs, outcomes)))
     ids = table[found.name] if found else None
     if ids:
         names = {one.name for one in free if is_same_grouping(one, ids)}
@@ -97,10 +105,10 @@ def _infer(
     for clock in [column for column in columns if could_be_clock(column)][:_MOST_CLOCKS]:
         judged = _independent_rows(distinct, ids, clock)
         if len(judged) < len(distinct) + plan.rows - real:
-            inputs, targets = rows_of(plan.inputs, judged), rows_of(plan.targets, judged)
+            inputs, targets = rows_of(plan.inputs, judged), rows_of(outcomes, judged)
             if not find_levels(clock.take(judged), inputs, targets, np.arange(len(judged))):
                 continue
-        if levels := find_levels(clock, plan.inputs, plan.targets, originals):
+        if levels := find_levels(clock, plan.inputs, outcomes, originals):
             plan = _by_time(plan, clock, levels)
             notes.append(
                 f"The target's level wanders with {quote(clock.name)}, so the model was validated "
