@@ -85,7 +85,7 @@ class _Basis:
 
     def at(self, values: Doubles) -> Doubles:
         if self.column.rule.kind == "category":
-            return 2 * np.asarray(values[:, None] == self._levels, float)
+            return np.where(values[:, None] == self._levels, 2.0, 0.0)
         knots, is_missing = self._knots, np.isnan(values)
         ramps = (values[:, None].clip(knots[:-1], knots[1:]) - knots[:-1]) / (np.ptp(knots) or 1)
         return np.asarray(20 * np.column_stack([np.nan_to_num(ramps), is_missing]))
