@@ -4,6 +4,7 @@ import numpy as np
 
 from keynodes import plan, read_table
 from keynodes.encoding.features import LevelFeature
+from keynodes.kernels.derive import MISSING_KEY
 from keynodes.kernels.layout import BIAS, BLANK, FIRST_LINK
 from keynodes.network.network import Network
 from keynodes.training.problem import build_problem
@@ -26,6 +27,18 @@ FORMULAS = {
 SMOOTH = ["sigmoid", "identity", "bell", "sine"]
 
 
+def derive(how, first, second):
+    if how.operation == "category":
+        effects = dict(
+            zip(zip(how.first_keys, how.second_keys, strict=True), how.effects, strict=True)
+        )
+        keys = np.nan_to_num([first, second], nan=MISSING_KEY).T.tolist()
+        return np.array([effects.get(tuple(key), 0) for key in keys])
+    operation = {"difference": np.subtract, "ratio": np.divide, "product": np.multiply}
+    with np.errstate(all="ignore"):
+        return operation[how.operation](first, second + 0.0).clip(how.low, how.high)
+
+
 def design(encoder, values):
     """How much each row reads of each weight row, and the unclipped numbers."""
     rows = values.shape[1]
@@ -38,6 +51,8 @@ def design(encoder, values):
             chosen = np.array(feature.indicators)[entries]
             blocks.append(chosen[:, None] == np.arange(len(feature.masses)))
             continue
+        if how := feature.derivation:
+            column = derive(how, column, values[encoder.columns.index(how.second)])
         if feature.period:
             column = column % feature.period
         if feature.effects:

@@ -66,9 +66,11 @@ def transplant(
 
 
 def _role(feature: Feature, rules: dict[str, Rule]) -> tuple[object, ...]:
-    number = (feature.period, feature.is_derived) if isinstance(feature, NumberFeature) else None
-    level = feature.time_level if isinstance(feature, NumberFeature) else None
-    return feature.column, rules[feature.column].kind, number, level and level.output + 1
+    kinds = tuple(rules[name].kind for name in feature.columns)
+    if isinstance(feature, LevelFeature):
+        return feature.column, kinds
+    level = feature.time_level and feature.time_level.output + 1
+    return feature.column, kinds, feature.period, feature.is_derived, feature.derived_input, level
 
 
 def _at_knots(

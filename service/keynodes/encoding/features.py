@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from keynodes.arrays import Doubles
+from keynodes.encoding.derivations import Arithmetic, DerivedInput, Formula, Lookup
 from keynodes.encoding.time_level import TimeLevel
+from keynodes.kernels.derive import CYCLE, LOOKUP, READ, STEPS
 from keynodes.kernels.encode import SOFT_LIMIT
 from keynodes.schema import Schema
 
@@ -16,12 +18,13 @@ CALENDAR_PERIODS = (365.2425 * DAY, 7 * DAY, DAY)
 
 
 class NumberFeature(Schema):
-    """A standardised number: the column, its place in a cycle, or its level's effect."""
+    """A standardised number: the column, its place in a cycle, its level's effect, or derived."""
 
     column: str
     period: float | None = None
     effects: list[float] | None = None  # by level; an unknown or missing one has none
     time_level: TimeLevel | None = None
+    derivation: Arithmetic | Lookup | None = None  # `column` is then its first
     is_supplied: bool = False  # computed by the caller of `encode_derived`, as a forecast's are
     median: float  # stands in for a missing value
     mean: float
@@ -31,16 +34,31 @@ class NumberFeature(Schema):
 
     @property
     def is_derived(self) -> bool:
-        ways = self.period, self.effects, self.time_level
+        """Whether it is anything but its column's own values."""
+        ways = self.period, self.effects, self.time_level, self.derivation
         return self.is_supplied or any(way is not None for way in ways)
 
-    def derive(self, values: Doubles) -> Doubles:
-        if self.time_level:
-            return self.time_level.at(values)
+    @property
+    def derived_input(self) -> DerivedInput | None:
+        how = self.derivation
+        return DerivedInput(how.operation, self.column, how.second) if how else None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """It exists only where all of these do."""
+        return found.columns if (found := self.derived_input) else (self.column,)
+
+    @property
+    def formula(self) -> Formula:
+        if self.derivation:
+            return self.derivation.formula
+        if level := self.time_level:
+            cells = np.array([(level.last, 0, one) for one in level.levels])
+            return Formula(STEPS, level.start, level.step, cells)
         if self.effects is not None:
-            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-            return np.append(self.effects, 0.0)[np.minimum(codes, len(self.effects))]
-        return values if self.period is None else values % self.period
+            codes = np.arange(len(self.effects))
+            return Formula(LOOKUP, cells=np.column_stack([codes, codes, self.effects]))
+        return Formula(READ) if self.period is None else Formula(CYCLE, high=self.period)
 
 
 class LevelFeature(Schema):
@@ -49,6 +67,10 @@ class LevelFeature(Schema):
     column: str
     indicators: list[int]  # for missing, for unknown, then for each level; -1 is none
     masses: list[float]  # the share of the rows with each indicator
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
 
 
 Feature = NumberFeature | LevelFeature
@@ -66,6 +88,7 @@ def number_features(
     *,
     period: float | None = None,
     effects: list[float] | None = None,
+    derivation: Arithmetic | Lookup | None = None,
 ) -> Iterator[NumberFeature]:
     """One feature, or none if the values do not vary."""
     ordered = np.sort(values)
@@ -86,6 +109,7 @@ def number_features(
         column=column,
         period=period,
         effects=effects,
+        derivation=derivation,
         median=ordered[len(ordered) // 2],
         mean=mean,
         deviation=deviation,

@@ -1,34 +1,39 @@
 """A category with very many levels also enters as a number: each level's effect on the target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.arrays import Doubles, Floats, Indices, Mask, Slots
 
 _MOST_OUTPUTS = 8
 
 
 def level_effects(
-    codes: Doubles, levels: int, y: Floats, parts: Indices
+    codes: Doubles, levels: int, y: Floats, parts: Indices, beyond: Sequence[Indices] = ()
 ) -> Iterator[tuple[list[float], Doubles]]:
     """For each main output: the effect of each level, and each row's effect from the other parts.
 
     Training reads the second. A row's own target, or that of a row validated with it, would
-    otherwise reach the network through its level.
+    otherwise reach the network through its level. `beyond` has each row's group in some coarser
+    groupings, whose effects are taken out first.
     """
     entries = np.nan_to_num(codes, nan=levels).astype(np.intp)
+
+    def effects(target: Doubles, rows: Mask) -> Doubles:
+        left = target[rows]
+        for groups in beyond:
+            left -= shrunken_means(groups[rows], left, groups.max() + 1)[groups[rows]]
+        return shrunken_means(entries[rows], left, levels)
+
     for output in np.argsort(-y.var(axis=0), kind="stable")[:_MOST_OUTPUTS]:
-        target = y[:, output].astype(float)
-        held_out = np.zeros(len(entries))
+        target, held_out = y[:, output].astype(float), np.zeros(len(entries))
         for part in np.unique(parts):
-            others = parts != part
-            effects = _shrunken_means(entries[others], target[others], levels)
-            held_out[~others] = effects[entries[~others]]
-        yield _shrunken_means(entries, target, levels)[:-1].tolist(), held_out
+            held_out[parts == part] = effects(target, parts != part)[entries[parts == part]]
+        yield effects(target, np.ones(len(entries), bool))[:-1].tolist(), held_out
 
 
-def _shrunken_means(entries: Indices, target: Doubles, levels: int) -> Doubles:
+def shrunken_means(entries: Indices | Slots, target: Doubles, levels: int) -> Doubles:
     """Each level's mean, drawn towards the overall one as far as its few rows warrant."""
     target = target - target.mean()
     counts = np.bincount(entries, minlength=levels + 1)

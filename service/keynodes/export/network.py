@@ -7,9 +7,8 @@ from onnx import TensorProto
 
 from keynodes.arrays import Floats
 from keynodes.encoding.encoder import Encoder
-from keynodes.encoding.features import NumberFeature
 from keynodes.export.builder import Builder, Tensor
-from keynodes.export.time_level import level_at
+from keynodes.export.derived import derived_number
 from keynodes.kernels.encode import FARTHEST, SOFT_LIMIT
 from keynodes.kernels.layout import BIAS, BLANK
 from keynodes.losses import Loss, RegressionLoss
@@ -48,22 +47,16 @@ def _standardised(op: Builder, values: Tensor, encoder: Encoder) -> Tensor:
         sources[[feature.is_derived for feature in numbers]] = count + np.arange(
             len(encoder.derived)
         )
-        derived = [_derived(op, op.take(values, [at]), feature) for at, feature in encoder.derived]
+        derived = [
+            derived_number(op, feature, op.take(values, [first]), op.take(values, [second]))
+            for feature, (first, second) in zip(numbers, encoder.feature_columns, strict=False)
+            if feature.is_derived
+        ]
         values = op("Concat", op.take(values, range(count)), *derived, axis=1)
     medians, means, deviations = np.array([(f.median, f.mean, f.deviation) for f in numbers]).T
     x = op.take(values, sources)
     z = op("Div", op("Sub", op("Where", op("IsNaN", x), medians, x), means), deviations)
     return op("Cast", op.clip(z, -FARTHEST, FARTHEST), to=TensorProto.FLOAT)
-
-
-def _derived(op: Builder, column: Tensor, feature: NumberFeature) -> Tensor:
-    if feature.time_level:
-        return level_at(op, column, feature.time_level)
-    if feature.effects is not None:
-        codes = op("Cast", op("Where", op("IsNaN", column), -1.0, column), to=TensorProto.INT64)
-        return op("Gather", np.append(feature.effects, 0.0), codes)
-    rest = op("Mod", column, feature.period, fmod=1)
-    return op("Where", op("Less", rest, 0.0), op("Add", rest, feature.period), rest)
 
 
 def _number_sums(op: Builder, z: Tensor, encoder: Encoder, links: Floats) -> Tensor:

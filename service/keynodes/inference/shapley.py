@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats, Indices, aligned_zeros
+from keynodes.arrays import Doubles, Floats, Indices, Slots, aligned_zeros
 from keynodes.inference.decoding import decode
-from keynodes.inference.kernels import walk
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
 from keynodes.kernels.layout import BIAS
+from keynodes.kernels.walk import walk
 from keynodes.losses import Loss
 from keynodes.network.blocks import function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
@@ -24,6 +24,7 @@ class Explainer:
 
     Each order is also walked backwards, which splits the joint effect of any two inputs evenly.
     A step adds one column's part to the sums at the nodes, so a walk costs about one forward pass.
+    A number that is derived from two columns changes at the step of each.
     """
 
     def __init__(self, network: Network, loss: Loss, reference: Doubles) -> None:
@@ -34,22 +35,33 @@ class Explainer:
         self.weights = to_blocks(np.zeros((0, outgoing.shape[1]), np.float32), outgoing)
         codes = np.append(network.functions, function_codes(["identity"], outputs))
         self.functions = function_blocks(codes)
-        self.links = np.zeros((network.encoder.height, self.functions.size), np.float32)
-        self.links[:, : len(codes)] = np.hstack([network.links, network.direct_links.T])
+        encoder, direct = network.encoder, slice(network.hidden_nodes, len(codes))
+        trends = network.trend.T[encoder.pairs]  # these follow the links, a row for each pair
+        self.links = np.zeros((encoder.height + len(trends), self.functions.size), np.float32)
+        self.links[: encoder.height, : len(codes)] = np.hstack(
+            [network.links, network.direct_links.T]
+        )
+        self.links[encoder.height :, direct] = trends
 
-        self.row_cells = len(network.encoder.features) * self.functions.size
+        self.row_cells = len(encoder.features) * self.functions.size
         count = min(max(_MOST_CELLS // self.row_cells, _FEWEST_ROWS), CHUNK // 2)
         self.theirs = self._sent(reference[:, :count].copy())
         # Centred on all the reference rows, the few that are walked get linear effects right.
         self.theirs += self._mean_sent(reference) - self.theirs.mean(axis=0)
         count, columns = self.theirs.shape[:2]
+        self.origins = reference[:, :count].repeat(2, axis=1)  # [columns, walks]
         starts = np.repeat(self.theirs.sum(axis=1) + self.links[BIAS], 2, axis=0)
+        if encoder.has_pairs:
+            ends = encoder.feature_columns[encoder.pairs].T
+            read, amounts = self._pair_terms(*self.origins[ends])
+            starts += np.einsum("wpt,wptn->wn", amounts, self.links[read])
         self.starts = starts.reshape(2 * count, -1, LANES).swapaxes(0, 1).copy()
         forwards = np.random.default_rng(0).random((count, columns)).argsort(axis=1)
         orders = np.stack([forwards, forwards[:, ::-1]], axis=1).reshape(-1, columns)
         self.orders = orders.T.astype(np.int32, order="C")
         # For each column and walk, where the step that changes it lies among all the steps.
-        self.steps = orders.argsort(axis=1).T * len(orders) + np.arange(len(orders))
+        self.turns = orders.argsort(axis=1).T
+        self.steps = self.turns * len(orders) + np.arange(len(orders))
 
     def explain(self, values: Doubles, classes: Indices | None) -> tuple[Doubles, Doubles]:
         """`[rows, targets]` of baselines and `[rows, columns, targets]` of effects.
@@ -57,6 +69,7 @@ class Explainer:
         For classes there is one target: the probability of each row's entry in `classes`.
         """
         size = max(self.row_cells, 4 * self.orders.size * self.loss.size)
+        size = max(size, 12 * self.origins.shape[1] * len(self.network.encoder.derived))
         step = max(1, min(_MOST_CELLS // size, 64))
         baselines, effects = zip(*self._slices(values, classes, step), strict=True)
         return np.concatenate(baselines), np.concatenate(effects)
@@ -70,8 +83,9 @@ class Explainer:
             own = self._sent(values[:, start : start + step].copy())
             rows, work = len(own), workspace(len(self.weights), outputs)
             sums = np.empty((rows, columns + 1, walks, outputs), np.float32)
-            network = self.weights, self.functions
-            walk(*network, self.starts, self.theirs, own, self.orders, scratch, work, sums)
+            network = self.weights, self.functions, self.links
+            pairs = self._pair_steps(values[:, start : start + step])
+            walk(*network, self.starts, self.theirs, own, *pairs, self.orders, scratch, work, sums)
             path = decode(self.loss, sums.reshape(-1, outputs))
             path = path.reshape(rows, (columns + 1) * walks, -1)
             if classes is not None:
@@ -79,8 +93,39 @@ class Explainer:
             changes = path[:, walks:] - path[:, :-walks]
             yield path[:, :walks].mean(axis=1), changes.take(self.steps, axis=1).mean(axis=2)
 
+    def _pair_steps(self, values: Doubles) -> tuple[Indices, Slots, Floats]:
+        """What each column's step changes through the pairs that it is in, as `walk` takes it."""
+        encoder, shape = self.network.encoder, (values.shape[1], self.origins.shape[1], -1)
+        ends = encoder.feature_columns[encoder.pairs].T  # [2, pairs]
+        whose = ends.repeat(6)  # three terms after a step, and three before it
+        order = np.argsort(whose, kind="stable")
+        starts = np.searchsorted(whose[order], np.arange(len(encoder.columns) + 1))
+        if not encoder.has_pairs:
+            return starts, np.empty((0, 0, 0), np.int32), np.empty((0, 0, 0), np.float32)
+        asked, origins = np.broadcast_arrays(values[ends, :, None], self.origins[ends, None])
+        read, amounts = [], []
+        for side in 0, 1:
+            turns = self.turns[ends][:, :, None]
+            after = self._pair_terms(*np.where(turns <= turns[side], asked, origins))
+            before = self._pair_terms(*np.where(turns < turns[side], asked, origins))
+            read.append(np.dstack([after[0], before[0]]).reshape(shape))
+            amounts.append(np.dstack([after[1], -before[1]]).reshape(shape))
+        return starts, np.dstack(read).take(order, axis=2), np.dstack(amounts).take(order, axis=2)
+
+    def _pair_terms(self, first: Doubles, second: Doubles) -> tuple[Slots, Floats]:
+        """`[rows, pairs, 3]`: the rows of `links` that each pair reads, and how much of each."""
+        encoder, count = self.network.encoder, len(first)
+        inputs = encoder.encode_pairs(first.reshape(count, -1), second.reshape(count, -1))
+        read = np.empty((*inputs.unclipped.shape, 3), np.int32)
+        read[:, :, 2] = encoder.height + np.arange(count)
+        if encoder.piecewise:
+            read[:, :, 0], read[:, :, 1] = inputs.slots, inputs.slots + 1
+            return read, np.dstack([1 - inputs.shares, inputs.shares, inputs.unclipped])
+        read[:, :, :2] = encoder.bounds[encoder.pairs, None]
+        return read, np.dstack([inputs.plain, np.zeros_like(inputs.plain), inputs.unclipped])
+
     def _sent(self, values: Doubles) -> Floats:
-        """`[rows, columns, nodes]`: what each column's links carry to each node."""
+        """`[rows, columns, nodes]`: what each column's links carry to each node, pairs aside."""
         encoder, links = self.network.encoder, self.links
         plain, slots, shares, unclipped = encoder.encode(values)
         count, numbers = encoder.plain_count, len(encoder.numbers)
@@ -101,7 +146,8 @@ class Explainer:
         moved = np.bincount(lower, shares.ravel(), encoder.height)
         reads += np.roll(moved, 1) - moved
         reads[encoder.bounds[: encoder.plain_count]] = plain.sum(axis=0)
-        parts = np.add.reduceat(self.links * (reads / len(slots))[:, None], encoder.bounds[:-1])
+        sent = self.links[: encoder.height] * (reads / len(slots))[:, None]
+        parts = np.add.reduceat(sent, encoder.bounds[:-1])
         return self._by_column(parts[None], unclipped.mean(axis=0, keepdims=True))
 
     def _by_column(self, parts: Floats, unclipped: Floats) -> Floats:
@@ -109,6 +155,7 @@ class Explainer:
         network, encoder = self.network, self.network.encoder
         direct = slice(network.hidden_nodes, network.hidden_nodes + self.loss.size)
         parts[:, : len(encoder.numbers), direct] += unclipped[:, :, None] * network.trend.T
+        parts[:, encoder.pairs] = 0
         owners, columns = encoder.feature_owners, len(encoder.columns)
         if np.array_equal(owners, range(columns)):
             return parts

@@ -6,6 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Slots
 from keynodes.kernels.compiling import kernel
+from keynodes.kernels.derive import READ, derive
 from keynodes.kernels.lanes import LANES, fill, if_less, load, store
 
 SOFT_LIMIT = 4.0
@@ -17,27 +18,37 @@ CHUNK = 256
 def encode_numbers(
     values: Doubles,
     sources: Slots,
-    scalings: Doubles,
+    constants: Doubles,
+    cells: Doubles,
     clip: bool,
     bounds: Slots,
     positions: Floats,
+    derived: Doubles,
     scratch: Floats,
     plain: Floats,
     slots: Slots,
     shares: Floats,
     unclipped: Floats,
 ) -> None:
-    """Standardise each number, clip it softly, and find the two knots that it lies between.
+    """Compute each number, standardise it, clip it softly, and find the knots it lies between.
 
-    `scratch` is `[3, CHUNK]`: a column's figures lie together there, so the loops vectorise.
+    A number's row of `sources` has its operation, its two rows of `values`, and where its `cells`
+    start and stop. Its `constants` are its median, mean and deviation, then `derive`'s limits.
+    `derived` is `[CHUNK]` and `scratch` is `[3, CHUNK]`: a number's figures lie together there, so
+    the loops vectorise.
     """
     raw, bent, passed = scratch[0], scratch[1], scratch[2]
     softness = np.float32(SOFT_LIMIT**-2 if clip else 0)
     for start in range(0, values.shape[1], CHUNK):
         count = min(CHUNK, values.shape[1] - start)
         for i in range(len(sources)):
-            column = values[sources[i], start:]
-            median, mean, deviation = scalings[i, 0], scalings[i, 1], scalings[i, 2]
+            column = values[sources[i, 1], start:]
+            if sources[i, 0] != READ:
+                second, own = values[sources[i, 2], start:], cells[sources[i, 3] : sources[i, 4]]
+                least, most = constants[i, 3], constants[i, 4]
+                derive(sources[i, 0], column, second, least, most, own, derived[:count])
+                column = derived[:count]
+            median, mean, deviation = constants[i, 0], constants[i, 1], constants[i, 2]
             for row in range(count):
                 value = median if math.isnan(column[row]) else column[row]
                 z = np.float32(min(max((value - mean) / deviation, -FARTHEST), FARTHEST))

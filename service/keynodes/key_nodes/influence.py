@@ -1,5 +1,6 @@
 """What shuffling each input does to one member's answers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,8 @@ def measure_influence(member: Member, examples: Examples, summaries: Floats) -> 
     rows = np.concatenate([held_out, fold.training[: count - len(held_out)]])
     inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
     raw = member.network.forward(inputs)
-    shuffled = shuffled_outputs(member.network, inputs, partners)
+    values = examples.values[:, rows] if examples.encoder.has_pairs else None
+    shuffled = shuffled_outputs(member.network, inputs, partners, values)
 
     scored = slice(len(held_out))
     before = targets.row_errors(raw[scored], held_out)
@@ -56,8 +58,13 @@ def measure_influence(member: Member, examples: Examples, summaries: Floats) -> 
     )
 
 
-def shuffled_outputs(network: Network, inputs: Inputs, partners: Indices) -> Floats:
-    """`[columns, rows, outputs]`: the outputs with each column in turn taken from `partners`."""
+def shuffled_outputs(
+    network: Network, inputs: Inputs, partners: Indices, values: Doubles | None = None
+) -> Floats:
+    """`[columns, rows, outputs]`: the outputs with each column in turn taken from `partners`.
+
+    An encoder with pairs needs the `values` that `inputs` were encoded from.
+    """
     encoder, (weights, functions) = network.encoder, network.blocks
     outputs, other = len(network.outgoing), inputs.take(partners)
     raw = np.empty((len(encoder.columns), len(partners), outputs), np.float32)
@@ -70,7 +77,28 @@ def shuffled_outputs(network: Network, inputs: Inputs, partners: Indices) -> Flo
     for number in np.flatnonzero(network.trend.any(axis=0)).tolist():
         move = other.unclipped[:, number] - inputs.unclipped[:, number]
         raw[encoder.feature_owners[number]] += move[:, None] * network.trend[:, number]
+    if values is not None:
+        for column, own in _shuffled_pairs(network, values, partners):
+            raw[column] = own
     return raw
+
+
+def _shuffled_pairs(
+    network: Network, values: Doubles, partners: Indices
+) -> Iterator[tuple[int, Floats]]:
+    """The outputs for each column that is in a pair, whose number must be derived again."""
+    encoder = network.encoder
+    ends, pairs = encoder.feature_columns[encoder.pairs], encoder.numbers[encoder.pairs]
+    first_pair = len(values) - len(pairs)
+    for column in np.unique(ends).tolist():
+        own, moved = encoder.values_within([encoder.columns[column]]), values.copy()
+        moved[own] = values[own][:, partners]
+        # A row that keeps its value keeps what training read, which its target has not touched.
+        old, new = values[column], moved[column]
+        rows = np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
+        for at in np.flatnonzero((ends == column).any(axis=1)).tolist():
+            moved[first_pair + at, rows] = pairs[at].formula.apply(*moved[ends[at]][:, rows])
+        yield column, network.forward(encoder.encode_derived(moved))
 
 
 def _terms(encoder: Encoder, own: Inputs, other: Inputs) -> tuple[Indices, Slots, Floats]:

@@ -1,16 +1,20 @@
 """Refuses a model file whose features do not fit their columns."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from keynodes.encoding.derivations import Arithmetic, Lookup
 from keynodes.encoding.features import Feature, LevelFeature, NumberFeature
 from keynodes.errors import require
 from keynodes.tables import Rule
 
 
 def check_features(features: Sequence[Feature], columns: Sequence[str]) -> None:
-    require({f.column for f in features} == set(columns), "its features have other inputs")
+    read = {name for feature in features for name in feature.columns}
+    alone = {feature.column for feature in features if len(feature.columns) == 1}
+    require(read == alone == set(columns), "its features have other inputs")
     for feature in features:
         _check_feature(feature)
 
@@ -19,7 +23,10 @@ def check_features_fit(features: Sequence[Feature], rules: Mapping[str, Rule]) -
     with_levels = set()
     for feature in features:
         rule = rules[feature.column]
-        if isinstance(feature, NumberFeature):
+        if isinstance(feature, NumberFeature) and feature.derivation:
+            has_levels = any(rules[name].levels for name in feature.columns)
+            fits = isinstance(feature.derivation, Lookup) or not has_levels
+        elif isinstance(feature, NumberFeature):
             effects = feature.effects
             fits = len(effects) == len(rule.levels) > 0 if effects is not None else not rule.levels
             fits &= not feature.is_supplied
@@ -50,3 +57,17 @@ def _check_feature(feature: Feature) -> None:
     require((knots[1:] > knots[:-1]).all(), "a number's knots do not rise")
     require(feature.deviation > 0, "a number's deviation is impossible")
     require(feature.period is None or feature.period > 0, "a period is impossible")
+    if feature.derivation:
+        without = feature.model_copy(update={"derivation": None})
+        require(not without.is_derived, "a number is derived in two ways")
+        _check_derivation(feature.derivation, feature.column)
+
+
+def _check_derivation(how: Arithmetic | Lookup, first: str) -> None:
+    if isinstance(how, Arithmetic):
+        require(how.low < how.high and how.second != first, "a derived input is impossible")
+        return
+    sizes = {len(how.first_keys), len(how.second_keys), len(how.effects)}
+    require(len(sizes) == 1 and how.effects, "a derived input lacks some effects")
+    keys = list(zip(how.first_keys, how.second_keys, strict=True))
+    require(all(a < b for a, b in pairwise(keys)), "a derived input's levels are not in order")

@@ -92,8 +92,8 @@ class Network:
 
     def take_columns(self, columns: Collection[str]) -> "Network":
         """The network on fewer columns, answering as if the others were zeroed."""
-        old, new, wanted = self.encoder, self.encoder.select(columns), set(columns)
-        kept = np.array([feature.column in wanted for feature in old.features])
+        old, new = self.encoder, self.encoder.select(columns)
+        kept = old.features_within(columns)
         rows, scale = np.flatnonzero(old.layout.by_row(kept, True)), np.ones(new.height, np.float32)
         if new.piecewise != old.piecewise:
             # Few enough numbers remain for knots: each plain link becomes a straight line of them.

@@ -19,9 +19,7 @@ def fit_encoder(
     plan: Plan, algorithm: Algorithm, y: Floats, parts: Indices
 ) -> tuple[Encoder, Doubles]:
     """The encoder, and the values that training reads: the columns, then the derived numbers."""
-    # Few rows cannot place many knots on each of many inputs, and each knot costs time.
-    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
-    shape = min(algorithm.segments, supported), algorithm.soft_clip
+    shape = segment_count(plan, algorithm), algorithm.soft_clip
     found = [pair for column in plan.inputs for pair in _features(column, shape, y, parts, plan)]
     encoder = Encoder(
         [column.name for column in plan.inputs],
@@ -31,6 +29,12 @@ def fit_encoder(
     )
     derived = [row for _, row in found if row is not None]
     return encoder, np.array([*(column.values for column in plan.inputs), *derived])
+
+
+def segment_count(plan: Plan, algorithm: Algorithm) -> int:
+    """Few rows cannot place many knots on each of many inputs, and each knot costs time."""
+    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
+    return min(algorithm.segments, supported)
 
 
 def _features(
@@ -55,4 +59,4 @@ def _features(
     yield from ((flag, None) for flag in features.missing_flag(name, values))
     if column.rule.kind == "datetime":
         for cycle in features.cycle_features(name, values, *shape):
-            yield cycle, cycle.derive(values)
+            yield cycle, cycle.formula.apply(values, values)

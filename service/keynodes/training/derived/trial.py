@@ -1,0 +1,77 @@
+"""A small, quick network on each fold, by which sets of derived inputs are compared."""
+
+import math
+
+import numpy as np
+
+from keynodes.encoding.derivations import DerivedInput
+from keynodes.network.network import Network
+from keynodes.options.algorithm import Algorithm
+from keynodes.training.growth import grow
+from keynodes.training.problem import Problem
+from keynodes.training.recipe import Recipe
+from keynodes.training.run import Log, Run
+
+_MOST_TIME = 0.2  # of a time limit
+_LUCK = 5  # rows' worth of error that an input saves by being chosen on the rows that judge it
+_ROUNDING = 1e-6  # of the target's variance
+_TRIAL = 96  # names the streams of random numbers
+
+
+class OutOfTimeError(Exception):
+    """The search has had its share of the time limit."""
+
+
+class Trial:
+    def __init__(self, problem: Problem, run: Run) -> None:
+        self._problem, folds = problem, problem.folds
+        examples, recipe = problem.examples(problem.encoder.columns), _recipe(problem)
+
+        def train(index: int) -> Network | None:
+            if run.time_used > _MOST_TIME:
+                return None
+            return grow(examples, folds[index], recipe, run.random(_TRIAL, index), Log(run))
+
+        self._networks = [network for network in run.map(train, range(len(folds))) if network]
+        if len(self._networks) < len(folds):
+            raise OutOfTimeError
+        self.raw = np.zeros_like(problem.y)  # for the rows that are held out
+        for network, fold in zip(self._networks, folds, strict=True):
+            self.raw[fold.held_out] = network.forward(examples.inputs.take(fold.held_out))
+        rows = np.concatenate([fold.held_out for fold in folds])
+        self._errors = problem.targets.row_errors(self.raw[rows], rows).astype(float)
+
+    def lead(self, other: "Trial", more_inputs: int) -> float:
+        """In standard errors, beyond what choosing this many more inputs would gain by luck."""
+        gains, rows = other._errors - self._errors, len(self._errors)
+        luck = _LUCK * more_inputs * other._errors.mean() / rows + _ROUNDING
+        return float((gains.mean() - luck) / (gains.std() / math.sqrt(rows) + 1e-30))
+
+    def reliance(self, derived: DerivedInput) -> float:
+        """The error of the first fold with this input shuffled."""
+        problem, rows = self._problem, self._problem.folds[0].stopping
+        encoder, values = problem.encoder, problem.values[:, rows]
+        for place, (_, feature) in enumerate(encoder.derived, len(encoder.columns)):
+            if feature.derived_input == derived:
+                values[place] = np.roll(values[place], 1)
+        raw = self._networks[0].forward(encoder.encode_derived(values))
+        return float(problem.targets.row_errors(raw, rows).mean())
+
+
+def _recipe(problem: Problem) -> Recipe:
+    rows = len(problem.folds[0].training)
+    seen = max(36_000, min(22 * rows, 1_200 * rows**0.55))
+    epochs = round(seen / max(rows, 128))
+    return Recipe(
+        Algorithm(patience=math.ceil(0.5 * epochs)),
+        hidden_functions=("bell",) * 32 + ("piecewise_linear",) * 32,
+        node_batches=(64,),
+        batch_size=min(rows, 128 if rows < 1_500 else 256),
+        epochs=epochs,
+        learning_rate=0.03,
+        segment_rate=1.0,
+        weight_decay=0.02,
+        group_shrinkage=0.01,
+        direct_links=not problem.targets.classes,
+        outgoing_rate=0.5,
+    )
