@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from keynodes.continuing.rehearsal import Rehearsal, plan_continuing, rehearse
 from keynodes.continuing.terms import continuable
 from keynodes.continuing.warm_members import add_warm_members, can_warm_start
+from keynodes.encoding.derivations import DerivedInput
 from keynodes.forecasting.pipeline import train_forecast
 from keynodes.forecasting.planning import ForecastPlan, plan_series
 from keynodes.inference.fitted import FittedTable
@@ -29,6 +30,8 @@ from keynodes.planning.objective import refuse_for_forecasts
 from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import committee_size, compose_committee
+from keynodes.training.derived.candidates import compile_screening
+from keynodes.training.derived.search import add_derived_inputs
 from keynodes.training.link_choice import choose_link
 from keynodes.training.problem import Problem, build_problem
 from keynodes.training.run import Run, Threads
@@ -94,6 +97,7 @@ def compile_kernels() -> None:
     model = train(read_table(columns), TrainingOptions.model_validate(options), threads=1)
     model.predict(columns, explain=True)
     model.predict(columns)
+    compile_screening()
     apply_functions(["sigmoid"], np.zeros((1, 1), np.float32))
 
 
@@ -104,16 +108,22 @@ def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> Fitte
     if has_warm_members and not reserves:  # the old network replaces all members but one
         members = 1
     problem = rehearsal.build_problem(algorithm, members, run.random())
-    path = _extract(planned, problem, options, run)
+    inherited = rehearsal.previous.networks["full"].encoder.derived_inputs
+    path = _extract(planned, problem, options, run, inherited)
     if has_warm_members:
         path = add_warm_members(path, rehearsal, run)
     return rehearsal.describe(_conclude(planned, path, run))
 
 
 def _extract(
-    planned: Plan, problem: Problem, options: TrainingOptions, run: Run
+    planned: Plan,
+    problem: Problem,
+    options: TrainingOptions,
+    run: Run,
+    inherited: Sequence[DerivedInput] = (),
 ) -> EliminationPath:
     problem = choose_link(problem, planned, options.algorithm, run)
+    problem = add_derived_inputs(problem, planned, options, run, inherited)
     recipes = compose_committee(problem, options.algorithm, options.effort, run)
     return extract(problem, recipes, planned.key_nodes, run)
 

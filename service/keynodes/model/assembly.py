@@ -62,6 +62,7 @@ def assemble(
             VariantDescription(
                 name=variant.name,
                 inputs=list(variant.network.encoder.columns),
+                derived_inputs=[one.name for one in variant.network.encoder.derived_inputs],
                 hidden_nodes=variant.network.hidden_nodes,
                 cost=variant.cost,
                 threshold=finished[variant.network].threshold,

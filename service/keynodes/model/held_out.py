@@ -123,8 +123,7 @@ class HeldOutScorer:
         rows, raw = at_known_level(problem, network, rows, raw)
         whole, kept = problem.encoder, set(encoder.columns)
         # Level effects are those that training read, which a row's own target has not touched.
-        owners = [*whole.columns, *(feature.column for _, feature in whole.derived)]
-        places = np.flatnonzero([name in kept for name in owners])
+        places = np.flatnonzero(whole.values_within(kept))
         inputs = encoder.encode_derived(problem.values[places[:, None], rows])
         features = ResidualFeatures(network, self._importance, len(rows)).read(inputs)
         predicted = self._predict(raw, rows)

@@ -120,7 +120,7 @@ class Model(FittedModel):
         # Hidden weights are held twice: once more as the kernels take them.
         arrays = sum(2 * n.links.nbytes + 2 * n.outgoing.nbytes for n in networks)
         arrays += sum(n.direct_links.nbytes + 20 * n.encoder.height for n in networks)
-        knots = sum(len(feature.knots) + len(feature.effects or ()) for feature in encoder.numbers)
+        knots = sum(len(one.knots) + 3 * len(one.formula.cells) for one in encoder.numbers)
         columns = sum(len(one.inputs) for one in self.description.variants)
         objects = 4_000 * len(encoder.columns) + 64 * knots + 300 * columns
         objects += 10_000 * len(self.networks) + 1_500 * len(self.description.left_out)

@@ -28,6 +28,9 @@ class InputDescription(Schema):
 class VariantDescription(Schema):
     name: str
     inputs: list[str] = Field(description="In the dataset's order.")
+    derived_inputs: list[str] = Field(
+        default=[], description="What it computes from those, such as `water / cement`."
+    )
     hidden_nodes: int
     error: float = Field(description=ERROR)
     metrics: Metrics = Field(description="Measured on rows that were held out.")

@@ -1,8 +1,10 @@
 """Encoded rows, with their targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from keynodes.arrays import Floats
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats
 from keynodes.encoding.encoder import Encoder, Inputs
 from keynodes.losses import Targets
 
@@ -12,6 +14,8 @@ class Examples:
     encoder: Encoder
     inputs: Inputs
     targets: Targets
+    # What was encoded. Only an encoder with pairs needs it, to derive them from shuffled columns.
+    values: Doubles = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def y(self) -> Floats:

@@ -48,12 +48,13 @@ class Problem:
         with self._lock:
             if key not in self._encoded:
                 whole = self.encoder
-                owners = [*whole.columns, *(feature.column for _, feature in whole.derived)]
-                kept = np.array([name in key for name in owners])
+                kept = whole.values_within(key)
                 encoder = whole if kept.all() else whole.select(key)
-                inputs = encoder.encode_derived(self.values if kept.all() else self.values[kept])
+                values = self.values if kept.all() else self.values[kept]
+                inputs = encoder.encode_derived(values)
                 self._encoded.clear()
-                self._encoded[key] = Examples(encoder, inputs, self.targets)
+                values = values if encoder.has_pairs else self.values[:0]
+                self._encoded[key] = Examples(encoder, inputs, self.targets, values)
             return self._encoded[key]
 
 
