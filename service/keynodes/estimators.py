@@ -45,6 +45,8 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         feature_groups: Sequence[Mapping[str, Any]] | None = None,
         budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
+        shuffle: bool = False,
+        keep_outliers: bool = False,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
         n_jobs: int | None = None,
@@ -59,6 +61,8 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_groups = feature_groups
         self.budget = budget
         self.categorical = categorical
+        self.shuffle = shuffle
+        self.keep_outliers = keep_outliers
         self.algorithm = algorithm
         self.time_limit_seconds = time_limit_seconds
         self.n_jobs = n_jobs
@@ -176,7 +180,8 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 "effort": self.effort,
                 "seed": self._seed(),
                 "time_limit_seconds": self.time_limit_seconds,
-                "validation": {"group": roles.get("group")},
+                "validation": {"group": roles.get("group"), "shuffle": self.shuffle},
+                "keep_outliers": self.keep_outliers,
                 "key_nodes": key_nodes,
                 "algorithm": dict(self.algorithm or {}),
             }
@@ -244,6 +249,8 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
         feature_groups: Sequence[Mapping[str, Any]] | None = None,
         budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
+        shuffle: bool = False,
+        keep_outliers: bool = False,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
         n_jobs: int | None = None,
@@ -263,6 +270,8 @@ class KeyNodeRegressor(RegressorMixin, _KeyNodeEstimator):  # type: ignore[misc]
             feature_groups=feature_groups,
             budget=budget,
             categorical=categorical,
+            shuffle=shuffle,
+            keep_outliers=keep_outliers,
             algorithm=algorithm,
             time_limit_seconds=time_limit_seconds,
             n_jobs=n_jobs,
@@ -313,6 +322,8 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
         feature_groups: Sequence[Mapping[str, Any]] | None = None,
         budget: float | None = None,
         categorical: Sequence[Feature] | None = None,
+        shuffle: bool = False,
+        keep_outliers: bool = False,
         algorithm: Mapping[str, Any] | None = None,
         time_limit_seconds: float | None = None,
         n_jobs: int | None = None,
@@ -329,6 +340,8 @@ class KeyNodeClassifier(ClassifierMixin, _KeyNodeEstimator):  # type: ignore[mis
             feature_groups=feature_groups,
             budget=budget,
             categorical=categorical,
+            shuffle=shuffle,
+            keep_outliers=keep_outliers,
             algorithm=algorithm,
             time_limit_seconds=time_limit_seconds,
             n_jobs=n_jobs,

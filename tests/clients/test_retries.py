@@ -24,10 +24,9 @@ def test_a_job_whose_reply_is_lost_is_made_once(client, shaky, gateway):
 
 
 @pytest.mark.parametrize("fault", ["lose", "cut"])
-def test_an_upload_whose_reply_is_lost_is_not_sent_again(client, shaky, gateway, fault):
+def test_an_upload_whose_reply_is_lost_is_stored_once(client, shaky, gateway, fault):
     gateway.faults.append(fault)
-    with pytest.raises(Unreachable, match="may have acted"):
-        shaky.upload(regression_csv(), name=fault)
+    assert shaky.upload(regression_csv(), name=fault)["name"] == fault and len(gateway.seen) == 2
     assert [one["name"] for one in client.datasets()].count(fault) == 1
 
 

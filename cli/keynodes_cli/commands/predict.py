@@ -31,11 +31,11 @@ def register(subparsers: Subparsers) -> None:
     add = predict.add_argument
     add(
         "table",
-        nargs="*",
+        nargs="+",
         action=_FileOrRow,
         metavar="FILE | COLUMN=VALUE",
         help="a table, - for stdin, or one row; an empty VALUE is missing",
-    )
+    ).required = False  # under --stepwise, nothing may be measured yet
     add("-o", "--output", metavar="FILE", help="write CSV, or Parquet if FILE is so named")
     add("--id-column", metavar="COLUMN", help="copy this column into the output")
     add(
@@ -47,13 +47,8 @@ def register(subparsers: Subparsers) -> None:
     add("--threshold", type=float, metavar="P", help="for two classes: positive from here up")
     add("--row-number", action="store_true", help="number the output's rows as the file's")
     add("--include-columns", action="store_true", help="copy all of the file's columns")
-    add(
-        "--stepwise",
-        nargs="?",
-        const=True,
-        metavar="SETTING",
-        help="answer from what is measured so far, and say what to measure next",
-    )
+    add("--stepwise", action="store_true", help="answer so far, and say what to measure next")
+    add("--stopping", metavar="SETTING", help="under --stepwise: one of the report's settings")
     add_read_options(predict)
 
     forecast = add_command(subparsers, "forecast", _forecast, "continue a time series")
@@ -99,7 +94,7 @@ def _predict(client: "Client", options: argparse.Namespace) -> None:
         name: getattr(options, name) for name in ("variant", "interval", "explain", "threshold")
     }
     query["read"] = read_options(options)
-    if options.stepwise:
+    if options.stepwise or options.stopping:
         return _predict_stepwise(client, options, query)
     if not table:
         raise CommandError("Give a FILE, or one row as COLUMN=VALUE.", Exit.USAGE)
@@ -122,10 +117,10 @@ def _predict(client: "Client", options: argparse.Namespace) -> None:
 def _predict_stepwise(client: "Client", options: argparse.Namespace, query: dict[str, Any]) -> None:
     if options.output or options.id_column or options.row_number or options.include_columns:
         raise CommandError("--stepwise prints a table, or JSON with --json.", Exit.USAGE)
-    table = options.table
+    table = options.table or {}
     if isinstance(table, dict):
         table = [{name: value or None for name, value in table.items()}]
-    reply = client.predict(options.model, table, stepwise=options.stepwise, **query)
+    reply = client.predict(options.model, table, stepwise=options.stopping or True, **query)
     if options.json:
         return print_json(reply)
     chances = reply.get("probabilities")

@@ -13,7 +13,6 @@ from keynodes.planning.objective import REASONS
 from keynodes.tables import Column, Table
 from keynodes.tables.names import fold, quote
 
-_LOG_LOSSES = ("poisson", "tweedie")
 _WITH_LOSS = ("loss", "quantile", "tweedie_power", "exposure")
 
 
@@ -24,8 +23,8 @@ def inherit_objective(
     fields = ObjectiveOptions.model_fields
     names = {name for name in fields if getattr(options, name) == fields[name].default}
     if options.loss not in ("auto", earlier.loss):
-        names -= {*_WITH_LOSS, "bounds"} if options.loss in _LOG_LOSSES else {*_WITH_LOSS}
-    if options.loss in _LOG_LOSSES and options.exposure is None:
+        names -= {*_WITH_LOSS, "bounds"} if options.is_deviance else {*_WITH_LOSS}
+    if options.is_deviance and options.exposure is None:
         names.add("exposure")
     inherited: dict[str, Any] = {name: getattr(earlier, name) for name in names}
     for role in REASONS:
@@ -51,6 +50,6 @@ def with_usual(table: Table, name: str, rows: Indices) -> Table:
 
 def within_bounds(target: Column, options: TrainingOptions) -> Column:
     """The earlier model may have had other bounds than the job allows."""
-    low, high = (0.0, None) if options.loss in _LOG_LOSSES else options.bounds or (None, None)
+    low, high = (0.0, None) if options.is_deviance else options.bounds or (None, None)
     values = np.fmin(np.fmax(target.values, np.float64(low)), np.float64(high))  # None is NaN
     return replace(target, values=values)

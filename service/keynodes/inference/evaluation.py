@@ -115,7 +115,7 @@ def _read_targets(
         raise InputError(f"No row has a value for the target, {listed(model.description.targets)}.")
     if missing:
         warnings.append(f"Left out for having no target: {counted(missing, 'row')}.")
-    is_deviance = model.description.objective.loss in ("poisson", "tweedie")
+    is_deviance = model.description.objective.is_deviance
     if is_deviance and len(below := np.flatnonzero((values < 0).any(axis=0))):
         raise InputError(f"Row {below[0] + 1}: the target is negative, so it has no deviance.")
     if model.description.classes and (unseen := int((values < 0).sum())):

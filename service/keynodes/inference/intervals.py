@@ -62,11 +62,15 @@ class ConformalScale:
 
     @classmethod
     def fit(
-        cls, features: Floats, misses: Floats, row_weights: Doubles | None = None
+        cls,
+        features: Floats,
+        misses: Floats,
+        row_weights: Doubles | None = None,
+        groups: Doubles | None = None,
     ) -> "ConformalScale":
         """Ridge regression, whose leave-one-out answers come with the fit.
 
-        A miss is the actual value less the predicted one.
+        A miss is the actual value less the predicted one. A group's rows are left out together.
         """
         (rows, count), centres = features.shape, features.mean(axis=0)
         x = (features - centres).astype(float)
@@ -74,11 +78,21 @@ class ConformalScale:
         y = np.minimum(np.abs(misses), _WILDEST * usual)
         means, products = y.mean(axis=0), x.T @ x
         sizes = products.diagonal() + 1e-8 * rows * (1 + centres.astype(float) ** 2)
-        products.flat[:: count + 1] += sizes * (_PENALTY / rows)
+        group_of = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+        products.flat[:: count + 1] += sizes * (_PENALTY / max(group_of.max() + 1, rows / 5))
         projected = x @ np.linalg.inv(products)
         slopes = projected.T @ (y - means)
-        leverages = np.einsum("rs,rs->r", projected, x)[:, None] + 0.99 / rows
-        left_out = (x @ slopes + means - leverages * y) / (1 - leverages)
+
+        def from_group(values: Doubles) -> Doubles:
+            """What each row's own group adds to its fit."""
+            terms = np.column_stack([x, np.ones(rows)]) * values[:, None]
+            sums = np.zeros_like(terms)
+            np.add.at(sums, group_of, terms)
+            own = sums[group_of]
+            return np.einsum("rs,rs->r", projected, own[:, :-1]) + 0.99 * own[:, -1] / rows
+
+        leverages = from_group(np.ones(rows)).clip(max=0.99)[:, None]
+        left_out = (x @ slopes + means - np.column_stack([*map(from_group, y.T)])) / (1 - leverages)
         floors = (_NARROWEST * means).clip(1e-9)
         is_signed = rows >= _FEWEST_FOR_TWO_TAILS
         ratios = (misses if is_signed else np.abs(misses)) / np.maximum(left_out, floors)

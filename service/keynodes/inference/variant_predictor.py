@@ -143,7 +143,8 @@ class VariantPredictor:
         below, above = (np.sqrt(_mean((one / loss.scales) ** 2, draws)) for one in reaches)
         deviations = (below + above) / 2 / max(normal_reach(level), 0.1)
         variances = self._extrapolation(given, deviations, exposures)
-        variances += level_variances(self.encoder, given, loss.size) / np.square(loss.scales)
+        drift = np.sqrt(level_variances(self.encoder, given, loss.size)) / loss.scales
+        variances += np.square(drift * exposures * getattr(loss, "unit_exposure", 1))
         if draws > 1:  # the next draw's variance about the mean of these
             by_row = each.reshape(-1, draws, loss.size) / loss.scales
             variances += by_row.var(axis=1) * (draws + 1) / (draws - 3)

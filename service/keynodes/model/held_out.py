@@ -37,7 +37,10 @@ class HeldOutScorer:
             plan.objective.options.decision,
         )
         sources = np.arange(plan.rows) if problem.source_rows is None else problem.source_rows
-        objective = plan.objective.take(sources)
+        objective, alike = plan.objective.take(sources), plan.originals
+        self._groups = (
+            plan.groups if plan.groups is not None or alike is None else alike.astype(float)
+        )
         self._actual = np.column_stack([column.values[sources] for column in plan.targets])
         self._weights, self._exposures = objective.weights, None
         if objective.exposure and isinstance(self._loss, TweedieDeviance):
@@ -128,4 +131,7 @@ class HeldOutScorer:
         features = ResidualFeatures(network, self._importance, len(rows)).read(inputs)
         predicted = self._predict(raw, rows)
         misses = (self._actual[rows] - predicted) / loss.noise_scale(predicted)
-        return ConformalScale.fit(features, misses.astype(np.float32), self._weights_of(rows))
+        groups = None if self._groups is None else self._groups[rows]
+        return ConformalScale.fit(
+            features, misses.astype(np.float32), self._weights_of(rows), groups
+        )

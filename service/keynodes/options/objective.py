@@ -58,3 +58,8 @@ class ObjectiveOptions(Schema):
         "target's evident range, such as never negative.",
     )
     decision: DecisionOptions | None = None
+
+    @property
+    def is_deviance(self) -> bool:
+        """Whether the loss is one for counts and amounts, with a log link."""
+        return self.loss in ("poisson", "tweedie")

@@ -14,7 +14,6 @@ from keynodes.tables.categories import Levels
 from keynodes.tables.names import counted, listed, quote
 
 REASONS = {"weight": "It holds the rows' weights.", "exposure": "It is the exposure."}
-_LOG_LOSSES = ("poisson", "tweedie")
 _DEFAULT_POWER = 1.5
 _NEAR_ONE, _NEAR_HUNDRED, _FEWEST_PERCENTAGES = 0.75, 99, 50
 
@@ -65,7 +64,7 @@ def counted_rows(
     _check_settings(options)
 
     targets = [table[name] for name in options.targets if table[name].rule.kind == "number"]
-    for target in targets if options.loss in _LOG_LOSSES else ():
+    for target in targets if options.is_deviance else ():
         why = f'is negative, which a `loss` of "{options.loss}" does not allow'
         _refuse(target, rows[target.values[rows] < 0], why)
     for target in targets if options.bounds else ():
@@ -116,7 +115,7 @@ def plan_objective(
         exposure=columns["exposure"].name if "exposure" in columns else None,
     )
     bounds: list[Bounds] | None = None
-    if task == "regression" and options.loss in _LOG_LOSSES:
+    if task == "regression" and options.is_deviance:
         bounds = [(0.0, None)] * len(targets)
     elif task == "regression":
         bounds = [options.bounds or evident_bounds(target.values) for target in targets]
@@ -145,11 +144,11 @@ def _check_settings(options: TrainingOptions) -> None:
         raise InputError('A `loss` of "quantile" and a `quantile`, such as 0.9, go together.')
     if options.tweedie_power and options.loss != "tweedie":
         raise InputError('`tweedie_power` needs a `loss` of "tweedie".')
-    if options.loss not in _LOG_LOSSES and options.exposure is not None:
+    if not options.is_deviance and options.exposure is not None:
         raise InputError('`exposure` needs a `loss` of "poisson" or "tweedie".')
-    if options.loss in _LOG_LOSSES and options.bounds:
+    if options.is_deviance and options.bounds:
         raise InputError(f'A `loss` of "{options.loss}" is never negative, and takes no `bounds`.')
-    if options.loss in _LOG_LOSSES and set(options.algorithm.output_functions) != {"identity"}:
+    if options.is_deviance and set(options.algorithm.output_functions) != {"identity"}:
         raise InputError(f'A `loss` of "{options.loss}" has its own link: no `output_functions`.')
 
 

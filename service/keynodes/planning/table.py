@@ -62,7 +62,10 @@ def learned_rows(table: Table, options: TrainingOptions, warnings: list[str]) ->
     rows = rows_with_targets([table[name] for name in options.targets], warnings)
     rows = counted_rows(table, options, rows, warnings)
     if len(rows) < FEWEST_ROWS:
-        raise InputError(f"Too few rows count: {len(rows)}, and training needs {FEWEST_ROWS}.")
+        raise InputError(
+            f"Only {len(rows)} rows have a weight or an exposure above zero. To learn any class "
+            f"or value, training needs {FEWEST_ROWS}."
+        )
     return rows
 
 

@@ -16,7 +16,7 @@ def plan_targets(plan: Plan, algorithm: Algorithm) -> Targets:
     loss: Loss
     if plan.task == "classification":
         loss = losses.classification_loss(len(plan.targets[0].rule.levels), functions)
-    elif asked.loss in ("poisson", "tweedie"):
+    elif asked.is_deviance:
         return log_link_targets(plan, losses.TweedieDeviance)
     elif asked.loss == "quantile":
         loss = losses.QuantileLoss.fit(values, functions, bounds=bounds, quantile=asked.quantile)
