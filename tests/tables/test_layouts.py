@@ -96,6 +96,11 @@ def test_rows_of_data_are_kept(saved, rows):
     assert (table.rows, table.names[0] in ("site", "run")) == (rows, True)
 
 
+def test_commas_that_pad_a_file_of_semicolons_are_no_data():
+    table = table_of("a;b;,,\n1,5;2;,\n2,5;3,5;\n;;,,\n")
+    assert contents(table) == {"a": [1.5, 2.5], "b": [2, 3.5], ",,": [None, None]}
+
+
 def test_a_request_loses_only_what_could_not_be_answered():
     assert read_cells(SAVED["average"].encode()).rows == 41
     numbered = FIGURES.set_index(FIGURES.index * 3 + 7).to_csv(index_label="day") + summary("Snitt")

@@ -97,6 +97,7 @@ def test_day_counts_under_the_name_of_a_date():
     assert ask([column], request)[0] == [[1_709_251_200] * 3]
     assert ask([column], [{"order_date": 45352}])[0] == [[1_709_251_200]]
     assert listed(column.as_number().values) == column.to_series().to_list() == counts
+    assert {column_of(counts, name).type for name in ("day", "created_at")} == {"datetime"}
     mixed = column_of(["45352", "2024-03-02"], "Date")
     assert listed(mixed.values) == [1_709_251_200, 1_709_337_600]
 

@@ -59,6 +59,7 @@ def test_codes_are_missing_in_training_and_at_prediction(values, codes):
         [-9, 0, 9] * 20,
         [9, 19, 29, 49, 999] * 20,
         [0, 999] * 20,
+        [0] * 90 + [2174, 3103, 5178, 7688, 99_999],
         ANSWERS + [-1] * 20,
         WEIGHTS + [1000] * 9,
         [*RANDOM.normal(0, 400, 300).round().tolist(), -999, -999, 999],

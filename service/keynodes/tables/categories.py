@@ -129,6 +129,11 @@ class Levels:
             self.exact[level] = self.exact[as_text(level)] = float(index)
             if type(level) is int:
                 self.exact[f"{level}.0"] = float(index)
+        if rule.short_forms:
+            indexes = {fold(as_text(level) or ""): i for i, level in enumerate(rule.levels)}
+            for form, whole in rule.short_forms.items():
+                for spelling in (form, form.upper(), form.title()) if whole in indexes else ():
+                    self.exact.setdefault(spelling, float(indexes[whole]))
         if rule.missing:  # A request's `missing` may name a level.
             for cell in [cell for cell in self.exact if fold(as_text(cell) or "") in rule.missing]:
                 self.exact[cell] = np.nan

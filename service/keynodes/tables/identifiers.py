@@ -27,6 +27,7 @@ _POSTAL_CODE = re.compile(
 _CODE = re.compile(r"(?<!\bof) code$")
 _DATE = re.compile(
     r"(?<!\bto )\b(date|datetime|timestamp|datum|fecha|dob)$|^(date|datum|fecha)\b|[^ ]datum$|日期$"
+    r"|^(day|week|month)$|ed (at|on)$"
 )
 _SPAN = re.compile(r"\b(days|since|until|diff|difference|count|id|key|code)\b")
 _FEWEST_ROWS = 10  # Fewer are all distinct by chance.

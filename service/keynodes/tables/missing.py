@@ -119,9 +119,13 @@ def _is_far_above(code: float, others: Floats) -> bool:
     low, high = others[0], others[-1]
     if code - high <= high - low:
         return False
-    if code > 8 * high:
+    positive = others[others > 0]
+    is_tail_unseen = len(positive) < min(20, len(others) / 2)  # Among mostly zeros.
+    if code > (30 if is_tail_unseen else 8) * high:
         return True
-    first, third = np.quantile(others[others > 0], [0.25, 0.75])
+    if is_tail_unseen:
+        return False
+    first, third = np.quantile(positive, [0.25, 0.75])
     return math.log(code / high) > 2 * math.log(third / first)
 
 

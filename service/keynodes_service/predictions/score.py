@@ -85,7 +85,11 @@ class _Scoring:
     def _answer(self, part: Cells) -> pl.DataFrame:
         query = self._query
         answer = self._model.predict(
-            part, variant=query.variant, interval=query.interval, explain=query.explain
+            part,
+            variant=query.variant,
+            interval=query.interval,
+            explain=query.explain,
+            check=self._check,
         )
         self.variant = answer.variant
         self._slices += 1
@@ -137,7 +141,7 @@ def _write(scoring: _Scoring, reference: str, format: str) -> IO[bytes]:
 
 def _set_aside(cells: Cells, name: str, about: ModelDescription) -> None:
     """An id that is no input is taken out, or the model would warn that it never saw the name."""
-    if fold(name) not in (fold(one.name) for one in about.inputs):
+    if fold(name) not in (fold(one.name) for one in about.request_columns):
         cells.columns = {other: column for other, column in cells.columns.items() if other != name}
         cells.names = list(cells.columns)
 

@@ -42,12 +42,15 @@ def read_delimited(
     # Told of decimal commas, polars still takes 1.234 for a fraction.
     mark: Mark = "," if large and head.separator != "," and b"." not in data else "."
     frame = None
-    if large and options.decimal in (None, mark) and not (head.is_spaced or head.is_padded):
+    if large and options.decimal in (None, mark) and not head.is_spaced:
         types, markers = _plain_types(head.rows, len(head.names), mark, padded)
         markers = _na_markers(head) if has_bare_na else markers
         frame = _parse(data, head.separator, head.start, types, markers, mark)
     if frame is None:
         frame = read_rows(data, head, has_bare_na=has_bare_na)
+    if for_training and set(head.names[-1]) == {","} and frame.dtypes[-1] == pl.String:
+        # A spreadsheet that took commas for the separator has padded each line with some.
+        frame = frame.with_columns(pl.last().str.strip_chars(",").replace("", None))
     decimal = mark if pl.Float64 in frame.dtypes else None
     assumed = head.assumed.model_copy(update={"decimal": decimal})
     return table_cells(
@@ -67,8 +70,6 @@ def read_rows(
         frame = _parse(_tidy(data, head, before), "\t", 1, types, markers)
     if frame is None:
         raise InputError("The file is not a table: check its quotes, or set `separator`.")
-    if head.is_padded:
-        frame = frame.with_columns(pl.last().str.strip_chars_end(",").replace("", None))
     return frame
 
 

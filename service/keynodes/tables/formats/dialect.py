@@ -36,7 +36,6 @@ class Head(NamedTuple):
     start: int  # How many lines come before the rows.
     rows: list[Row]
     is_spaced: bool
-    is_padded: bool  # Saved again by a program that took commas for its separator, and added some.
     quotes_every_word: bool
     assumed: Assumed
     warnings: list[str]
@@ -56,17 +55,13 @@ def read_head(data: bytes, encoding: str, options: ReadOptions, limits: Limits) 
     # `header_row` counts lines, and a title in quotes may span several.
     row = options.header_row and 1 + sum(r.end < options.header_row for r in records)
     layout = find_layout(rows, row, warnings, _sentences(text, records, separator))
-    names = _names(layout, rows[layout.body :], separator, text)
-    if is_padded := separator != "," and names[-1].endswith(",,"):
-        names = [*names[:-1], names[-1].rstrip(",")]
     header_row = 0 if layout.header is None else records[layout.header].line + 1
     return Head(
         separator=separator,
-        names=names,
+        names=_names(layout, rows[layout.body :], separator, text),
         start=records[layout.body - 1].end if layout.body else 0,
         rows=rows[layout.body :],
         is_spaced=separator == " " or f'{separator} "' in text,
-        is_padded=is_padded,
         quotes_every_word=_quotes_every_word(text),
         assumed=Assumed(
             format="csv", encoding=encoding, separator=separator, header_row=header_row
