@@ -1,7 +1,7 @@
 """The road from a table to a model: plan, encode, train and extract, report, assemble."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -14,8 +14,8 @@ from keynodes.forecasting.pipeline import train_forecast
 from keynodes.forecasting.planning import ForecastPlan, plan_series
 from keynodes.inference.fitted import FittedTable
 from keynodes.key_nodes.extraction import extract
-from keynodes.key_nodes.findings import write_report
 from keynodes.key_nodes.path import EliminationPath
+from keynodes.key_nodes.report import write_report
 from keynodes.key_nodes.variants import make_variants
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.model.assembly import assemble
@@ -29,7 +29,7 @@ from keynodes.planning.inspection import plan_training
 from keynodes.planning.objective import refuse_for_forecasts
 from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
-from keynodes.training.auto import committee_size, compose_committee
+from keynodes.training.auto import count_folds, train_committee
 from keynodes.training.derived.candidates import compile_screening
 from keynodes.training.derived.search import add_derived_inputs
 from keynodes.training.link_choice import choose_link
@@ -84,8 +84,8 @@ def train(
         if isinstance(planned, ForecastPlan):
             return Model.of(train_forecast(planned, options, run))
         planned = plan_training(table, planned, options, limits)
-        members, reserves = committee_size(algorithm, options.effort, planned.rows)
-        problem = build_problem(planned, algorithm, members, run.random(), reserves)
+        folds = count_folds(algorithm, options.effort, planned.rows)
+        problem = build_problem(planned, algorithm, folds, run.random())
         return Model.of(_conclude(planned, _extract(planned, problem, options, run), run))
 
 
@@ -103,11 +103,14 @@ def compile_kernels() -> None:
 
 def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> FittedTable:
     planned, algorithm = rehearsal.plan, options.algorithm
-    members, reserves = committee_size(algorithm, options.effort, planned.rows)
+    members = count_folds(algorithm, options.effort, planned.rows)
     has_warm_members = can_warm_start(rehearsal.previous, algorithm)
-    if has_warm_members and not reserves:  # the old network replaces all members but one
+    if has_warm_members and options.effort == "fast":  # the old network replaces all but one
         members = 1
     problem = rehearsal.build_problem(algorithm, members, run.random())
+    if rehearsal.gone:  # the new rows alone would choose recipes that forget the old ones
+        fixed = algorithm.model_copy(update={"portfolio": False})
+        options = options.model_copy(update={"algorithm": fixed})
     inherited = rehearsal.previous.networks["full"].encoder.derived_inputs
     path = _extract(planned, problem, options, run, inherited)
     if has_warm_members:
@@ -124,8 +127,8 @@ def _extract(
 ) -> EliminationPath:
     problem = choose_link(problem, planned, options.algorithm, run)
     problem = add_derived_inputs(problem, planned, options, run, inherited)
-    recipes = compose_committee(problem, options.algorithm, options.effort, run)
-    return extract(problem, recipes, planned.key_nodes, run)
+    train = partial(train_committee, problem, options.algorithm, options.effort, run)
+    return extract(problem, train, planned.key_nodes, run)
 
 
 def _conclude(planned: Plan, path: EliminationPath, run: Run) -> FittedTable:

@@ -3,14 +3,8 @@
 import numpy as np
 import pytest
 
-from keynodes import Monitor
 from keynodes.key_nodes.contribution import plain_contribution_rates
 from keynodes.key_nodes.exchange import Exchange
-from keynodes.options.algorithm import Algorithm
-from keynodes.training.auto import choose_recipes
-from keynodes.training.committee import CommitteeSpec
-from keynodes.training.run import Run
-from tests.library.reference import posed
 from tests.library.support import TRUE_INPUTS, fit, friedman, rmse, uniform, variant
 
 EXTRACT = {"extract": True}
@@ -113,25 +107,9 @@ def test_the_papers_presets_cut_by_the_papers_rate_and_threshold(preset):
         assert sorted(np.array(one.inputs)[order[:count]]) == following.inputs
 
 
-@pytest.mark.parametrize(("pinned", "wanted"), [([], {"a", "sum"}), (["x1"], {"x1", "sum"})])
-def test_a_trade_brings_in_an_input_that_does_the_work_of_two(pinned, wanted):
-    columns, noise = uniform(1_500, 3)
-    total = columns["x1"] + columns["x2"]
-    table = {"a": columns["x0"], "x1": columns["x1"], "x2": columns["x2"], "sum": total}
-    problem, _ = posed(table | {"y": table["a"] + 3 * total + 0.1 * noise})
-    specs = CommitteeSpec.of(problem, choose_recipes(problem, Algorithm(), "fast")).cv_members
-    exchange = Exchange(problem, specs, Run(Monitor(), threads=1))
-    assert exchange.improve(["x1", "a", "x2", "sum"], 2, pinned) == wanted
-    assert exchange.improve(["a", "sum", "x1", "x2"], 2, []) == {"a", "sum"}
-
-
-def test_a_traded_set_is_served_and_reported(monkeypatch):
-    monkeypatch.setattr(Exchange, "improve", lambda *_: frozenset(["x2", "x4"]))
+def test_a_traded_set_is_served_and_has_its_own_figures(monkeypatch):
+    monkeypatch.setattr(Exchange, "at_same_size", lambda *_: frozenset(["x2", "x4"]))
     model, test = fit(friedman(600), effort="balanced", key_nodes={"sizes": [2]}), friedman(2_000)
     assert variant(model, "top-2").inputs == ["x2", "x4"]
-    assert [sorted(one.inputs) for one in model.report.rounds if len(one.inputs) == 2] == [
-        ["x2", "x4"]
-    ]
-    truth = 20 * (test["x2"] - 0.5) ** 2 + 5 * test["x4"]
-    answers = model.predict({name: test[name] for name in ("x2", "x4")}, variant="top-2")
-    assert np.corrcoef(answers.predictions, truth)[0, 1] > 0.9
+    assert [one.inputs for one in model.report.rounds if len(one.inputs) == 2] == [["x2", "x4"]]
+    assert variant(model, "top-2").error == pytest.approx(rmse(model, test, "top-2"), rel=0.1)

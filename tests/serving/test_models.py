@@ -44,7 +44,8 @@ def test_the_report_as_csv(each_api):
     assert sorted(report["key_nodes"]) == sorted(KEY_ROW)
     reply = each_api.get(path, headers={"accept": "text/csv"})
     assert reply.content == each_api.get(f"{path}?format=csv").content
-    assert pl.read_csv(reply.content).to_dicts() == report["inputs"]
+    rows = [one | {"substitutes": "; ".join(one["substitutes"])} for one in report["inputs"]]
+    assert pl.read_csv(reply.content).to_dicts() == rows
 
 
 def test_a_moved_alias_and_a_deletion_count_at_once(each_api):

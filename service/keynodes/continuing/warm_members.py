@@ -31,18 +31,21 @@ def can_warm_start(previous: FittedTable, algorithm: Algorithm) -> bool:
 def add_warm_members(path: EliminationPath, rehearsal: Rehearsal, run: Run) -> EliminationPath:
     if path.problem.targets.loss.link != rehearsal.previous.loss.link:
         return path
-    rounds = list(path.rounds)
     for round_ in path.main_rounds:
         if not run.is_out_of_time and (warm := _warm_member(round_, path, rehearsal, run)):
-            rounds[rounds.index(round_)] = replace(round_, members=[*round_.members, warm])
-    return replace(path, rounds=tuple(rounds))
+            # It counts for as much as all the others.
+            old = round_.committee
+            weights = [*(weight / 2 for weight in old.weights), 0.5]
+            committee = replace(old, members=[*old.members, warm], weights=weights)
+            path = path.served_by(round_, committee)
+    return path
 
 
 def _warm_member(
     round_: Round, path: EliminationPath, rehearsal: Rehearsal, run: Run
 ) -> Member | None:
     """None if it spoils a fresh member's answers, on rows that neither has learned from."""
-    previous, problem, rival = rehearsal.previous, path.problem, round_.members[0]
+    previous, problem, rival = rehearsal.previous, path.problem, round_.pooled.members[0]
     examples = problem.examples(round_.columns)
     training, watched = rival.spec.fold.training, rival.spec.fold.stopping
     is_old = watched < rehearsal.new_rows.start
@@ -64,11 +67,7 @@ def _warm_member(
         network = join([network, new_nodes(room, examples, fold.training, recipe, random)])
     network = retrain(network, examples, fold, recipe, random, Log(run))
 
-    # A member's weight is its width: this one counts for as much as all the others.
-    width = sum(member.spec.recipe.node_batches[0] for member in round_.members)
-    warm = Member.scored(
-        network, MemberSpec(-1, replace(recipe, node_batches=(width,)), fold), examples
-    )
+    warm = Member.scored(network, MemberSpec(-1, recipe, fold), examples)
     alone = Member.scored(rival.network, warm.spec, examples).held_out_raw
     raw = np.array([alone, (alone + warm.held_out_raw) / 2])
     errors = problem.targets.row_errors(raw, fold.held_out)

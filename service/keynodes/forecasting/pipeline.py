@@ -1,12 +1,14 @@
 """The road from a table of series to a forecasting model."""
 
+from functools import partial
+
 from keynodes.forecasting import origins
 from keynodes.forecasting.backtest import Backtest
 from keynodes.forecasting.planning import ForecastPlan
 from keynodes.forecasting.problem import build_problem, choose_budget, forecast_recipes
 from keynodes.forecasting.setup import FittedForecast, ForecastSetup, History
 from keynodes.key_nodes.extraction import extract
-from keynodes.key_nodes.findings import write_report
+from keynodes.key_nodes.report import write_report
 from keynodes.key_nodes.variants import make_variants
 from keynodes.options import TrainingOptions
 from keynodes.results.description import (
@@ -16,6 +18,7 @@ from keynodes.results.description import (
     VariantDescription,
 )
 from keynodes.results.report import KeyNodeReport
+from keynodes.training.auto import fit_committee
 from keynodes.training.run import Run
 
 _MOST_NAMED = 5
@@ -32,7 +35,7 @@ def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Fi
     backtest = Backtest(plan, sample, folds, run)
     problem = build_problem(backtest.reading, backtest.y, algorithm, folds, serving)
     recipes = forecast_recipes(problem, algorithm, options.effort)
-    path = extract(problem, recipes, plan.key_nodes, run)
+    path = extract(problem, partial(fit_committee, problem, recipes, run), plan.key_nodes, run)
     report, variants = write_report(path), make_variants(path, run)
 
     loss = problem.targets.loss

@@ -78,7 +78,7 @@ class Predictor:
     def predict(self, route: Route, cells: Cells, query: Query) -> Prediction:
         served, description = route.served, self.description
         level, explain, threshold, _ = query
-        rule = served.rule if threshold is None else _with_threshold(served.rule, threshold)
+        rule = served.rule if threshold is None else with_threshold(served.rule, threshold)
         is_plain = level is None and not explain and served.exposure_rule is None
         if is_plain and 0 < cells.rows <= served.slice_rows:
             values, warnings = self.reader.read(cells, served.columns)
@@ -138,8 +138,7 @@ class Predictor:
         if len(bad := np.flatnonzero(~(values >= 0) & is_needed)):
             fault = "negative" if values[bad[0]] < 0 else "missing"
             raise InputError(
-                f"Row {cells.start + bad[0] + 1}, column {quote(name)}: the value is {fault}, "
-                "and must be zero or more."
+                f"{cells.where(bad[0], name)}: the value is {fault}, and must be zero or more."
             )
         return np.asarray(values)
 
@@ -147,7 +146,7 @@ class Predictor:
         self, served: VariantPredictor, cells: Cells, query: Query, rule: DecisionRule | None
     ) -> tuple[list[Doubles], list[str]]:
         level, explain, _, check = query
-        warnings, targets = self._check_level(served, level), len(self.description.targets)
+        warnings, targets = self.check_level(served, level), len(self.description.targets)
         if explain and (count := cells.rows * served.used * targets) > MOST_EFFECTS:
             raise LimitError(
                 f"Explaining these rows takes {count:,} effects; the limit is {MOST_EFFECTS:,}. "
@@ -174,7 +173,7 @@ class Predictor:
                 result[start : start + part.rows] = answer
         return results, warnings + range_warnings.warnings() + said
 
-    def _check_level(self, served: VariantPredictor, level: float | None) -> list[str]:
+    def check_level(self, served: VariantPredictor, level: float | None) -> list[str]:
         conformal_scale = served.record.conformal_scale
         if level is None:
             return []
@@ -221,7 +220,7 @@ def check_exposure_sent(description: ModelDescription, match: Match) -> None:
         )
 
 
-def _with_threshold(rule: DecisionRule | None, threshold: float) -> DecisionRule:
+def with_threshold(rule: DecisionRule | None, threshold: float) -> DecisionRule:
     if rule is None:
         raise InputError("`threshold` is for models of two classes.")
     if not 0 <= threshold <= 1:

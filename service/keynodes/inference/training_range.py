@@ -10,7 +10,7 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.inference.kernels import are_familiar
 from keynodes.results.description import InputDescription
 from keynodes.tables import Cells, Rule
-from keynodes.tables.names import counted, quote
+from keynodes.tables.names import counted
 
 _MARGIN = 0.2  # of the range, on each side: new rows often lie a little outside it
 _FEWEST_MISSING, _SMALL_SHARE = 10, 0.1  # fewer rows than both teach nothing about being missing
@@ -53,7 +53,7 @@ class RangeWarnings:
 
     def __init__(self, training_range: TrainingRange) -> None:
         self.training_range = training_range
-        self._found: dict[tuple[bool, int], tuple[int, float, int]] = {}
+        self._found: dict[tuple[bool, int], tuple[str, float, int]] = {}
 
     def note(self, cells: Cells, values: Doubles) -> None:
         if are_familiar(values, self.training_range.bounds):
@@ -63,17 +63,17 @@ class RangeWarnings:
         for is_null, marks in (True, nulls), (False, self.training_range.excess(values) > 0):
             for column in np.flatnonzero(marks.any(axis=1)).tolist():
                 at = int(marks[column].argmax())
-                first = cells.start + at + 1, float(values[column, at]), 0
-                row, value, count = self._found.get((is_null, column), first)
-                self._found[is_null, column] = row, value, count + int(marks[column].sum())
+                name = self.training_range.inputs[column].name
+                first = cells.where(at, name), float(values[column, at]), 0
+                where, value, count = self._found.get((is_null, column), first)
+                self._found[is_null, column] = where, value, count + int(marks[column].sum())
 
     def warnings(self) -> list[str]:
         found = self._found.items()
         return [self._word(is_null, column, *first) for (is_null, column), first in found]
 
-    def _word(self, is_null: bool, column: int, row: int, value: float, count: int) -> str:
+    def _word(self, is_null: bool, column: int, where: str, value: float, count: int) -> str:
         one, rule = self.training_range.inputs[column], self.training_range.rules[column]
-        where = f"Row {row}, column {quote(one.name)}"
         more = f", like {counted(count - 1, 'more row')}" if count > 1 else ""
         if is_null:
             return (

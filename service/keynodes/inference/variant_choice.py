@@ -13,7 +13,10 @@ _FEW_ROWS, _LUCK = 200, 5
 
 
 def candidates(description: ModelDescription, asked: str | None) -> list[VariantDescription]:
-    """The variants that may answer, most accurate first. Among equals, the one listed first."""
+    """The variants that may answer, most accurate first. Among equals, the one listed first.
+
+    The default leads, since training judged which leads in error are more than luck.
+    """
     variants = {variant.name: variant for variant in description.variants}
     if asked in variants:
         return [variants[asked]]
@@ -22,11 +25,13 @@ def candidates(description: ModelDescription, asked: str | None) -> list[Variant
             f"There is no variant {quote(asked)}. The variants are {listed(list(variants), 30)}."
         )
     bar = variants.get("key", variants["full"]).error
-    allowed = [one for one in variants.values() if asked or one.name == "full" or one.error <= bar]
+    usual = "full", description.default_variant
+    allowed = [one for one in variants.values() if asked or one.name in usual or one.error <= bar]
     # On a few rows, the best of many rounds is mostly the luckiest.
     luck = 1 + _LUCK / description.rows if description.rows < _FEW_ROWS else 1
     width = len(variants["full"].inputs)
-    return sorted(allowed, key=lambda one: one.error * (luck if len(one.inputs) < width else 1))
+    ranked = sorted(allowed, key=lambda one: one.error * (luck if len(one.inputs) < width else 1))
+    return sorted(ranked, key=lambda one: one.name != description.default_variant)
 
 
 def choose(description: ModelDescription, match: Match, asked: str | None) -> str:

@@ -3,38 +3,76 @@
 import numpy as np
 import safetensors.numpy
 
+from keynodes.key_nodes.ranking import Evidence
+from keynodes.key_nodes.round_trainer import RoundTrainer
 from keynodes.key_nodes.rounds import Round
 from keynodes.network.storage import Arrays, from_arrays, to_arrays
-from keynodes.training.committee import CommitteeSpec, HeldOut, Member, MemberSpec
+from keynodes.training.checkpoint import load_committee, save_committee
+from keynodes.training.committee import Committee, Member
 from keynodes.training.problem import Problem
 
 
-def save_round(round_: Round, epoch: float) -> bytes:
-    """Specs are saved by number: the same job makes the same ones again."""
-    arrays: Arrays = {"members": np.array([member.spec.number for member in round_.members])}
-    arrays["epoch"] = np.array([epoch])
-    for one in {*round_.cv_members, *round_.members}:
-        prefix = f"{'cv' if one in round_.cv_members else 'member'} {one.spec.number}"
-        arrays |= to_arrays(one.network, prefix)
-        arrays[f"{prefix}/columns"] = np.frombuffer("\0".join(one.columns).encode(), np.uint8)
-    return safetensors.numpy.save(arrays)
+def save_full(committee: Committee, problem: Problem, epoch: float) -> bytes:
+    arrays: Arrays = {"committee": np.frombuffer(save_committee(committee), np.uint8)}
+    return _save(arrays, _signature(problem), epoch)
 
 
-def load_round(saved: bytes, problem: Problem, specs: CommitteeSpec) -> tuple[Round, float]:
-    """The round, and the epoch that the history had reached."""
+def load_full(saved: bytes, problem: Problem) -> tuple[Committee, float] | None:
+    """The committee, and the epoch that the history had reached. None if it does not fit."""
     arrays = safetensors.numpy.load(saved)
+    if _signature(problem) not in arrays:
+        return None
+    return load_committee(arrays["committee"].tobytes(), problem), float(arrays["epoch"][0])
 
-    def load(role: str, spec: MemberSpec) -> Member:
-        prefix = f"{role} {spec.number}"
-        examples = problem.examples(arrays[f"{prefix}/columns"].tobytes().decode().split("\0"))
-        network = from_arrays(arrays, prefix, examples.encoder, problem.targets.size)
-        return Member.scored(network, spec, examples)
 
-    cv_members = [load("cv", spec) for spec in specs.cv_members]
-    members = [
-        load("member", specs.all[number])
-        if f"member {number}/columns" in arrays
-        else cv_members[number]
-        for number in arrays["members"].tolist()
+def save_round(round_: Round, parent: Round, epoch: float) -> bytes:
+    members = round_.pooled.members
+    named = {f"pooled {fold}": member for fold, member in enumerate(members)}
+    named |= {f"latest {place}": member for place, member in enumerate(round_.committee.members)}
+    named |= {f"nested {fold}": one.members[0] for fold, one in enumerate(round_.nested)}
+    arrays: Arrays = {"pooled": round_.pooled.sensitivity}
+    arrays |= {f"nested {fold}": one.sensitivity for fold, one in enumerate(round_.nested)}
+    for name, member in named.items():
+        if name.startswith("pooled") or member not in members:
+            arrays |= to_arrays(member.network, name)
+            arrays[f"{name}/columns"] = np.frombuffer("\0".join(member.columns).encode(), np.uint8)
+    return _save(arrays, _descent_from(parent), epoch)
+
+
+def load_round(saved: bytes, parent: Round, trainer: RoundTrainer) -> tuple[Round, float] | None:
+    """Each member has the recipe and the rows of the one in its place in the full round."""
+    arrays, problem = safetensors.numpy.load(saved), trainer.problem
+    if _descent_from(parent) not in arrays:
+        return None
+
+    def load(name: str, first: Member) -> Member:
+        if f"{name}/columns" not in arrays:
+            return first
+        examples = problem.examples(arrays[f"{name}/columns"].tobytes().decode().split("\0"))
+        network = from_arrays(arrays, name, examples.encoder, problem.targets.size)
+        return Member.scored(network, first.spec, examples)
+
+    members = [load(f"pooled {i}", one) for i, one in enumerate(trainer.full.pooled.members)]
+    latest = [load(f"latest {place}", one) for place, one in enumerate(trainer.latest)]
+    nested = [
+        Evidence([load(f"nested {fold}", one)], arrays[f"nested {fold}"].copy())
+        for fold, one in enumerate(members)
     ]
-    return Round(cv_members, members, HeldOut.of(problem, cv_members)), float(arrays["epoch"][0])
+    pooled = Evidence(members, arrays["pooled"].copy())
+    return Round.of(problem, pooled, nested, latest or members), float(arrays["epoch"][0])
+
+
+def _signature(problem: Problem) -> str:
+    """Under a time limit, another attempt may settle on another link or other derived inputs."""
+    derived = [one.name for one in problem.encoder.derived_inputs]
+    return f"for {problem.targets.loss.name} {derived!a}"
+
+
+def _descent_from(parent: Round) -> str:
+    """A round that is left from an attempt that began afresh has another parent."""
+    return f"after {parent.size} {parent.held_out.error:.5g}"
+
+
+def _save(arrays: Arrays, signature: str, epoch: float) -> bytes:
+    arrays = arrays | {"epoch": np.array([epoch]), signature: np.zeros(0)}
+    return safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})

@@ -22,7 +22,7 @@ def plain_contribution_rates(network: Network) -> Doubles:
     piecewise = encoder.spans.piecewise
     sums[:piecewise] = _spreads(encoder, weights)[:piecewise].sum(axis=1)
     sums[: len(encoder.numbers)] += np.abs(network.trend).sum(axis=0)
-    return shares(np.bincount(encoder.feature_owners, sums, len(encoder.columns)))
+    return shares(encoder.by_column(sums))
 
 
 def contribution_rates(influences: Sequence[Influence]) -> Doubles:

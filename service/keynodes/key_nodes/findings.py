@@ -1,128 +1,153 @@
-"""Writes the report of a finished extraction."""
+"""Says in words what extraction found, and how sure that is."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from keynodes.key_nodes import contribution
+from keynodes.key_nodes.comparison import error_change
 from keynodes.key_nodes.path import EliminationPath
-from keynodes.key_nodes.rounds import Round, cost_of
-from keynodes.results.report import InputReport, KeyNodeReport, RoundReport
+from keynodes.results.report import ErrorChange, InputReport, KeyNodeReport
 from keynodes.tables.names import counted
 
-_MOST_NAMED = 8
-_NOTABLE_DOUBT = 0.02
+_MOST_NAMED, _MOST_SUBSTITUTES = 8, 2
+_UNSEEN = 0.0005  # a change that rounds to 0.0%
+_UNDECIDED = 0.05  # a rise in error beyond the tolerance that the interval cannot rule out
+_TOSS_UP = 0.7  # the key nodes' mean selection frequency, under which other rows choose otherwise
 
 
-def variant_name(round_: Round, path: EliminationPath) -> str:
-    return "full" if round_ is path.rounds[0] else f"top-{round_.size}"
+def state_finding(path: EliminationPath, report: KeyNodeReport) -> str:
+    sentences = [_advice(path, report), *_certainty(path, report), _budget(path)]
+    if derived := [one.name for one in report.derived_inputs if one.key]:
+        sentences.append(f"The model also computes {_listed(derived)}.")
+    return " ".join(filter(None, sentences))
 
 
-def write_report(path: EliminationPath) -> KeyNodeReport:
-    full, options, ranker = path.rounds[0], path.options, path.ranker
-    columns, each = full.columns, ranker.rates(full.members if ranker.by_paper else full.cv_members)
-    rates, spreads = each.mean(axis=0), each.std(axis=0)
-    plain = np.mean(
-        [contribution.plain_contribution_rates(one.network) for one in full.members], axis=0
-    )
-    rises = np.mean(
-        [ranker.influence(cv_member).error_rise for cv_member in full.cv_members], axis=0
-    ).clip(0)
-    importances = rises / (rises.sum() or 1)
-
-    order = contribution.falling(rates)
-    ranked = [columns[i] for i in order]
-    key = set(path.key.columns if options.extract else ())
-    key_nodes = [name for name in ranked if name in key]
-    dropped = [name for name in ranked if name not in key] if key else []
-    stand_ins = ranker.redundancy.stand_ins(dropped, key_nodes)
-    inputs = [
-        InputReport(
-            name=columns[i],
-            contribution=rates[i],
-            contribution_spread=spreads[i],
-            plain_contribution=plain[i],
-            cumulative=min(cumulative, 1),
-            key=columns[i] in key,
-            permutation_importance=importances[i],
-            replaced_by=stand_ins.get(columns[i]),
-            cost=cost_of([columns[i]], options),
-        )
-        for i, cumulative in zip(order, np.cumsum(rates[order]), strict=True)
-    ]
-    rounds = [
-        RoundReport(
-            inputs=list(round_.columns),
-            validation_error=round_.error,
-            variant=variant_name(round_, path),
-            cost=cost_of(round_.columns, options),
-        )
-        for round_ in sorted(path.rounds if key else [], key=lambda round_: -round_.size)
-    ]
-    threshold_nodes = ranked[: contribution.threshold_count(rates[order], options.threshold)]
-    return KeyNodeReport(
-        finding=_finding(path, key_nodes) if key else _first_cut(path, threshold_nodes),
-        threshold=options.threshold,
-        key_nodes=key_nodes,
-        threshold_nodes=threshold_nodes,
-        inputs=inputs,
-        rounds=rounds,
-        stopped=_why_stopped(path) if key else None,
-        verification=path.verification,
+def first_cut(report: KeyNodeReport) -> str:
+    names = report.threshold_nodes
+    return (
+        f"At least {report.threshold:.0%} of the contribution comes from {len(names)} of "
+        f"{counted(len(report.inputs), 'input')}{_in_brackets(names)}; extraction was not run."
     )
 
 
-def _named(names: list[str]) -> str:
+def why_stopped(path: EliminationPath) -> str:
+    if path.is_cut_short:
+        return "The time limit was reached."
+    if path.by_paper:
+        return f"No input could go without the share falling under θ = {path.options.threshold:g}."
+    last = "Only the pinned inputs were" if path.options.keep else "One input was"
+    if path.key is path.rounds[-1]:
+        return f"{last} left."
+    return f"{last} left. Fewer inputs than the key nodes are expected to exceed the tolerance."
+
+
+def _advice(path: EliminationPath, report: KeyNodeReport) -> str:
+    full, key, options = path.rounds[0], path.key, path.options
+    if key is not full:
+        costs = [_amount(options.bill(one.columns)) for one in (key, full)]
+        saving = f", at a cost of {costs[0]} instead of {costs[1]}" if options.is_priced else ""
+        assert report.error_change
+        return (
+            f"Measure {counted(key.size, 'input')}{_in_brackets(report.key_nodes)} instead of "
+            f"{full.size}{saving}, and the error {_change(report.error_change)}."
+        )
+    if full.size == 1:
+        return "There is only one input, so keep measuring it."
+    if len(options.keep) == full.size:
+        return f"All {full.size} inputs are pinned by `keep`, so no smaller set was tried."
+    if path.is_cut_short:
+        return "The time limit came before any input was shown to be unnecessary."
+    if len(path.rounds) == 1:
+        return (
+            f"No smaller set was tried: all {full.size} inputs are needed for "
+            f"{options.threshold:.0%} of the contribution."
+        )
+    nearest = path.rounds[1]
+    change = error_change(path.problem, nearest, full)
+    if change.value > 0:
+        return (
+            f"Keep measuring all {full.size} inputs: no smaller set did as well. With "
+            f"{nearest.size}, the error {_change(change)}."
+        )
+    return (
+        f"Keep measuring all {full.size} inputs: the data cannot decide that any can go. With "
+        f"{nearest.size}, the error {_change(change)}."
+    )
+
+
+def _certainty(path: EliminationPath, report: KeyNodeReport) -> list[str]:
+    """Of the key nodes that were chosen, and not pinned."""
+    chosen = [one for one in report.inputs if one.key and one.name not in path.options.keep]
+    if path.key is path.rounds[0] or report.certain_nodes is None or not chosen:
+        return []
+    held_out, targets = path.key.committee.held_out, path.problem.targets
+    if held_out.error >= targets.loss.error(targets.constant_error(held_out.rows)):
+        return ["The data cannot decide which inputs matter: they do no better than the average."]
+    certain = [one.name for one in chosen if one.name in report.certain_nodes]
+    others = [one for one in chosen if one.name not in report.certain_nodes]
+    sentences = []
+    if not others:
+        sentences.append("The choice is certain: nearly every sample of the rows makes it.")
+    else:
+        verb = "is" if len(others) == 1 else "are each"
+        doubtful = (
+            f"{_listed(list(map(_with_substitutes, others)))} {verb} one choice among several"
+        )
+        sure = (
+            f"{_listed(certain)} {'is' if len(certain) == 1 else 'are'} certain; "
+            if certain
+            else ""
+        )
+        sentences.append(f"Of these, {sure}{doubtful}.")
+        unsettled = [1 if one.substitutes else one.selection_frequency or 0 for one in chosen]
+        if np.mean(unsettled) < _TOSS_UP:
+            sentences.append("The data cannot decide the set: other rows would give another.")
+    assert report.error_change
+    change = report.error_change
+    if change.upper - max(change.value, path.options.tolerance) > _UNDECIDED:
+        sentences.append("The data cannot decide how much accuracy this costs; more rows would.")
+    return sentences
+
+
+def _budget(path: EliminationPath) -> str | None:
+    budget, options = path.budget, path.options
+    if budget is None or options.budget is None:
+        return None
+    start = f"Within the budget of {_amount(options.budget)}, measure"
+    if budget is path.rounds[0]:
+        return f"{start} all the inputs."
+    if budget is path.key:
+        return f"{start} the same inputs."
+    change = error_change(path.problem, budget, path.rounds[0])
+    return (
+        f"{start} {counted(budget.size, 'input')}{_in_brackets(budget.columns)} for "
+        f"{_amount(options.bill(budget.columns))}, and the error {_change(change)}."
+    )
+
+
+def _change(change: ErrorChange) -> str:
+    value = change.value
+    outcome = f"{'rises' if value > 0 else 'falls'} by {abs(value):.1%}"
+    outcome = "stays the same" if abs(value) < _UNSEEN else outcome
+    if change.upper - change.lower < _UNSEEN:
+        return outcome
+    return f"{outcome} (90% interval: {change.lower:+.1%} to {change.upper:+.1%})"
+
+
+def _with_substitutes(one: InputReport) -> str:
+    others = " or ".join(one.substitutes[:_MOST_SUBSTITUTES])
+    return f"{one.name} (or {others})" if others else one.name
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 2], counted(len(names) - _MOST_NAMED + 2, "other")]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _in_brackets(names: Sequence[str]) -> str:
     return f" ({', '.join(names)})" if len(names) <= _MOST_NAMED else ""
 
 
-def _first_cut(path: EliminationPath, names: list[str]) -> str:
-    return (
-        f"At least {path.options.threshold:.0%} of the contribution comes from {len(names)} "
-        f"of {counted(path.rounds[0].size, 'input')}{_named(names)}; extraction was not run."
-    )
-
-
-def _finding(path: EliminationPath, key_nodes: list[str]) -> str:
-    full, key, options = path.rounds[0], path.key, path.options
-    if key is full and path.is_cut_short:
-        return "The time limit came before any input was shown to be unnecessary."
-    if key is full:
-        return (
-            f"Keep measuring all {full.size} inputs: no smaller set did as well."
-            if full.size > 1
-            else "There is only one input, so keep measuring it."
-        )
-    change = key.error / full.error - 1 if full.error > path.floor else 0
-    outcome = (
-        "stays the same"
-        if abs(change) < 0.0005
-        else f"{'rises' if change > 0 else 'falls'} by {abs(change):.1%}"
-    )
-    doubt = _doubt(path) if change else 0
-    margin = f", give or take {doubt:.0%}" if doubt >= _NOTABLE_DOUBT else ""
-    costs = [cost_of(round_.columns, options) for round_ in (key, full)]
-    saving = f", at a cost of {costs[0]:g} instead of {costs[1]:g}" if options.costs else ""
-    return (
-        f"Measure {counted(key.size, 'input')}{_named(key_nodes)} instead of {full.size}{saving}, "
-        f"and the error {outcome}{margin}."
-    )
-
-
-def _doubt(path: EliminationPath) -> float:
-    """The standard error of the key round's change in error, as a share of the full round's."""
-    problem = path.problem
-    key, full = (
-        problem.targets.row_errors(one.held_out.raw, one.held_out.rows)
-        for one in (path.key, path.rounds[0])
-    )
-    key_error, full_error = np.sqrt(key.mean()), np.sqrt(full.mean())
-    return float((key - full).std() / np.sqrt(len(full)) / (key_error + full_error) / full_error)
-
-
-def _why_stopped(path: EliminationPath) -> str:
-    if path.is_cut_short:
-        return "The time limit was reached."
-    if path.ranker.by_paper:
-        threshold = path.options.threshold
-        return f"No input could go without the share falling under θ = {threshold:g}."
-    last = "Only the pinned inputs were" if path.options.keep else "One input was"
-    return f"{last} left. No round below the key nodes was within tolerance of the best."
+def _amount(cost: float) -> str:
+    return f"{cost:,.15g}"

@@ -1,117 +1,189 @@
-"""The order in which inputs are given up."""
+"""Ranks the inputs of some trained members, from the rows that those may use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 
-from keynodes.arrays import Doubles, Indices, Mask
-from keynodes.key_nodes.contribution import contribution_rates, falling, plain_contribution_rates
-from keynodes.key_nodes.influence import Influence, measure_influence
+from keynodes.arrays import Doubles, Indices
+from keynodes.key_nodes.additive import AdditiveLosses, Design, Moments
+from keynodes.key_nodes.contribution import plain_contribution_rates
+from keynodes.key_nodes.elimination import Losses, Purchases, Ranking, eliminate, rank_by_worth
 from keynodes.key_nodes.redundancy import Redundancy
+from keynodes.key_nodes.sensitivity import (
+    NetworkLosses,
+    gains_of_adding,
+    measure_sensitivity,
+    pass_on,
+)
 from keynodes.options import KeyNodeOptions
 from keynodes.training.association import ASSOCIATED, association_scores
-from keynodes.training.committee import Member, MemberSpec
+from keynodes.training.auto import all_rows
+from keynodes.training.committee import Member
 from keynodes.training.problem import Problem
 
-_MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
-_CHANCE = 25  # rows' worth of squared error that a network can fit to a useless input
-_LEAST_CLASS_ERROR = 0.15  # of the classes' variance
-_NEGLIGIBLE = 0.002  # of the squared error
+_ROWS, _POOLED_ROWS = 1_000, 8_000  # that a member's sensitivity is measured on, and a committee's
+_MEMORY = 0.6  # of a round's sensitivity, the share that is passed on from the rounds before
+_MOST_ADDITIVE = 128  # inputs
+# In rows' worth of error: what a useless input can seem to gain, and what is too little to count.
+_CHANCE, _NOISE = 15, 4
+_NEGLIGIBLE = 0.001  # of the mean row error, on any number of rows
+_LEAST_CLASS_ERROR = 0.15  # of a constant's: classes can be fitted exactly, but for a few mistakes
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Members that read the same columns, and what is known of their sensitivity to those."""
+
+    members: list[Member]
+    sensitivity: Doubles  # under the papers' presets, the contribution rates
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.members[0].columns
+
+
+class Sample:
+    """The rows whose targets one ranking may read, and what has been worked out from them."""
+
+    def __init__(self, rows: Indices, associations: dict[str, float]) -> None:
+        self.rows, self.associations = rows, associations
+        self.moments: dict[Design, Moments] = {}
 
 
 class Ranker:
-    """Ranks by what the answers would lose, or under the papers' presets by the paper's rate.
+    """Ranks by what the answers would lose, or under the papers' presets by the paper's rate."""
 
-    Neither looks at a held-out row's target, so those rows still score the choice honestly.
-    """
-
-    def __init__(self, problem: Problem, options: KeyNodeOptions, *, by_paper: bool) -> None:
+    def __init__(
+        self, problem: Problem, options: KeyNodeOptions, score: float, *, by_paper: bool
+    ) -> None:
+        """`score` is the mean row error on all the inputs."""
         self._problem, self._options, self.by_paper = problem, options, by_paper
-        self.redundancy = Redundancy(problem)
-        self._associations: dict[MemberSpec, dict[str, float]] = {}
-        self._influences: dict[Member, Influence] = {}
+        self.redundancy, self.rows = Redundancy(problem), all_rows(problem).training
+        targets, self._score, self._lock = problem.targets, score, Lock()
+        self._designs: dict[tuple[str, ...], Design] = {}
+        self._measured: dict[Member, Doubles] = {}
+        if targets.classes:
+            score = max(score, _LEAST_CLASS_ERROR * targets.constant_error(self.rows))
+        self._chance = score * max(_CHANCE / len(self.rows), _NEGLIGIBLE)
+        self.noise = self._score * max(_NOISE / len(self.rows), _NEGLIGIBLE)
 
-    def influence(self, member: Member) -> Influence:
-        if member not in self._influences:
-            examples, summaries = (
-                self._problem.examples(member.columns),
-                self.redundancy.summaries(member.columns),
-            )
-            self._influences[member] = measure_influence(member, examples, summaries)
-        return self._influences[member]
+    def sample(self, rows: Indices) -> Sample:
+        examples = self._problem.examples(self._problem.encoder.columns)
+        scores = association_scores(examples, rows).tolist()
+        return Sample(rows, dict(zip(examples.encoder.columns, scores, strict=True)))
 
-    def rates(self, members: Sequence[Member]) -> Doubles:
-        """`[members, inputs]`: contribution rates, the paper's own under its presets."""
+    def observe(
+        self, members: list[Member], before: Evidence | None = None, served: Sequence[Member] = ()
+    ) -> Evidence:
+        """Pool what these members show, and any `served` ones, with the evidence of wider ones."""
         if self.by_paper:
-            return np.array([plain_contribution_rates(member.network) for member in members])
-        return contribution_rates([self.influence(member) for member in members])
+            rates = [plain_contribution_rates(one.network) for one in served or members]
+            return Evidence(members, np.mean(rates, axis=0))
+        others = [one for one in served if one not in members]
+        seen = [self._sensitivity(one) for one in members]
+        for place, one in enumerate(others):
+            count = min(_ROWS, _POOLED_ROWS // len(others))
+            seen.append(self._measure(one, np.roll(self.rows, -place * count)[:count]))
+        sensitivity = np.mean(seen, axis=0)
+        if before and before.sensitivity.ndim == 2:
+            passed = self._passed_on(before, members[0].columns)
+            sensitivity += _MEMORY * (passed - sensitivity)
+        return Evidence(members, sensitivity)
 
-    def rank(self, members: Sequence[Member]) -> list[str]:
-        """These members' inputs, the most worth keeping first."""
-        columns, pinned = members[0].columns, set(self._options.keep)
-        is_pinned = np.array([name in pinned for name in columns])
-        costs = np.array([self._options.costs.get(name, 1.0) for name in columns])
-        costs = np.maximum(costs, 1e-6 * costs.max() or 1)
-        if self.by_paper:
-            worth = self.rates(members).mean(axis=0) / costs
-        else:
-            worth = self._worth(members, costs, is_pinned)
-        return [columns[i] for i in falling(np.where(is_pinned, np.inf, worth))]
+    def rank(self, evidence: Evidence, sample: Sample, down_to: int = 0) -> Ranking:
+        """The first `down_to` inputs are left in any order."""
+        return self._rank(
+            evidence.columns, evidence.sensitivity, sample, self._options.keep, down_to
+        )
 
-    def _worth(self, members: Sequence[Member], costs: Doubles, is_pinned: Mask) -> Doubles:
-        problem, columns = self._problem, members[0].columns
-        influences = [self.influence(member) for member in members]
-        variance = np.mean([influence.variance for influence in influences], axis=0)
-        if len(columns) > _MOST_CORRELATED:
-            return np.asarray(variance / costs)
-        fold, raw = members[0].spec.fold, members[0].held_out_raw
-        error = problem.targets.row_errors(raw, fold.held_out).mean()
-        if problem.targets.classes:  # they can be fitted exactly, whatever few mistakes are left
-            error = max(error, _LEAST_CLASS_ERROR * problem.y[fold.held_out].var(axis=0).sum())
-        chance = error * max(_CHANCE / len(fold.training), _NEGLIGIBLE)
-        scores = np.mean([self._association(member) for member in members], axis=0)
+    def rank_some(
+        self, evidence: Evidence, sample: Sample, columns: Collection[str], pinned: Collection[str]
+    ) -> Ranking:
+        """Rank some of the evidence's inputs, as if the others had gone."""
+        some = tuple(name for name in evidence.columns if name in columns)
+        sensitivity = self._passed_on(evidence, some)
+        return self._rank(some, sensitivity, sample, {*pinned, *self._options.keep}, 0)
 
-        def price(losses: Doubles, inputs: Indices) -> Doubles:
-            """An input that chance could explain goes before any that is merely redundant."""
-            is_doubtful = (losses < chance) & (scores[inputs] < ASSOCIATED)
-            return np.where(is_doubtful, -chance / (losses + 1e-30), losses / costs[inputs])
+    def trim(self, evidence: Evidence, sample: Sample, columns: Collection[str]) -> frozenset[str]:
+        """These inputs without those that add nothing to the rest, whatever they cost."""
+        some = tuple(name for name in evidence.columns if name in columns)
+        unpriced = Purchases(some, KeyNodeOptions(), self._options.keep)
+        losses = self._losses(some, self._passed_on(evidence, some), sample)
+        ranking = eliminate(some, losses, unpriced, self._chances(some, sample), self.noise)
+        needed = np.flatnonzero(ranking.prices > self.noise)
+        return frozenset(ranking.order[: needed.max(initial=0) + 1])
 
-        slopes = np.mean([influence.slopes for influence in influences], axis=0)
-        correlations = self.redundancy.correlations(columns, columns)
-        return eliminate(slopes, variance, correlations, is_pinned, price)
+    def gains(self, evidence: Evidence, kept: Collection[str]) -> dict[str, float]:
+        """What each of the evidence's other inputs would add to these."""
+        columns = evidence.columns
+        places = np.flatnonzero([name in kept for name in columns])
+        gains = gains_of_adding(evidence.sensitivity, self.redundancy.among(columns), places)
+        return {name: float(gains[i]) for i, name in enumerate(columns) if name not in kept}
 
-    def _association(self, member: Member) -> list[float]:
-        if member.spec not in self._associations:
-            examples = self._problem.examples(self._problem.encoder.columns)
-            scores = association_scores(examples, member.spec.fold.training).tolist()
-            self._associations[member.spec] = dict(
-                zip(examples.encoder.columns, scores, strict=True)
-            )
-        return [self._associations[member.spec][name] for name in member.columns]
+    def affordable(self, evidence: Evidence) -> Doubles:
+        """By input: the share of what it alone knows that could be lost without harm."""
+        columns, sensitivity = evidence.columns, evidence.sensitivity
+        if sensitivity.ndim == 1:
+            return np.zeros(len(columns))
+        losses = NetworkLosses(sensitivity, self.redundancy.among(columns))
+        harmless = 2 * self._options.tolerance * self._score + self.noise
+        return np.asarray(harmless / (losses.each(np.arange(len(columns))) + 1e-300))
 
+    def _rank(
+        self,
+        columns: tuple[str, ...],
+        sensitivity: Doubles,
+        sample: Sample,
+        pinned: Collection[str],
+        down_to: int,
+    ) -> Ranking:
+        purchases = Purchases(columns, self._options, pinned)
+        if sensitivity.ndim == 1:
+            return rank_by_worth(columns, sensitivity, purchases)
+        losses, chances = self._losses(columns, sensitivity, sample), self._chances(columns, sample)
+        return eliminate(columns, losses, purchases, chances, self.noise, down_to)
 
-def eliminate(
-    slopes: Doubles,
-    variance: Doubles,
-    correlations: Doubles,
-    is_pinned: Mask,
-    price: Callable[[Doubles, Indices], Doubles],
-) -> Doubles:
-    """Each input's turn, when the one whose loss has the lowest `price` goes at every turn.
+    def _chances(self, columns: Sequence[str], sample: Sample) -> Doubles:
+        """Chance explains a small loss only of an input that alone says nothing of the target."""
+        is_idle = [sample.associations[name] < ASSOCIATED for name in columns]
+        return np.where(is_idle, self._chance, -np.inf)
 
-    Only the part of an input that the remaining ones cannot predict is lost with it. The rest of
-    its influence passes to them, so of two near copies one goes early and the other late.
-    """
-    count = len(variance)
-    precision = np.linalg.inv(correlations + 1e-5 * np.eye(count))
-    slopes, curved = slopes.copy(), np.maximum(variance - (slopes**2).sum(axis=1), 0)
-    turns, remaining = np.full(count, np.inf), np.flatnonzero(~is_pinned)
-    for turn in range(len(remaining)):
-        influence = (slopes[remaining] ** 2).sum(axis=1) + curved[remaining]
-        gone = remaining[price(influence / precision.diagonal()[remaining], remaining).argmin()]
-        regression = -precision[:, gone] / precision[gone, gone]
-        slopes += regression[:, None] * slopes[gone]
-        curved += regression**2 * curved[gone]
-        precision += regression[:, None] * precision[gone]
-        turns[gone], remaining = turn, remaining[remaining != gone]
-    return turns
+    def _losses(self, columns: tuple[str, ...], sensitivity: Doubles, sample: Sample) -> Losses:
+        loss, additive = self._problem.targets.loss, None
+        networks = NetworkLosses(sensitivity, self.redundancy.among(columns))
+        if loss.error_power == 0.5 and len(columns) <= _MOST_ADDITIVE:  # it fits squared errors
+            design = self._design(columns)
+            if design not in sample.moments:
+                sample.moments[design] = design.moments(sample.rows)
+            additive = AdditiveLosses(sample.moments[design], [design.places[c] for c in columns])
+        miss = np.eye(1, loss.size, dtype=np.float32)
+        return Losses(networks, additive, self._score, float(loss.distances(miss, 0 * miss)[0]))
+
+    def _design(self, columns: tuple[str, ...]) -> Design:
+        """One for all the columns, unless they are too many."""
+        if len(self._problem.encoder.columns) <= _MOST_ADDITIVE:
+            columns = self._problem.encoder.columns
+        with self._lock:
+            if columns not in self._designs:
+                self._designs[columns] = Design(self._problem.examples(columns), self.rows)
+            return self._designs[columns]
+
+    def _passed_on(self, evidence: Evidence, columns: Collection[str]) -> Doubles:
+        kept = np.flatnonzero([name in columns for name in evidence.columns])
+        if evidence.sensitivity.ndim == 1:
+            return evidence.sensitivity[kept]
+        return pass_on(evidence.sensitivity, self.redundancy.among(evidence.columns), kept)
+
+    def _sensitivity(self, member: Member) -> Doubles:
+        if member not in self._measured:
+            fold = member.spec.fold
+            rows = np.concatenate([fold.held_out[:_ROWS], fold.training[:_ROWS]])[:_ROWS]
+            self._measured[member] = self._measure(member, rows)
+        return self._measured[member]
+
+    def _measure(self, member: Member, rows: Indices) -> Doubles:
+        examples = self._problem.examples(member.columns)
+        summaries = self.redundancy.summaries(member.columns)
+        return measure_sensitivity(member.network, examples, summaries, rows, self._score)

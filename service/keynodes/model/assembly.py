@@ -1,6 +1,7 @@
 """Puts a model together from a plan and what was learned on it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from keynodes.arrays import Doubles
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.reference import make_reference_rows
+from keynodes.inference.stepwise_rule import fit_stepwise
 from keynodes.key_nodes.variants import Variant
 from keynodes.losses import RegressionLoss
 from keynodes.model.diagnosis import decision_warnings
@@ -72,6 +74,7 @@ def assemble(
         ],
         baseline=scorer.baseline(baseline),
         warnings=warnings,
+        default_variant=next(variant.name for variant in variants if variant.is_default),
         validation=plan.validation,
         validation_inferred=plan.is_validation_inferred,
         objective=objective.options,
@@ -83,7 +86,7 @@ def assemble(
     )
     said = [*warnings, *decision_warnings(description, scorer.average)]
     description = description.model_copy(update={"warnings": said})
-    return FittedTable(
+    model = FittedTable(
         description,
         report,
         [column.rule for column in plan.targets],
@@ -96,6 +99,8 @@ def assemble(
         exposure_rule=objective.exposure.rule if objective.exposure else None,
         weight_rule=objective.weight.rule if objective.weight else None,
     )
+    stepwise = fit_stepwise(model, plan, problem, {one.name: one.held_out for one in variants})
+    return replace(model, report=report.model_copy(update={"stepwise": stepwise}))
 
 
 def _describe_exposure(column: Column) -> InputDescription:

@@ -15,6 +15,7 @@ from keynodes.inference.fitted import FittedTable
 from keynodes.inference.imputation import DRAWS
 from keynodes.inference.intervals import ResidualFeatures
 from keynodes.inference.record import Record
+from keynodes.inference.stepwise_rule import is_coherent
 from keynodes.limits import Limits
 from keynodes.losses import RegressionLoss
 from keynodes.model.feature_checks import check_features, check_features_fit
@@ -25,7 +26,7 @@ from keynodes.tables import Label, Rule
 from keynodes.tables.names import LONGEST_NAME, check_width
 from keynodes.tables.numbers import LARGEST
 
-_VARIANT = re.compile(r"full|key|top-[0-9]{1,9}")
+_VARIANT = re.compile(r"full|key|budget|top-[0-9]{1,9}")
 _MOST_VARIANTS, _MOST_REFERENCE_ROWS = 1_000, 1_024
 _HUGE = 1e10 * LARGEST
 
@@ -53,6 +54,10 @@ def check_header(header: Header, limits: Limits) -> None:
         {one.name for one in header.report.inputs} == set(columns), "its report has other inputs"
     )
     require(all(0 <= one.contribution < 2 for one in header.report.inputs), "a rate is impossible")
+    require(description.default_variant in (None, *names), "its default variant is not there")
+    if stepwise := header.report.stepwise:
+        inputs = {variant.name: variant.inputs for variant in variants}
+        require(is_coherent(stepwise, inputs), "its steps do not fit its variants")
     require(0 < description.rows < 2**53, "its count of rows is impossible")
     require((description.task == "forecasting") == bool(header.forecast_setup), "its task is wrong")
     _check_targets(header)

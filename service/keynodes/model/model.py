@@ -15,6 +15,7 @@ from keynodes.inference.curves import response_curves
 from keynodes.inference.evaluation import evaluate
 from keynodes.inference.fitted import FittedModel, FittedTable
 from keynodes.inference.predictor import Check, Predictor, Query, row_seconds
+from keynodes.inference.stepwise import Stepwise
 from keynodes.inference.variant_choice import candidates
 from keynodes.inference.variant_predictor import VariantPredictor
 from keynodes.limits import DEFAULT_LIMITS, Limits
@@ -48,6 +49,7 @@ class Model(FittedModel):
         interval: float | None = None,
         explain: bool = False,
         threshold: float | None = None,
+        stepwise: bool | str = False,
         check: Check | None = None,
     ) -> Prediction:
         """Answer each row. `interval` is a level, such as 0.9; `explain` adds the inputs' effects.
@@ -55,9 +57,14 @@ class Model(FittedModel):
         With no `variant`, the most accurate one that the columns allow answers, of `full` and those
         at least as accurate as `key`. `"auto"` may go below that. For two classes, `threshold`
         replaces the variant's own. `check` is called between slices of rows, and may raise.
+
+        With `stepwise`, true or the name of a setting, rows hold only what has been measured so
+        far, and `measure_next` says what each should measure next.
         """
         table, cells = self._table, source if type(source) is Cells else read_cells(source)
         predictor, query = table.predictor, Query(interval, explain, threshold, check)
+        if stepwise:
+            return table.stepwise.predict(table, cells, stepwise, variant, query)
         return predictor.predict(predictor.route(table, cells, variant), cells, query)
 
     def cost(self, rows: int, *, explain: bool = False) -> float:
@@ -154,6 +161,10 @@ class TableModel(Model, FittedTable):
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self)
+
+    @cached_property
+    def stepwise(self) -> Stepwise:
+        return Stepwise(self, self.predictor)
 
     def _own_bytes(self) -> int:
         levels = sum(len(str(level)) + 200 for rule in self.rules for level in rule.levels)

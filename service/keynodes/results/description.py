@@ -73,6 +73,9 @@ class ModelDescription(Schema):
         None, description="A column that every variant needs beside its `inputs`."
     )
     positive: Label | None = Field(None, description="Of two classes, the one that is looked for.")
+    default_variant: str | None = Field(
+        None, description="Answers when every column is sent: `full`, unless clearly beaten."
+    )
 
     @property
     def request_columns(self) -> list[InputDescription]:

@@ -25,6 +25,9 @@ class Prediction:
     upper: Doubles | None = None
     baseline: Doubles | None = None  # the average prediction, which the effects start from
     effect_values: Doubles | None = None  # [rows, inputs]
+    # Step by step: for each row, the variant that answered, and the inputs to measure next.
+    variants: list[str | None] | None = None
+    measure_next: list[list[str]] | None = None
 
     @property
     def effects(self) -> list[dict[str, Any]] | None:
@@ -49,6 +52,8 @@ class Prediction:
             reply["baseline"], reply["effects"] = self.baseline, self.effects
             if self.classes is not None:
                 reply["explained_classes"] = self.predictions
+        if self.measure_next is not None:
+            reply["variants"], reply["measure_next"] = self.variants, self.measure_next
         reply["warnings"] = self.warnings
         return reply
 
@@ -77,6 +82,8 @@ class Prediction:
                 )
         add("lower", self.lower)
         add("upper", self.upper)
+        if self.measure_next is not None:
+            put("measure_next", ["; ".join(names) for names in self.measure_next])
         add("baseline", self.baseline)
         if self.effect_values is not None:
             for name, column in zip(self.inputs, self.effect_values.swapaxes(0, 1), strict=True):

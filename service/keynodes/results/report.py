@@ -81,6 +81,12 @@ class Verification(Schema):
     retrained: float = Field(description="Retrained on the key nodes alone.")
 
 
+class DerivedInputReport(Schema):
+    name: str = Field(description="Such as `water / cement`.")
+    inputs: list[str] = Field(description="What it is computed from. They get its credit.")
+    key: bool = Field(description="Whether those are all key nodes, so that `key` has it too.")
+
+
 class KeyNodeReport(Schema):
     finding: str = Field(description="The result, and how sure it is, in a few sentences.")
     threshold: float
@@ -90,6 +96,7 @@ class KeyNodeReport(Schema):
     rounds: list[RoundReport]
     stopped: str | None = Field(description="Why extraction stopped.")
     verification: Verification | None
+    derived_inputs: list[DerivedInputReport] = Field(default=[], description="Those of `full`.")
     error_change: ErrorChange | None = Field(None, description="`key`'s error against `full`'s.")
     certain_nodes: list[str] | None = Field(
         None, description="The key nodes that are nearly always chosen, and have no substitute."

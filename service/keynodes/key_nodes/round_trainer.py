@@ -1,0 +1,116 @@
+"""Trains the networks of a round."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from keynodes.key_nodes.elimination import Ranking
+from keynodes.key_nodes.exchange import fit_afresh
+from keynodes.key_nodes.ranking import Ranker, Sample
+from keynodes.key_nodes.rounds import Round, row_errors
+from keynodes.options import KeyNodeOptions
+from keynodes.training.committee import Committee, HeldOut, Member
+from keynodes.training.problem import Problem
+from keynodes.training.run import Log, Run
+from keynodes.training.warm_start import successor
+
+_LATEST = 2  # members that serve a round, where those that score it may not see the latest rows
+_ROUND, _AFRESH = 1, 2  # name the streams of random numbers
+
+
+class RoundTrainer:
+    def __init__(
+        self, problem: Problem, options: KeyNodeOptions, committee: Committee, run: Run
+    ) -> None:
+        self.problem, self._committee, self._run = problem, committee, run
+        members = committee.cv_members
+        score = float(row_errors(problem, HeldOut.of(problem, members)).mean(dtype=float))
+        by_paper = members[0].spec.recipe.algorithm.extraction == "threshold"
+        self.ranker = ranker = Ranker(problem, options, score, by_paper=by_paper)
+        self.sample = ranker.sample(ranker.rows)
+        self.fold_samples: list[Sample] = [ranker.sample(m.spec.fold.training) for m in members]
+        self._rankings: dict[Round, Ranking] = {}
+
+    @cached_property
+    def full(self) -> Round:
+        committee, ranker = self._committee, self.ranker
+        nested = self._run.map(lambda member: ranker.observe([member]), committee.cv_members)
+        pooled = ranker.observe(committee.cv_members, served=committee.members)
+        round_ = Round.of(self.problem, pooled, nested, committee.members)
+        return round_.served_by(self.problem, committee)
+
+    @cached_property
+    def latest(self) -> list[Member]:
+        """Starts for members that see the latest rows, if the cross-validation members may not."""
+        problem, committee = self.problem, self._committee
+        if problem.serving_folds is problem.folds:
+            return []
+        if not committee.selection:
+            return committee.members[-_LATEST:]
+        first, folds = committee.cv_members[0], problem.serving_folds[-_LATEST:]
+        specs = [
+            replace(first.spec, number=number, fold=fold)
+            for number, fold in enumerate(folds, len(problem.folds))
+        ]
+        return [replace(first, spec=spec) for spec in specs]
+
+    def ranking(self, round_: Round) -> Ranking:
+        if round_ not in self._rankings:
+            self._rankings[round_] = self.ranker.rank(round_.pooled, self.sample)
+        return self._rankings[round_]
+
+    def narrow(self, parent: Round, size: int, *, is_brief: bool = False) -> Round:
+        """The round on the best `size` of the parent's inputs, by all rows and by each fold's."""
+        chosen = frozenset(self.ranking(parent).order[:size])
+
+        def choose(fold: int) -> frozenset[str]:
+            ranking = self.ranker.rank(parent.nested[fold], self.fold_samples[fold], size)
+            return frozenset(ranking.order[:size])
+
+        own = self._run.map(choose, range(len(parent.nested)))
+        return self._train(parent, chosen, own, is_brief=is_brief)
+
+    def afresh(
+        self, columns: Collection[str], own: Sequence[Collection[str]] = (), optimism: float = 1.0
+    ) -> Round:
+        """A round off the path. `own` is each fold's choice, or else `optimism` is assumed."""
+        return self._train(None, frozenset(columns), [*map(frozenset, own)], optimism=optimism)
+
+    def _train(
+        self,
+        parent: Round | None,
+        chosen: frozenset[str],
+        own: list[frozenset[str]],
+        *,
+        is_brief: bool = False,
+        optimism: float = 1.0,
+    ) -> Round:
+        problem, run, ranker, source = self.problem, self._run, self.ranker, parent or self.full
+        latest = self.latest if source is self.full or not self.latest else source.committee.members
+        fits = [(member, chosen) for member in source.pooled.members + latest]
+        differing = [fold for fold, columns in enumerate(own) if columns != chosen]
+        fits += [(source.nested[fold].members[0], own[fold]) for fold in differing]
+
+        def fit(index: int) -> Member:
+            start, columns = fits[index]
+            examples, log = problem.examples(columns), Log(run)
+            random = run.random(_ROUND if parent else _AFRESH, len(columns), start.spec.number)
+            if parent is None:
+                return fit_afresh(problem, examples, start.spec, random, log)
+            log = log if index else Log(run, f"top-{len(chosen)}")
+            width = len(columns) / len(problem.encoder.columns)
+            member = successor(start, examples, width, random, log, is_brief=is_brief)
+            ranker.observe([member])  # measured here, while its rows are encoded
+            return member
+
+        fitted, count = run.map(fit, range(len(fits))), len(source.pooled.members)
+        members, served = fitted[:count], fitted[count : count + len(latest)]
+        others = dict(zip(differing, fitted[count + len(latest) :], strict=True))
+        pooled = ranker.observe(members, parent.pooled if parent else None, served)
+        nested = [
+            ranker.observe(
+                [others.get(fold, members[fold])], parent.nested[fold] if parent else None
+            )
+            for fold in range(len(own))
+        ]
+        return Round.of(problem, pooled, nested, served or members, optimism)

@@ -1,0 +1,79 @@
+"""How strongly a network's answers follow each input, and how far those responses go together.
+
+This is the expected outer product of the gradient, with shuffles for derivatives. With the inputs'
+correlations it predicts what any set of inputs would lose (Zahm and others, 2020, bound it so).
+"""
+
+import numpy as np
+
+from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.key_nodes.influence import shuffled_outputs
+from keynodes.network.network import Network
+from keynodes.training.examples import Examples
+
+MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
+_MOST_VALUES, _FEWEST_ROWS = 4_000_000, 100  # columns × rows × outputs
+
+
+def measure_sensitivity(
+    network: Network, examples: Examples, summaries: Floats, rows: Indices, score: float
+) -> Doubles:
+    """`[columns, columns]` in units of the row error, or only the diagonal for very many columns.
+
+    `summaries` is `[columns, all rows]`, and `score` the mean row error. No target is read.
+    """
+    targets, columns = examples.targets, len(summaries)
+    rows = rows[: max(_MOST_VALUES // (columns * targets.size), _FEWEST_ROWS)]
+    inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
+    answers = targets.loss.inverse_link(network.forward(inputs))
+    shuffled = shuffled_outputs(network, inputs, partners)
+    # A shuffle moves an input by the root of twice its variance.
+    excess = targets.loss.excess_errors(shuffled, answers, score) / np.float32(2 * len(rows))
+    if (weights := targets.weights(rows)) is not None:
+        excess *= weights
+    if columns > MOST_CORRELATED:
+        return np.asarray(excess.sum(axis=1, dtype=float))
+    changes, own = targets.loss.inverse_link(shuffled) - answers, summaries[:, rows]
+    lengths = np.sqrt(excess / (np.einsum("cro,cro->cr", changes, changes) + np.float32(1e-30)))
+    changes *= np.copysign(lengths, own[:, partners] - own)[:, :, None]
+    slopes = changes.reshape(columns, -1).astype(float)
+    return np.asarray(slopes @ slopes.T)
+
+
+def pass_on(sensitivity: Doubles, correlations: Doubles, kept: Indices) -> Doubles:
+    """The sensitivity of the kept inputs, once they stand in for the others as far as they can."""
+    slopes = np.linalg.solve(correlations[np.ix_(kept, kept)], correlations[kept])
+    return np.asarray(slopes @ sensitivity @ slopes.T)
+
+
+def gains_of_adding(sensitivity: Doubles, correlations: Doubles, kept: Indices) -> Doubles:
+    """By input: the error that it would win back, were it added to the kept ones."""
+    slopes = np.linalg.solve(correlations[np.ix_(kept, kept)], correlations[kept])
+    unexplained = correlations - correlations[:, kept] @ slopes
+    gains = np.einsum("ij,ij->i", unexplained @ sensitivity, unexplained)
+    return np.asarray(gains / (unexplained.diagonal() + 1e-9))
+
+
+class NetworkLosses:
+    """What the networks would lose with each input, as inputs go one after another.
+
+    Only the part of an input that the remaining ones cannot predict is lost with it. The rest of
+    its influence passes to them, so of two near copies one goes early and the other late.
+    """
+
+    def __init__(self, sensitivity: Doubles, correlations: Doubles) -> None:
+        self._sensitivity, self._precision = sensitivity.copy(), np.linalg.inv(correlations)
+
+    def each(self, inputs: Indices) -> Doubles:
+        return np.asarray(self._sensitivity.diagonal()[inputs] / self._precision.diagonal()[inputs])
+
+    def together(self, inputs: Indices) -> float:
+        block = np.ix_(inputs, inputs)
+        return float(np.linalg.solve(self._precision[block], self._sensitivity[block]).trace())
+
+    def drop(self, gone: int) -> None:
+        sensitivity, precision = self._sensitivity, self._precision
+        slopes = -precision[gone] / precision[gone, gone]
+        passed = slopes[:, None] * (sensitivity[gone] + sensitivity[gone, gone] / 2 * slopes)
+        sensitivity += passed + passed.T
+        precision += slopes[:, None] * precision[gone]
