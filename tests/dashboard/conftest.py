@@ -1,6 +1,7 @@
 """A headless browser, and one service for the tests that do not change how it runs."""
 
 import shutil
+from functools import cache
 
 import pytest
 
@@ -19,7 +20,9 @@ def browser():
 
     expect.set_options(timeout=SECONDS * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield browser
+        browser.close()
 
 
 @pytest.fixture(scope="package")
@@ -28,8 +31,28 @@ def service(browser, tmp_path_factory):
         yield api
 
 
+@pytest.fixture(scope="package")
+def profile(browser):
+    """A browser's profile for a language. Tests share it, so Plotly is compiled once."""
+
+    @cache
+    def profile(language):
+        context = browser.new_context(
+            viewport={"width": 1280, "height": 900}, locale=language, reduced_motion="reduce"
+        )
+        context.set_default_timeout(SECONDS * 1000)
+        return context
+
+    return profile
+
+
 @pytest.fixture
-def page(browser):
+def language():
+    return "en-GB"
+
+
+@pytest.fixture
+def page(profile, language):
     """Fails its test on a script's error, a breach of the policy, or a request to elsewhere."""
     faults = []
 
@@ -42,9 +65,7 @@ def page(browser):
         if not request.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
             faults.append(request.url)
 
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(SECONDS * 1000)
-        page = context.new_page()
+    with profile(language).new_page() as page:
         page.on("console", on_console)
         page.on("request", on_request)
         page.on("pageerror", lambda error: faults.append(error.stack))

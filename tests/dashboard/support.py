@@ -21,6 +21,56 @@ def give_file(scope, content, name="table.csv"):
     scope.locator("input[type=file]").set_input_files(file)
 
 
+def drop(target, **files):
+    """Drop files, each given as `name=content`, on an element."""
+    transfer = target.evaluate_handle(
+        """(_, files) => {
+            const transfer = new DataTransfer();
+            for (const [name, text] of files) transfer.items.add(new File([text], `${name}.csv`));
+            return transfer;
+        }""",
+        [[name, content.decode()] for name, content in files.items()],
+    )
+    target.dispatch_event("drop", {"dataTransfer": transfer})
+
+
+def labelled(scope, label):
+    return scope.get_by_label(label, exact=True)
+
+
+def mistake(control):
+    """The place for a sentence about what is wrong with a control."""
+    return control.locator("..").locator(".mistake")
+
+
+def open_form(page, api, dataset, target="y"):
+    """The job form with its columns editable and its sections open."""
+    page.goto(f"{api.url}/#/datasets/{dataset['id']}")
+    labelled(page, "Column to predict").select_option(target)
+    button(page, "Change how columns are used, or say what they cost").click()
+    page.get_by_text("Forecasting and other options").click()
+    page.get_by_text("Weights, loss and decision").click()
+
+
+def submitted(page):
+    """Press Train, and return the request. It is not sent on, which spares the training."""
+    page.route("**/v1/jobs", lambda route: route.abort(), times=1)
+    with page.expect_request("**/v1/jobs") as request:
+        button(page, "Train").click()
+    card(page, "Train a model").get_by_role("alert").wait_for()
+    return request.value.post_data_json
+
+
+def confirm(page, label):
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, label).click()
+
+
+def skip_charts(page):
+    """Plotly takes most of a page's time, so a test that reads no chart does without."""
+    page.route("**/plotly.min.js", lambda route: route.abort())
+
+
 def plot(scope, label):
     """A chart, once Plotly has drawn it."""
     found = scope.get_by_role("img", name=label).first.locator(".js-plotly-plot")

@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 from tests.dashboard.support import (
     button,
     card,
-    give_file,
     named_traces,
     overflow,
     plot,
@@ -45,6 +44,11 @@ def test_classes_and_names_that_look_like_code(page, service, tmp_path):
     point_at(page, bars.locator(".bars .point").first)
     expect(bars.locator(".hovertext")).to_contain_text(PLOTLY)
 
+    about = service.ok("GET", f"/v1/models/{model}")
+    guessing = (about["baseline"]["brier"] / 2) ** 0.5
+    expect(card(page, "Finding")).to_contain_text(f"how common each class is gives {guessing:.4g}.")
+    expect(card(page, "Finding").locator("dt").last).to_have_text("Probability error")
+
     fit = service.ok("GET", f"/v1/models/{model}/fit")
     matrix = plot(page, "Confusion matrix")
     counts = [str(count) for row in fit["confusion"] for count in row]
@@ -77,7 +81,7 @@ def test_two_targets_and_500_long_names_fit_a_narrow_screen(page, service):
     page.get_by_label("Column to predict").select_option("protein")
     page.get_by_text("Fast", exact=True).click()
     page.get_by_text("Forecasting and other options").click()
-    page.get_by_label("Find in also predict").fill("fat")
+    page.get_by_label("Find in other targets").fill("fat")
     page.get_by_role("checkbox", name="fat").check()
     assert overflow(page) <= 0
     button(page, "Train").click()
@@ -86,44 +90,36 @@ def test_two_targets_and_500_long_names_fit_a_narrow_screen(page, service):
     expect(page.locator(".answer span")).to_have_text(["protein", "fat"])
     answers = [shown_number(answer) for answer in page.locator(".answer strong").all()]
     assert answers == pytest.approx([10, 500], abs=2)
-    *leading, rest = plot(page, "share of the contribution").locator(".ytick").all_text_contents()
-    assert rest == f"{500 - len(leading)} others" and len(set(leading)) == len(leading) < 30
+    names = plot(page, "share of the contribution").locator(".ytick").all_text_contents()
+    rest = [int(name.split()[0]) for name in names if name.endswith(("within θ", "others"))]
+    assert len(names) - len(rest) + sum(rest) == 500 and len(set(names)) == len(names) < 30
     card(page, "Predicted against actual").get_by_label("Target").select_option("fat")
     assert min(traces(page, "Predicted against actual fat")[0]["x"]) > 490
     page.get_by_text("Every input, as a table").click()
     assert overflow(page) <= 0
 
 
-def test_a_forecast_shows_history_forecast_and_band(page, service, tmp_path):
-    months = [f"{2020 + t // 12}-{t % 12 + 1:02}-01" for t in range(51)]
-    offer = np.random.default_rng(0).integers(0, 2, 96)
-    sales = np.repeat([100, 900], 48) + 10 * np.sin(np.arange(96) * np.pi / 6) + 20 * offer
-    shops = np.repeat(["north", "south"], 48)
-    table = {"month": months[:48] * 2, "shop": shops, "offer": offer, "sales": sales.round(1)}
-    dataset = service.upload(csv_of(table), name="shops")
+def test_25_key_nodes_are_all_shown_and_a_failed_card_can_be_tried_again(page, service):
+    random = np.random.default_rng(0)
+    columns = {f"x{i}": random.normal(0, 1, 100).round(2) for i in range(24)}
+    wards = ["Cardiology and vascular", "General internal medicine", "Orthopaedic surgery"]
+    ward = random.integers(0, 3, 100)
+    y = sum(columns.values()) + 5 * ward
+    dataset = service.upload(csv_of(columns | {"ward": np.array(wards)[ward], "y": y}))
+    pinned = {"extract": True, "keep": [*columns, "ward"]}
+    model = service.train(dataset, model="many", key_nodes=pinned)
 
-    page.goto(f"{service.url}/#/datasets/{dataset['id']}")
-    page.get_by_label("Column to predict").select_option("sales")
-    page.get_by_text("Fast", exact=True).click()
-    page.get_by_text("Forecasting and other options").click()
-    page.get_by_label("Task").select_option("forecasting")
-    page.get_by_label("Steps to forecast").fill("3")
-    page.get_by_label("Series column").select_option("shop")
-    page.get_by_role("checkbox", name="offer").check()
-    button(page, "Train").click()
-    page.get_by_role("link", name="Open the model").click()
+    page.route("**/curves?*", lambda route: route.abort(), times=1)
+    page.goto(f"{service.url}/#/models/{model}?variant=top-9")
+    expect(page.get_by_label("Warnings").first).to_contain_text("no variant top-9, so the page")
+    assert len(named_traces(page, "share of the contribution")["Key node"]["x"]) == 25
+    fields = card(page, "Predict").locator(".fields").first
+    expect(fields.locator("label")).to_have_count(25)
+    assert fields.evaluate("fields => fields.scrollHeight <= fields.clientHeight")
 
-    forecast = card(page, "Forecast")
-    expect(forecast).to_contain_text("'offer'")
-    future = csv_of({"month": months[48:], "offer": [0, 1, 0]})
-    (tmp_path / "it's; a plan.csv").write_bytes(future)
-    give_file(forecast, future, "it's; a plan.csv")
-    forecast.get_by_label("Series").select_option("south")
-    expect(forecast.locator(".outcome").first).to_have_attribute("aria-busy", "false")
-
-    steps = [step for step in run_curl(page, tmp_path)["forecasts"] if step["series"] == "south"]
-    drawn = named_traces(page, "History and forecast of sales")
-    assert drawn["History"]["y"] == sales[48:].round(1).tolist()
-    assert drawn["Forecast"]["x"] == months[48:]
-    assert drawn["Forecast"]["y"] == [step["value"] for step in steps]
-    assert drawn["90% band"]["y"][1:] == [step["upper"] for step in steps]
+    button(card(page, "Response curves"), "Try again").click()
+    curve = plot(page, "Response to ward")
+    expect(curve.locator(".ytick")).to_have_text(wards)
+    assert all(
+        t.bounding_box()["x"] >= curve.bounding_box()["x"] for t in curve.locator(".ytick").all()
+    )

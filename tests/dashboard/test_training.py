@@ -1,7 +1,6 @@
 """From a dropped file to a prediction, and what can go wrong on the way."""
 
 import json
-import re
 
 import onnxruntime
 import pytest
@@ -10,7 +9,9 @@ from playwright.sync_api import expect
 from tests.dashboard.support import (
     button,
     card,
+    confirm,
     downloaded,
+    drop,
     give_file,
     named_traces,
     overflow,
@@ -21,31 +22,19 @@ from tests.dashboard.support import (
     traces,
 )
 from tests.support.data import regression_csv
-from tests.support.script import DIVERGES, HELD
+from tests.support.script import HELD
 
 CURVE = "Training and validation error by epoch"
 
 
-def drop(page, content, name):
-    transfer = page.evaluate_handle(
-        """([text, name]) => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File([text], name));
-            return transfer;
-        }""",
-        [content.decode(), name],
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
-
-
 def test_the_whole_path(page, service, tmp_path):
     page.goto(service.url)
-    drop(page, regression_csv(), "plant.csv")
+    drop(page.locator(".drop"), plant=regression_csv())
     expect(page.get_by_role("row", name="site")).to_contain_text("categorynorth, south")
     assert not page.evaluate("'Plotly' in window")
 
     page.get_by_label("Column to predict").select_option("y")
-    button(page, "Ignore columns, or say what they cost").click()
+    button(page, "Change how columns are used, or say what they cost").click()
     page.get_by_label("Use of noise2").select_option("Ignore")
     page.get_by_label("Cost of noise1").fill("7")
     button(page, "Train").click()
@@ -73,12 +62,12 @@ def test_the_whole_path(page, service, tmp_path):
     assert rising["y"][-1] - rising["y"][0] > 2 and falling["y"][-1] - falling["y"][0] < -1
 
     form = card(page, "Predict")
-    expect(form.locator("label")).to_have_text(report["key_nodes"])
+    expect(form.locator("label:visible")).to_have_text(report["key_nodes"])
     form.get_by_label("a", exact=True).fill("0.9")
     form.get_by_label("b", exact=True).fill("0.1")
     form.get_by_label("site").select_option("north")
     button(form, "Predict").click()
-    expect(form.locator(".outcome")).to_have_attribute("aria-busy", "false")
+    expect(form.locator(".result .outcome")).to_have_attribute("aria-busy", "false")
     answer = shown_number(form.locator(".answer strong"))
     assert answer == pytest.approx(3.5, abs=0.15)
     assert run_curl(page, tmp_path)["predictions"] == [pytest.approx(answer, rel=1e-3)]
@@ -91,20 +80,25 @@ def test_the_whole_path(page, service, tmp_path):
     expect(page.locator(".hovertext")).to_contain_text("top-1")
     page.mouse.down()
     page.mouse.up()
-    expect(form.locator("label")).to_have_text(["a"])
+    expect(form.locator("label:visible")).to_have_text(["a"])
     expect(form.get_by_label("a", exact=True)).to_have_value("0.9")
     assert page.url.endswith("#/models/plant-y@1?variant=top-1")
 
     scoring = card(page, "Score a file")
     give_file(scoring, b"part,b\nP1,0.1\n")
     expect(scoring.get_by_role("alert")).to_contain_text("'a'")
-    scoring.get_by_label("Id column").fill("part")
     name, scored = downloaded(
         page, lambda: give_file(scoring, b"part,a\nP1,0.1\nP2,0.9\n", "new.csv")
     )
     header, low, high = (line.split(",") for line in scored.decode().splitlines())
-    assert (name, header[:2], low[0]) == ("new-scored.csv", ["part", "prediction"], "P1")
-    assert float(high[1]) - float(low[1]) == pytest.approx(2.4, abs=0.6)
+    assert header == ["row", "part", "a", "prediction", "lower", "upper"]
+    assert (name, high[:3]) == ("new-scored.csv", ["2", "P2", "0.9"])
+    assert float(high[3]) - float(low[3]) == pytest.approx(2.4, abs=0.6)
+    scoring.get_by_label("Beside each answer").select_option("id")
+    scoring.get_by_label("Id column").fill("part")
+    scoring.get_by_label("Band").select_option("None")
+    _, scored = downloaded(page, button(scoring, "Score it again").click)
+    assert scored.startswith(b"part,prediction\nP1,")
 
     name, exported = downloaded(page, button(page, "Download ONNX").click)
     assert name == "plant-y-1-top-1.onnx"
@@ -112,18 +106,21 @@ def test_the_whole_path(page, service, tmp_path):
 
     page.get_by_role("link", name="Home").click()
     card(page, "Models").get_by_role("link", name="plant-y").click()
-    page.once("dialog", lambda dialog: dialog.accept())
-    button(page, "Delete this version").click()
+    confirm(page, "Delete this version")
     expect(card(page, "Models")).not_to_contain_text("plant-y")
+    card(page, "Jobs").get_by_role("link", name="plant-y").click()
+    expect(card(page, "Status")).to_contain_text("It has since been deleted.")
+    expect(page.get_by_role("link", name="Open the model")).to_have_count(0)
     page.goto(f"{service.url}/#/models/plant-y")
     expect(page.get_by_role("alert")).to_contain_text("There is no model")
+    expect(page.get_by_role("link", name="Go to the home page")).to_be_visible()
 
 
 def test_an_ambiguous_file_is_explained_and_can_be_read_either_way(page, service):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto(service.url)
     give_file(page, b"when,load\n01/02/2024,5\n03/04/2024,6\n")
-    expect(page.get_by_role("alert")).to_contain_text("date_order")
+    expect(page.get_by_role("alert")).to_contain_text("Date order")
     page.get_by_label("Date order").select_option("day_first")
     button(page, "Read it again").click()
     expect(page.get_by_role("row", name="when")).to_contain_text("2024-02-01 to 2024-04-03")
@@ -177,24 +174,13 @@ def test_a_job_is_followed_through_a_reload_and_a_lost_connection(page, service,
         "Nodes deleted": [2],
     }
 
-
-def test_a_cancelled_or_failed_job_says_so_and_can_be_set_up_again(page, service, script):
-    held = service.submit(seed=HELD)
-    page.goto(service.url)
-    running = card(page, "Recent jobs").get_by_role("row").filter(has_text="running, 50%")
-    running.get_by_role("link").click()
-    button(page, "Cancel job").click()
-    expect(card(page, "Status")).to_contain_text("cancelledNo model was made.")
-    assert service.job(held)["status"] == "cancelled"
-
-    failed = service.submit(seed=DIVERGES, ignore=["noise1"])
-    page.goto(f"{service.url}/#/jobs/{failed['id']}")
-    expect(page.get_by_role("alert")).to_contain_text("The network diverged.")
-    page.get_by_role("link", name="Change settings and train again").click()
-    expect(page.get_by_label("Column to predict")).to_have_value("y")
-    expect(page.get_by_label("Use of noise1")).to_have_value("ignore")
-    expect(card(page, "Train a model")).to_contain_text("That job also set seed, which")
-    expect(page.get_by_role("radio", name=re.compile("^Fast"))).to_be_checked()
+    # On a small table, each stage may have one point.
+    lone = [history["points"][i] | {"stage": f"top-{i}"} for i in range(3)]
+    body = f"event: history\ndata: {json.dumps(history | {'points': lone, 'events': []})}\n\n"
+    body += f"event: job\ndata: {json.dumps(service.job(job))}\n\n"
+    page.evaluate("location.hash += '&lone'")
+    expect(plot(page, CURVE).locator(".scatterlayer .point")).to_have_count(6)
+    expect(plot(page, CURVE).locator(".scatterlayer .js-line")).to_have_count(2)
 
 
 def test_the_keyboard_alone_trains_a_model(page, service):

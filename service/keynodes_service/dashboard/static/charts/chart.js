@@ -31,11 +31,19 @@ export function verticalLine(x, color, dash = "dot") {
   };
 }
 
+/** The line on which a prediction equals what was observed. */
+export const diagonal = ([low, high], theme) => ({
+  type: "line",
+  layer: "below",
+  ...{ x0: low, y0: low, x1: high, y1: high },
+  line: { color: theme.muted, width: 1, dash: "dot" },
+});
+
 function loadPlotly() {
   loading ??= new Promise((resolve, reject) => {
     const onerror = () => {
       loading = null;
-      reject(new Error("The plotting library could not be loaded. Reload the page."));
+      reject(new Error("The plotting library could not be loaded."));
     };
     document.head.append(h("script", { src: "static/plotly.min.js", onload: resolve, onerror }));
   });
@@ -110,8 +118,9 @@ class Chart extends HTMLElement {
     try {
       await loadPlotly();
     } catch (error) {
-      return fill(this, failure(error));
+      return fill(this, failure(error, this.redraw));
     }
+    if (!this.#plot.parentNode) fill(this, this.#plot);
     const width = (this.#width = this.clientWidth);
     if (!width) return;
     const theme = currentTheme();

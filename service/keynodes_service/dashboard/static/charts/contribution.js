@@ -4,23 +4,42 @@ import { counted, exactPercent, percent } from "../core/format.js";
 import { chart, hover, short, verticalLine } from "./chart.js";
 
 const ALWAYS_SHOWN = 9;
-const MOST_SHOWN = 15;
-const ROW_PIXELS = 25;
+const MOST_KEY_NODES = 80;
+const MOST_UNTESTED = 15;
+const ROW_PIXELS = 22;
 
-/** The leading inputs and the key nodes, and then one row that stands for all the rest. */
+const total = (rows) => rows.reduce((sum, row) => sum + row.contribution, 0);
+
+/** The leading inputs and the key nodes, and then a row for the rest of each kind. */
 function rowsOf(report) {
-  const marked = new Set(report.key_nodes.length ? report.key_nodes : report.threshold_nodes);
+  const isTested = report.key_nodes.length > 0;
+  const marked = new Set(isTested ? report.key_nodes : report.threshold_nodes);
   const rows = report.inputs.map((input) => ({ ...input, isMarked: marked.has(input.name) }));
   const shown = rows
     .filter((row, rank) => rank < ALWAYS_SHOWN || row.isMarked)
-    .slice(0, MOST_SHOWN);
+    .slice(0, isTested ? MOST_KEY_NODES : MOST_UNTESTED);
   const rest = rows.filter((row) => !shown.includes(row));
   if (rest.length < 3) return rows;
-  const contribution = rest.reduce((sum, row) => sum + row.contribution, 0);
+  const [more, others] = [true, false].map((is) => rest.filter((row) => row.isMarked === is));
+  const moreName = isTested
+    ? counted(more.length, "more key node")
+    : `${more.length} more within θ`;
   return [
     ...shown,
-    { name: counted(rest.length, "other"), contribution, cumulative: 1, isRest: true },
-  ];
+    more.length && {
+      name: moreName,
+      contribution: total(more),
+      cumulative: more.at(-1).cumulative,
+      isMarked: true,
+      isRest: true,
+    },
+    others.length && {
+      name: counted(others.length, "other"),
+      contribution: total(others),
+      cumulative: 1,
+      isRest: true,
+    },
+  ].filter(Boolean);
 }
 
 function words(row) {

@@ -11,8 +11,9 @@ const MARKS = [
   { kind: "round", name: "Round ended", symbol: "circle-open", colour: 0 },
 ];
 const LABEL_PIXELS = 56;
+const FEW_POINTS = 3;
 
-/** Runs of points with one stage. A line that joined two fits would show a rise that never was. */
+/** Runs of points with one stage. */
 function stagesOf(points) {
   const stages = [];
   for (const point of points) {
@@ -22,13 +23,17 @@ function stagesOf(points) {
   return stages;
 }
 
+/** A line stops between fits, where it would show a rise that never was; a lone point is joined. */
 function curve(stages, field, name, line) {
-  const along = (valueOf) => stages.flatMap((points) => [...points.map(valueOf), null]);
+  const isJoined = (i) => stages[i].length === 1 && stages[i + 1]?.length === 1;
+  const along = (valueOf) =>
+    stages.flatMap((points, i) => [...points.map(valueOf), ...(isJoined(i) ? [] : [null])]);
   const words = (point) =>
     `${name} error ${number(point[field])}<br>${plain(point.stage)}, epoch ` +
     `${number(point.epoch)}, ${point.hidden_nodes} hidden nodes`;
   const [x, y] = [along((point) => point.epoch), along((point) => point[field])];
-  return { name, x, y, mode: "lines", line, ...hover(along(words)) };
+  const mode = stages.some((points) => points.length < FEW_POINTS) ? "lines+markers" : "lines";
+  return { name, x, y, mode, line, marker: { size: 6 }, cliponaxis: false, ...hover(along(words)) };
 }
 
 /** Each kind of event has a lane of its own, above the curves that it would otherwise hide. */

@@ -1,7 +1,7 @@
 // How held-out rows were answered: predicted against actual, or the confusion matrix.
 
 import { counted, number, percent } from "../core/format.js";
-import { chart, hover, short } from "./chart.js";
+import { chart, diagonal, hover, short } from "./chart.js";
 
 const MOST_NUMBERED = 12;
 const MOST_LABELLED = 30;
@@ -27,14 +27,7 @@ export function scatterChart({ target, actual, predicted }) {
     layout: {
       xaxis: { title: { text: `Actual ${short(target, 30)}` }, range },
       yaxis: { title: { text: "Predicted" }, range },
-      shapes: [
-        {
-          type: "line",
-          layer: "below",
-          ...{ x0: range[0], y0: range[0], x1: range[1], y1: range[1] },
-          line: { color: theme.muted, width: 1, dash: "dot" },
-        },
-      ],
+      shapes: [diagonal(range, theme)],
     },
   }));
 }

@@ -7,12 +7,15 @@ import { chart, hover, plain, short, verticalLine } from "./chart.js";
 const HORIZONS_SHOWN = 8;
 const FEWEST_SHOWN = 120;
 
+// A time such as 202403 is plotted by its date, or each new year would be a leap of 89.
+const placeOf = (step) => step.date ?? step.time;
+
 export function forecastChart(target, past, steps, interval) {
   const history = past?.history.slice(-Math.max(FEWEST_SHOWN, HORIZONS_SHOWN * past.horizon)) ?? [];
   const spread = steps[0]?.upper - steps[0]?.lower;
   const line = (name, some, field, style, more = () => "") => ({
     name,
-    x: some.map((step) => step.time),
+    x: some.map(placeOf),
     y: some.map((step) => step[field]),
     mode: some.length > 1 ? "lines" : "markers",
     line: style,
@@ -24,7 +27,7 @@ export function forecastChart(target, past, steps, interval) {
   const last = history.findLast((step) => step.value != null);
   const banded = [...(last ? [{ ...last, lower: last.value, upper: last.value }] : []), ...steps];
   const edge = (field) => ({
-    x: banded.map((step) => step.time),
+    x: banded.map(placeOf),
     y: banded.map((step) => step[field]),
     mode: "lines",
     line: { width: 0 },
@@ -53,7 +56,7 @@ export function forecastChart(target, past, steps, interval) {
       legend: { traceorder: "normal" },
       xaxis: { showgrid: false },
       yaxis: { title: { text: short(target) } },
-      shapes: last ? [verticalLine(last.time, theme.other)] : [],
+      shapes: last ? [verticalLine(placeOf(last), theme.other)] : [],
     },
   }));
 }

@@ -3,49 +3,63 @@
 import { number, percent } from "../core/format.js";
 import { chart, hover, short } from "./chart.js";
 
-const MOST_LABELLED = 12;
+const LEVEL_PIXELS = 19;
+const LETTER_PIXELS = 7;
 
-/** `lines` are `{index, name}`: the outputs to draw. Charts that share a `range` can be compared. */
+/** `lines` are the outputs to draw, as `{index, name}`. Charts with one `range` can be compared. */
 export function responseChart(curve, lines, { range, isProbability }) {
-  const isLevels = curve.type === "category";
-  const x = isLevels ? curve.values.map((_, place) => place) : curve.values;
   const span = curve.values.at(-1) - curve.values[0];
-  const shown = (value) => (curve.type === "number" ? number(value, span / 10) : short(value));
+  const shown = (value) => (curve.type === "number" ? number(value, span / 10) : short(value, 80));
   const answer = (value) => (isProbability ? percent(value) : number(value, range[1] - range[0]));
-  const trace = ({ index, name }) => ({
-    x,
-    y: curve.responses[index],
-    // Levels have no order, so no line joins them.
-    mode: isLevels ? "markers" : curve.values.length > 5 ? "lines" : "lines+markers",
-    marker: { size: 9 },
-    line: { width: 2.25 },
-    ...hover(
+  const words = ({ index, name }) =>
+    hover(
       curve.responses[index].map(
         (response, i) => `At ${shown(curve.values[i])}<br>${short(name)}: ${answer(response)}`,
       ),
-    ),
+    );
+  const answers = { range, nticks: 5, tickangle: 0, ...(isProbability && { tickformat: ".0%" }) };
+  const label = `Response to ${curve.input}`;
+
+  // A row for each level, where its name has room. Levels have no order, so no line joins them.
+  if (curve.type === "category") {
+    const places = curve.values.map((_, place) => place);
+    const dots = (line) => ({
+      x: curve.responses[line.index],
+      y: places,
+      mode: "markers",
+      marker: { size: 9 },
+      ...words(line),
+    });
+    return chart(label, Math.max(165, LEVEL_PIXELS * places.length + 40), (_, width) => ({
+      data: lines.map(dots),
+      layout: {
+        showlegend: false,
+        xaxis: answers,
+        yaxis: {
+          range: [places.length - 0.5, -0.5],
+          tickvals: places,
+          ticktext: curve.values.map((level) =>
+            short(level, Math.round((0.6 * width) / LETTER_PIXELS)),
+          ),
+        },
+      },
+    }));
+  }
+
+  const trace = (line) => ({
+    x: curve.values,
+    y: curve.responses[line.index],
+    mode: curve.values.length > 5 ? "lines" : "lines+markers",
+    marker: { size: 9 },
+    line: { width: 2.25 },
+    ...words(line),
   });
-  const levels = {
-    range: [-0.5, x.length - 0.5],
-    tickvals: x,
-    tickangle: "auto",
-    ticklabeloverflow: "allow",
-    ticktext: curve.values.map((level) => short(level, 11)),
-    showticklabels: x.length <= MOST_LABELLED,
-  };
-  return chart(`Response to ${curve.input}`, 165, (theme) => ({
+  return chart(label, 165, (theme) => ({
     data: lines.map(trace),
     layout: {
       showlegend: false,
-      xaxis: {
-        showgrid: false,
-        showline: true,
-        linecolor: theme.other,
-        nticks: 4,
-        tickangle: 0,
-        ...(isLevels && levels),
-      },
-      yaxis: { range, nticks: 5, ...(isProbability && { tickformat: ".0%" }) },
+      xaxis: { showgrid: false, showline: true, linecolor: theme.other, nticks: 4, tickangle: 0 },
+      yaxis: answers,
     },
   }));
 }

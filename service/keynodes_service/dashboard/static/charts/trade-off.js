@@ -5,12 +5,14 @@ import { chart, hover, plain, short } from "./chart.js";
 
 const TICK_PIXELS = 28;
 
-/** One variant for each size, from the smallest. `key` repeats another variant, and stands for it. */
+const withSize = (variant) => ({ ...variant, size: variant.inputs.length });
+
+/** One variant for each size, from the smallest. `key` repeats another, and stands for it. */
 function pointsOf(variants) {
   const bySize = new Map();
-  for (const variant of variants) {
+  for (const variant of variants.filter(({ name }) => name !== "budget")) {
     const size = variant.inputs.length;
-    if (variant.name === "key" || !bySize.has(size)) bySize.set(size, { ...variant, size });
+    if (variant.name === "key" || !bySize.has(size)) bySize.set(size, withSize(variant));
   }
   return [...bySize.values()].sort((a, b) => a.size - b.size);
 }
@@ -28,6 +30,7 @@ function ticks(sizes, keySize, width) {
 /** `chosen()` gives the variant to ring. */
 export function tradeOffChart(variants, errorName, chosen, onPick) {
   const points = pointsOf(variants);
+  const budgets = variants.filter(({ name }) => name === "budget").map(withSize);
   const words = ({ name, size, error, cost, inputs }) =>
     `${plain(name)}: ${counted(size, "input")}, error ${number(error)}` +
     (cost == null ? "" : `, cost ${number(cost)}`) +
@@ -36,12 +39,12 @@ export function tradeOffChart(variants, errorName, chosen, onPick) {
       3,
     )}`;
   const figure = (theme, width) => {
-    const ringed = points.find(({ size }) => size === chosen().inputs.length);
+    const ringed = withSize(chosen());
     const key = points.find(({ name }) => name === "key");
     const full = variants.find(({ name }) => name === "full");
     const sizes = points.map(({ size }) => size);
     const errors = points.map(({ error }) => error);
-    const top = 1.1 * Math.max(...errors) || 1;
+    const top = 1.1 * Math.max(...variants.map(({ error }) => error)) || 1;
     return {
       data: [
         {
@@ -76,6 +79,16 @@ export function tradeOffChart(variants, errorName, chosen, onPick) {
           cliponaxis: false,
           ...hover(points.map(words)),
         },
+        ...budgets.map((budget) => ({
+          name: "Best within the budget",
+          x: [budget.size],
+          y: [budget.error],
+          customdata: [budget.name],
+          mode: "markers",
+          marker: { symbol: "diamond", size: 10, color: theme.mark },
+          cliponaxis: false,
+          ...hover([words(budget)]),
+        })),
       ],
       layout: {
         hoverdistance: 40,

@@ -4,9 +4,9 @@
 export const path = (parts, ...values) =>
   String.raw(parts, ...values.map((value) => encodeURIComponent(value).replaceAll("%40", "@")));
 
-/** Leaves out the parameters that are empty. */
+/** Leaves out the parameters that are null or undefined. */
 export function withQuery(address, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(query).filter(([, value]) => value != null);
   return given.length ? `${address}?${new URLSearchParams(given)}` : address;
 }
 

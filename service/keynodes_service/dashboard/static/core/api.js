@@ -9,6 +9,7 @@ export class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    this.isTransient = status === 0 || status === 429 || status >= 500;
   }
 }
 
@@ -30,7 +31,8 @@ async function checkReadable(file) {
 }
 
 export async function request(address, { query, json, headers, ...options } = {}) {
-  if (options.body instanceof File) await checkReadable(options.body);
+  const sent = options.body instanceof FormData ? [...options.body.values()] : [options.body];
+  await Promise.all(sent.filter((part) => part instanceof File).map(checkReadable));
   for (;;) {
     const key = currentKey();
     const reply = await fetch(withQuery(address, query), {
@@ -60,25 +62,36 @@ async function read(reply) {
 
 export const get = (address, query) => request(address, { query }).then(read);
 
-/** Null if the key's role is too low, for a page that can do without. */
-export const getIfAllowed = (address, query) =>
-  get(address, query).catch((error) => (error.status === 403 ? null : Promise.reject(error)));
+/** Null if there is no such thing, as after a deletion. */
+export const getIfFound = (address, query) =>
+  get(address, query).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 export const post = (address, options) =>
   request(address, { method: "POST", ...options }).then(read);
 
+export const put = (address, json) => request(address, { method: "PUT", json }).then(read);
+
 export const remove = (address) => request(address, { method: "DELETE" });
 
-/** Every item of a list. */
-export async function getAll(address) {
+/** The first `count` items of a list, and whether it has more. */
+export async function getPage(address, query, count) {
   const items = [];
   let cursor = null;
   do {
-    const page = await get(address, { cursor, limit: 1000 });
+    const limit = Math.min(1000, count - items.length);
+    const page = await get(address, { ...query, cursor, limit });
     items.push(...page.items);
     cursor = page.next_cursor;
-  } while (cursor);
-  return items;
+  } while (cursor && items.length < count);
+  return { items, hasMore: Boolean(cursor) };
+}
+
+export const getAll = async (address) => (await getPage(address, {}, Infinity)).items;
+
+/** Waits between two requests, and tells whether the page is still shown. */
+export async function pause(milliseconds, signal) {
+  await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  return !signal.aborted;
 }
 
 /** Saves a reply as a file. A plain link could not carry the key. */

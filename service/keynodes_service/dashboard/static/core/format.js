@@ -33,6 +33,9 @@ export const range = (low, high) => `${number(low, high - low)} to ${number(high
 
 export const percent = (share, decimals = 1) => `${(100 * share).toFixed(decimals)}%`;
 
+/** A relative change, with its sign. */
+export const change = (share) => (share <= -0.0005 ? "−" : "+") + percent(Math.abs(share));
+
 /** θ and the like, with no trailing zeros. */
 export const exactPercent = (share) => `${number(100 * share)}%`;
 

@@ -8,7 +8,10 @@ let asking = null;
 
 export const currentKey = () => sessionStorage.getItem(STORED);
 
-/** Whether a key was given. Requests that are refused together share one dialog. */
+/**
+ * Whether a key was given, which also fires `keychange` on the window. Requests that are refused
+ * together share one dialog.
+ */
 export function askForKey(reason) {
   asking ??= new Promise((resolve) => {
     refusal.textContent = reason;
@@ -21,6 +24,7 @@ export function askForKey(reason) {
       input.value = "";
       asking = null;
       resolve(isGiven);
+      if (isGiven) dispatchEvent(new Event("keychange"));
     };
     dialog.showModal();
   });

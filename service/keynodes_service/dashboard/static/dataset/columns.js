@@ -2,23 +2,13 @@
 
 import { fill, h } from "../core/dom.js";
 import { listed, number, range } from "../core/format.js";
-import { numberInput, select, valueOf } from "../widgets/fields.js";
 import { badge } from "../widgets/layout.js";
+import { controlsIn } from "../widgets/mistakes.js";
+import { numberInput } from "../widgets/number-input.js";
+import { option, readOptions, writeOptions } from "../widgets/options.js";
 import { table } from "../widgets/table.js";
-
-const LEFT_OUT = new Set(["identifier", "text", "constant", "empty"]);
-const USES = [
-  ["", "Input"],
-  ["keep", "Always keep"],
-  ["categorical", "As category"],
-  ["ignore", "Ignore"],
-];
-const LEFT_OUT_USES = [
-  ["", "Left out"],
-  ["categorical", "As category"],
-];
-
-export const isUsable = (column) => !LEFT_OUT.has(column.type);
+import { MOST_COST, columnChoices, isUsable, namedIn, namesOf } from "./column-choices.js";
+import { groupList } from "./groups.js";
 
 function values(column) {
   if (column.earliest) {
@@ -34,71 +24,98 @@ function values(column) {
   return `${range(column.min, column.max)}, mean ${number(column.mean, column.max - column.min)}`;
 }
 
-/** `choices()` gives the job's fields; they start as in the request `earlier`. */
-export function columnTable(dataset, earlier) {
-  const named = (use, names = []) => names.map((name) => [name, use]);
-  const uses = new Map([
-    ...named("keep", earlier.key_nodes?.keep),
-    ...named("categorical", earlier.categorical),
-    ...named("ignore", earlier.ignore),
-  ]);
-  const costs = new Map(Object.entries(earlier.key_nodes?.costs ?? {}));
+const missing = (column) => [
+  number(column.missing || null),
+  column.missing_codes && h("small", ` with ${listed(column.missing_codes.map(String), 3)}`),
+];
 
-  const use = (column) =>
-    select(isUsable(column) ? USES : LEFT_OUT_USES, {
-      ariaLabel: `Use of ${column.name}`,
-      value: uses.get(column.name) ?? "",
-      onchange: ({ target }) => uses.set(column.name, target.value),
-    });
-  const cost = ({ name }) =>
-    numberInput({
-      className: "short",
-      ariaLabel: `Cost of ${name}`,
-      placeholder: "1",
-      value: costs.get(name) ?? "",
-      oninput: ({ target }) => costs.set(name, valueOf(target)),
-    });
-  const type = (column) => badge(column.type, isUsable(column) ? "usable" : "unused");
-  const name = (column, isEditing) => [
-    column.name,
-    h(isEditing ? "small" : "small.narrow", values(column)),
-  ];
+const withValues = (small) => (column) => [column.name, h(small, values(column))];
+
+const AS_READ = [
+  ["Column", withValues("small.narrow")],
+  ["Read as", (column) => badge(column.type, isUsable(column) ? "usable" : "unused")],
+  ["Values", values, "wide muted"],
+  ["Missing", missing, "figure"],
+];
+
+/**
+ * It starts as in `request`, and `addTo(request)` writes its choices there. `roleOf(name)` says
+ * what the rest of the form makes of a column; call `redraw()` when that may have changed.
+ */
+export function columnTable(dataset, request, roleOf) {
+  const groups = groupList(namesOf(dataset), request.key_nodes?.groups);
+  const budget = numberInput({ className: "short", placeholder: "None", max: MOST_COST });
+  const prices = h(
+    "div.stack",
+    groups,
+    option("key_nodes.budget", budget, "Adds a variant: the most accurate that costs no more"),
+  );
+  writeOptions(prices, request);
+
+  // Made when first needed, since a table may have thousands of columns.
+  const made = new Map();
+  function choicesOf(column) {
+    const { name } = column;
+    const groupOf = () => groups.read().find(({ inputs }) => inputs.includes(name));
+    const context = { roleOf: () => roleOf(name), groupOf };
+    if (!made.has(name)) made.set(name, columnChoices(column, request, context));
+    return made.get(name);
+  }
+  const named = namedIn(request);
+  for (const column of dataset.columns) if (named.has(column.name)) choicesOf(column);
 
   const element = h("div.stack");
-  function draw(isEditing) {
-    const columns = [
-      ["Column", (column) => name(column, isEditing)],
-      ["Read as", type, isEditing ? "wide" : ""],
-      !isEditing && ["Values", values, "wide muted"],
-      ["Missing", ({ missing }) => number(missing || null), isEditing ? "figure wide" : "figure"],
-      isEditing && ["Use", use],
-      isEditing && ["Cost", cost],
-    ];
-    fill(
-      element,
-      isEditing
-        ? h(
-            "p.muted",
-            "A cost is what one measurement takes, in any unit. A costly input is dropped sooner.",
-          )
-        : h("p", h("button.link", { onclick: edit }, "Ignore columns, or say what they cost")),
-      table("Columns", columns, dataset.columns, { pageSize: 40, nameOf: ({ name }) => name }),
-    );
-  }
-  function edit() {
-    draw(true);
-    element.querySelector("select").focus();
-  }
-  draw(uses.size + costs.size > 0);
+  const tableOf = (columns) =>
+    table("Columns", columns, dataset.columns, { pageSize: 40, nameOf: ({ name }) => name });
+  let editable, drawn;
 
-  element.choices = () => {
-    const having = (wanted) => [...uses].filter(([, use]) => use === wanted).map(([name]) => name);
-    return {
-      ignore: having("ignore"),
-      categorical: having("categorical"),
-      keep: having("keep"),
-      costs: Object.fromEntries(costs),
-    };
+  function edit() {
+    const cell = (kind) => (column) => choicesOf(column).cells[kind]();
+    editable = tableOf([
+      ["Column", withValues("small")],
+      ["Read as", cell("reading")],
+      ["Use", cell("use")],
+      ["Cost", cell("cost")],
+    ]);
+    const about =
+      "A cost is what one measurement takes, in any unit. A costly input is dropped sooner.";
+    fill(element, h("p.muted", about), editable, prices);
+    element.redraw();
+  }
+
+  // Only if a row would differ, since a menu that is redrawn under the pointer does not open.
+  element.redraw = () => {
+    const shape = JSON.stringify([...made.values()].map((choices) => choices.shape()));
+    if (shape === drawn) return;
+    // First, since moving a box that is being typed in fires its `change`, which comes back here.
+    drawn = shape;
+    editable?.update();
   };
+  element.oninput = element.onchange = element.redraw;
+  element.controls = () => [
+    ...[...made.values()].flatMap((choices) => choices.controls()),
+    ...controlsIn(prices),
+  ];
+  element.addTo = (request) => {
+    const keyNodes = (request.key_nodes ??= {});
+    for (const [name, choices] of made) {
+      for (const list of choices.lists().filter(Boolean)) {
+        ((list === "keep" ? keyNodes : request)[list] ??= []).push(name);
+      }
+    }
+    keyNodes.costs = Object.fromEntries([...made].map(([name, choices]) => [name, choices.cost()]));
+    if (groups.read().length) keyNodes.groups = groups.read();
+    readOptions(prices, request);
+  };
+
+  if (made.size || groups.read().length || budget.value) edit();
+  else {
+    const onclick = () => {
+      edit();
+      element.querySelector("select").focus();
+    };
+    const words = "Change how columns are used, or say what they cost";
+    fill(element, h("p", h("button.link", { type: "button", onclick }, words)), tableOf(AS_READ));
+  }
   return element;
 }

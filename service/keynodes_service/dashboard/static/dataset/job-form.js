@@ -3,18 +3,19 @@
 import { links } from "../core/addresses.js";
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { LABELS } from "../core/labels.js";
 import { action, outcome, warnings } from "../widgets/feedback.js";
-import {
-  checklist,
-  field,
-  nameInput,
-  numberInput,
-  radios,
-  select,
-  valueOf,
-} from "../widgets/fields.js";
-import { disclosure } from "../widgets/layout.js";
-import { isUsable } from "./columns.js";
+import { checklist, field, nameInput, radios, select, valueOf } from "../widgets/fields.js";
+import { card, disclosure } from "../widgets/layout.js";
+import { areValid, controlsIn, showRefusal } from "../widgets/mistakes.js";
+import { numberInput } from "../widgets/number-input.js";
+import { onlyIf, option, readOptions, showWhatApplies, writeOptions } from "../widgets/options.js";
+import { namesOf } from "./column-choices.js";
+import { columnTable } from "./columns.js";
+import { loadDraft, saveDraft } from "./draft.js";
+import { modelNameInput, replacementNotice } from "./model-name.js";
+import { objectiveFields } from "./objective-fields.js";
+import { forecastFields, roleIn, validationFields } from "./task-fields.js";
 
 const EFFORTS = [
   ["fast", "Fast", "Ranks the inputs, and keeps them all"],
@@ -28,151 +29,146 @@ const TASKS = [
   ["forecasting", "Forecast a series"],
 ];
 const PRESETS = [
-  ["auto", "Automatic"],
+  ["", "Automatic"],
   ["classic", "Classic back-propagation"],
   ["improved", "Improved back-propagation"],
   ["self_adjusting", "Self-adjusting network"],
 ];
 
-// What the form and the table of columns have a control for.
-const OFFERED = `dataset_id target effort task model time_limit_seconds ignore categorical forecast
-  validation key_nodes.keep key_nodes.costs key_nodes.tolerance algorithm.preset`.split(/\s+/);
+/** The paths of what `request` sets, down to those that have a label. */
+const optionsIn = (request, prefix = "") =>
+  Object.entries(request).flatMap(([part, value]) => {
+    const name = prefix + part;
+    if (value == null) return [];
+    const isSection = value.constructor === Object && !LABELS.has(name);
+    return isSection ? optionsIn(value, `${name}.`) : [name];
+  });
 
 /** A job that came through the API may have set more than the form can show. */
-function notCarriedOver(earlier) {
-  const names = Object.entries(earlier).flatMap(([name, value]) =>
-    name === "key_nodes" || name === "algorithm"
-      ? Object.keys(value).map((part) => `${name}.${part}`)
-      : [name],
-  );
-  const lost = names.filter((name) => !OFFERED.includes(name)).map((name) => `\`${name}\``);
-  return lost.length ? [`That job also set ${lost.join(", ")}, which this form leaves out.`] : [];
+function notCarriedOver(request) {
+  const lost = optionsIn(request).filter((name) => name !== "dataset_id" && !LABELS.has(name));
+  const names = lost.map((name) => `\`${name}\``).join(", ");
+  return warnings(names ? [`That job also set ${names}, which this form leaves out.`] : []);
 }
 
-const namesOf = (dataset, test) => dataset.columns.filter(test).map(({ name }) => name);
-
-function forecastFields(dataset, earlier = {}) {
-  const dates = namesOf(dataset, ({ type }) => type === "datetime");
-  const others = namesOf(dataset, ({ type }) => type !== "datetime");
-  const time = nameInput([...dates, ...others], "Choose a column…", {
-    required: true,
-    value: earlier.time ?? dates[0] ?? "",
-  });
-  const horizon = numberInput({ required: true, min: 1, step: 1, value: earlier.horizon ?? "" });
-  const series = nameInput(others, "It is one series", { value: earlier.series ?? "" });
-  const candidates = namesOf(dataset, (column) => isUsable(column) && column.type !== "datetime");
-  const covariates = checklist("Known ahead of time", candidates, earlier.covariates);
-  const group = h(
-    "fieldset.stack",
-    field("Time column", time),
-    field("Steps to forecast", horizon),
-    field("Series column", series, "What tells several series apart, such as a shop"),
-    covariates,
+/** A folded section hides no choice: it starts open if `request` sets anything in it. */
+function openIfUsed(section, request) {
+  const given = new Set(optionsIn(request));
+  section.open = controlsIn(section).some(
+    (control) => given.has(control.dataset.option) && String(valueOf(control) ?? ""),
   );
-  group.request = () => ({
-    time: time.value,
-    horizon: valueOf(horizon),
-    series: valueOf(series),
-    covariates: covariates.value,
-  });
-  return group;
 }
 
-function tableFields(dataset, earlier) {
-  const numbers = namesOf(dataset, ({ type }) => type === "number");
-  const targets = checklist("Also predict", numbers, [earlier.target].flat().slice(1));
-  const columns = namesOf(dataset, ({ type }) => type !== "empty");
-  const group = nameInput(columns, "None", { value: earlier.validation?.group ?? "" });
-  const time = nameInput(columns, "None", { value: earlier.validation?.time ?? "" });
-  const element = h(
-    "fieldset.stack",
-    targets,
-    field("Rows are grouped by", group, "Rows of one batch or patient are tested together"),
-    field("Rows are ordered by", time, "Later rows test what earlier ones taught"),
+/** The form's own card, and the table of columns, which is part of it. */
+export function jobForm(dataset, signal) {
+  const draft = loadDraft(dataset.id);
+  const [firstTarget, ...otherTargets] = [draft.target].flat();
+  const target = nameInput(namesOf(dataset), "Choose a column…", { required: true });
+  const others = checklist(
+    "other targets",
+    namesOf(dataset, ({ type }) => type === "number"),
   );
-  element.targets = () => targets.value;
-  element.validation = () => ({ group: valueOf(group), time: valueOf(time) });
-  return element;
-}
-
-/** `choices()` gives what the table of columns holds. The fields start as in `earlier`. */
-export function jobForm(dataset, choices, earlier, signal) {
-  const target = nameInput(
-    namesOf(dataset, () => true),
-    "Choose a column…",
-    {
-      required: true,
-      value: [earlier.target].flat()[0] ?? "",
-    },
+  const [task, name] = [select(TASKS), modelNameInput()];
+  const isForecast = () => task.value === "forecasting";
+  const more = disclosure(
+    "Forecasting and other options",
+    option("task", task),
+    onlyIf(isForecast, forecastFields(dataset)),
+    option("model", name, "A name used before gets its next version"),
+    h(
+      "div.fields",
+      option(
+        "key_nodes.tolerance",
+        numberInput({ placeholder: "1", max: 1000, unit: "%" }),
+        "Error to give up",
+      ),
+      option(
+        "time_limit_seconds",
+        numberInput({ placeholder: "None", above: 0, unit: "s" }),
+        "The best so far is kept",
+      ),
+    ),
+    option("algorithm.preset", select(PRESETS)),
+    onlyIf(() => !isForecast(), field("Also predict", others), validationFields(dataset, draft)),
   );
-  const effort = radios("Effort", EFFORTS, earlier.effort ?? "balanced");
-  const task = select(TASKS, {
-    value: earlier.forecast ? "forecasting" : (earlier.task ?? ""),
-    onchange: showFieldsOfTask,
+  const objective = disclosure(
+    "Weights, loss and decision",
+    objectiveFields(dataset, target, task, draft),
+  );
+  const replacement = replacementNotice(() => {
+    name.value = "";
+    onChange();
   });
-  const forecast = forecastFields(dataset, earlier.forecast ?? undefined);
-  const forTables = tableFields(dataset, earlier);
-  const name = h("input", { value: earlier.model ?? "", placeholder: "From the file and target" });
-  const tolerated = earlier.key_nodes?.tolerance;
-  const tolerance = numberInput({
-    placeholder: "1",
-    value: tolerated == null ? "" : Number((100 * tolerated).toPrecision(12)),
-  });
-  const seconds = numberInput({ placeholder: "None", value: earlier.time_limit_seconds ?? "" });
-  const preset = select(PRESETS, { value: earlier.algorithm?.preset ?? "auto" });
-  const result = outcome();
+  const [result, train] = [outcome(), h("button.primary", "Train")];
+  const form = h(
+    "form.stack",
+    { noValidate: true, onsubmit: action(result, submit, "Starting…") },
+    notCarriedOver(draft),
+    option("target", target),
+    option("effort", radios(EFFORTS, "balanced")),
+    more,
+    onlyIf(() => !isForecast(), objective),
+    replacement,
+    result,
+    train,
+  );
 
-  function showFieldsOfTask() {
-    forTables.hidden = forTables.disabled = task.value === "forecasting";
-    forecast.hidden = forecast.disabled = !forTables.hidden;
+  function ownOptions() {
+    const request = readOptions(form);
+    const targets = [...new Set([request.target, ...(isForecast() ? [] : valueOf(others))])];
+    return { ...request, target: targets.length > 1 ? targets : request.target };
+  }
+
+  function wholeRequest() {
+    const request = ownOptions();
+    columns.addTo(request);
+    return request;
+  }
+
+  async function showReplacement() {
+    const replaced = await replacement.check(own);
+    train.textContent = replaced ? `Train and replace ${replaced}` : "Train";
+  }
+
+  function onChange() {
+    showWhatApplies(form);
+    own = ownOptions();
+    columns.redraw();
+    saveDraft(dataset.id, wholeRequest());
+    showReplacement();
   }
 
   async function submit() {
-    const { keep, costs, ...columns } = choices();
-    const targets = [...new Set([target.value, ...(forTables.hidden ? [] : forTables.targets())])];
-    const json = {
-      dataset_id: dataset.id,
-      target: targets.length > 1 ? targets : target.value,
-      effort: effort.value,
-      task: valueOf(task),
-      model: name.value.trim() || undefined,
-      time_limit_seconds: valueOf(seconds),
-      ...columns,
-      key_nodes: { keep, costs, tolerance: tolerance.value ? valueOf(tolerance) / 100 : undefined },
-      algorithm: { preset: preset.value },
-      ...(forTables.hidden
-        ? { forecast: forecast.request() }
-        : { validation: forTables.validation() }),
-    };
-    const job = await post("v1/jobs", { json });
-    if (!signal.aborted) location.hash = links.job(job.id);
+    const controls = [...controlsIn(form), ...columns.controls()];
+    if (!areValid(controls)) return;
+    // A name that was typed a moment ago may turn out to be another model's.
+    const pressed = train.textContent;
+    await showReplacement();
+    if (train.textContent !== pressed && train.textContent !== "Train") return;
+    try {
+      const job = await post("v1/jobs", { json: { ...wholeRequest(), dataset_id: dataset.id } });
+      if (!signal.aborted) location.hash = links.job(job.id);
+    } catch (error) {
+      showRefusal(controls, error);
+    }
   }
 
-  const more = disclosure(
-    "Forecasting and other options",
-    field("Task", task),
-    forecast,
-    field("Model name", name, "A name used before gets its next version"),
-    h(
-      "div.fields",
-      field("Tolerance, %", tolerance, "Error to give up"),
-      field("Time limit, s", seconds, "The best so far is kept"),
-    ),
-    field("Method", preset),
-    forTables,
-  );
-  showFieldsOfTask();
-  more.open = forTables.hidden;
-  // The browser cannot point at a mistake in a field that is folded away.
-  more.addEventListener("invalid", () => (more.open = true), true);
-  return h(
-    "form.stack",
-    { onsubmit: action(result, submit, "Starting…") },
-    warnings(notCarriedOver(earlier)),
-    field("Column to predict", target),
-    effort,
-    more,
-    result,
-    h("button.primary", "Train"),
-  );
+  const start = {
+    ...draft,
+    target: firstTarget,
+    task: draft.forecast ? "forecasting" : draft.task,
+  };
+  writeOptions(form, start);
+  others.write(otherTargets);
+  showWhatApplies(form);
+  for (const section of [more, objective]) openIfUsed(section, start);
+  more.open ||= otherTargets.length > 0;
+  let own = ownOptions();
+  const columns = columnTable(dataset, draft, (column) => roleIn(own, column));
+  showReplacement();
+  form.oninput = form.onchange = onChange;
+  for (const type of ["input", "change"]) {
+    columns.addEventListener(type, () => saveDraft(dataset.id, wholeRequest()));
+  }
+  return [card("Train a model", null, form), columns];
 }

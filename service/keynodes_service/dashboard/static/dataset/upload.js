@@ -4,27 +4,36 @@ import { links } from "../core/addresses.js";
 import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes } from "../core/format.js";
-import { failure, outcome } from "../widgets/feedback.js";
-import { dropZone } from "../widgets/fields.js";
-import { disclosure } from "../widgets/layout.js";
-import { readOptions } from "./read-options.js";
+import { dropZone } from "../widgets/drop-zone.js";
+import { outcome } from "../widgets/feedback.js";
+import { areValid, controlsIn } from "../widgets/mistakes.js";
+import { readOptions, writeOptions } from "../widgets/options.js";
+import { loadDraft, saveDraft } from "./draft.js";
+import { fileOptions } from "./file-options.js";
 
 // By dataset. The service keeps the table and not the file, and a reload loses these.
 const uploads = new Map();
 
-function uploader(options, signal, onRefusal) {
+/** An outcome whose `upload(file)` opens the new dataset, with its form as in `draft()`. */
+function uploader(options, signal, { draft, onRefusal }) {
   const result = outcome();
+  let current = new AbortController();
   result.upload = (file) => {
-    const query = options.value;
+    if (!areValid(controlsIn(options))) return;
+    // A later file takes the place of one that is still on its way.
+    current.abort();
+    const own = (current = new AbortController());
+    const query = readOptions(options);
     const send = async () => {
       try {
         const named = { ...query, name: file.name };
-        const dataset = await post("v1/datasets", { body: file, query: named });
+        const dataset = await post("v1/datasets", { body: file, query: named, signal: own.signal });
         uploads.set(dataset.id, { file, query });
+        if (draft) saveDraft(dataset.id, draft());
         if (!signal.aborted) location.hash = links.dataset(dataset.id);
       } catch (error) {
         if (error.status === 422) onRefusal?.(file);
-        return failure(error);
+        throw error;
       }
     };
     result.show(send, `Reading ${file.name} (${bytes(file.size)})…`);
@@ -40,25 +49,26 @@ const retryForm = (options, upload) => {
   return h("form.stack", { onsubmit }, options, h("p", h("button", "Read it again")));
 };
 
-/** The home page's drop zone. The options appear once a file has been refused. */
-export function firstUpload(signal) {
-  const options = readOptions();
+/** A drop zone for a new table. The options appear once a file has been refused. */
+export function firstUpload(signal, draft) {
+  const options = fileOptions();
   let refused;
   const retry = h(
     "div.card",
     { hidden: true },
     retryForm(options, () => result.upload(refused)),
   );
-  const result = uploader(options, signal, (file) => {
+  const onRefusal = (file) => {
     refused = file;
     retry.hidden = false;
-  });
+  };
+  const result = uploader(options, signal, { draft, onRefusal });
   const zone = dropZone(
     "Drop a table here, or choose a file",
     "CSV, Excel, Parquet or JSON, zipped or not",
     (file) => {
       // What suited the last file must not be forced on this one.
-      retry.querySelector("form").reset();
+      writeOptions(options, {});
       retry.hidden = true;
       result.upload(file);
     },
@@ -66,12 +76,12 @@ export function firstUpload(signal) {
   return h("div.stack", zone, result, retry);
 }
 
+/** The dataset's read options. The new dataset gets this one's job form. */
 export function uploadAgain(dataset, signal) {
   const { file, query } = uploads.get(dataset.id) ?? {};
-  const options = readOptions(dataset.assumed, query);
-  const result = uploader(options, signal);
-  return disclosure(
-    "Not read as you meant?",
+  const options = fileOptions(dataset, query);
+  const result = uploader(options, signal, { draft: () => loadDraft(dataset.id) });
+  return [
     file
       ? retryForm(options, () => result.upload(file))
       : [
@@ -79,5 +89,5 @@ export function uploadAgain(dataset, signal) {
           dropZone("Drop or choose the file again", "It becomes a new dataset", result.upload),
         ],
     result,
-  );
+  ];
 }

@@ -1,21 +1,22 @@
-// The drop zone, the models by name, and recent jobs and datasets.
+// The drop zone, the models by name, and the jobs and datasets from the newest.
 
 import { links } from "../core/addresses.js";
-import { getAll, getIfAllowed } from "../core/api.js";
+import { getAll, pause } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { capitalised, listed, moment, number, percent } from "../core/format.js";
+import { mayTrain } from "../core/session.js";
 import { firstUpload } from "../dataset/upload.js";
 import { isActive } from "../job/follow.js";
+import { failure, reconnecting } from "../widgets/feedback.js";
 import { badge, card } from "../widgets/layout.js";
-import { table } from "../widgets/table.js";
+import { servedTable, table } from "../widgets/table.js";
 
-const RECENT = { limit: 100 };
 const REFRESH_MS = 2000;
 
 const link = (href, words) => h("a", { href }, words);
 
-function modelTable(models) {
-  if (!models.length) return h("p.muted", "None yet. A model appears here once it is trained.");
+/** Its `refresh()` fetches the models again. */
+async function modelCard() {
   const aliases = (model) =>
     h(
       "small",
@@ -27,10 +28,19 @@ function modelTable(models) {
     ["Version", (model) => model.version, "figure"],
     ["Trained", (model) => moment(model.created_at), "figure wide muted"],
   ];
-  return table("Models", columns, models, { pageSize: 15, nameOf: ({ name }) => name });
+  const list = table("Models", columns, [], { pageSize: 15, nameOf: ({ name }) => name });
+  const none = h("p.muted", "None yet. A model appears here once it is trained.");
+  async function refresh() {
+    const models = await getAll("v1/models");
+    list.update(models);
+    list.hidden = !models.length;
+    none.hidden = !list.hidden;
+  }
+  await refresh();
+  return Object.assign(card("Models", null, none, list), { refresh });
 }
 
-function jobTable(jobs) {
+function jobTable() {
   const status = (job) =>
     badge(
       job.status === "running" ? `running, ${percent(job.progress, 0)}` : job.status,
@@ -42,51 +52,43 @@ function jobTable(jobs) {
     ["Status", status],
     ["Submitted", (job) => moment(job.created_at), "figure wide muted"],
   ];
-  return table("Recent jobs", columns, jobs, { pageSize: 5 });
+  return servedTable("Jobs", columns, "v1/jobs", { pageSize: 5 });
 }
 
-function datasetTable(datasets) {
+function datasetTable() {
   const size = (set) => h("small", `${number(set.rows)} rows, ${number(set.column_count)} columns`);
   const columns = [
     ["Name", (set) => [link(links.dataset(set.id), set.name ?? "Unnamed dataset"), size(set)]],
     ["Uploaded", (set) => moment(set.created_at), "figure muted"],
   ];
-  return table("Recent datasets", columns, datasets, { pageSize: 5 });
+  return servedTable("Datasets", columns, "v1/datasets", { pageSize: 5, isSearchable: true });
 }
 
-/** Redrawing takes away the focus and any search, so a list that is in use is left alone. */
-function liveList(draw, items) {
-  const list = h("div", draw(items));
-  list.update = (latest) => {
-    if (list.matches(":focus-within") || JSON.stringify(latest) === JSON.stringify(items)) return;
-    items = latest;
-    fill(list, draw(items));
-  };
-  return list;
+/** Renews both lists while a job in view has yet to end, through any outage. */
+async function keepUp(jobs, models, connection, signal) {
+  let isBehind = false;
+  while (await pause(REFRESH_MS, signal)) {
+    if (!isBehind && !jobs.items.some(isActive)) continue;
+    try {
+      await jobs.refresh();
+      await models.refresh();
+      isBehind = false;
+    } catch (error) {
+      if (!error.isTransient) return fill(connection, failure(error));
+      isBehind = true;
+    }
+    fill(connection, isBehind && reconnecting());
+  }
 }
-
-const recent = async (address) => (await getIfAllowed(address, RECENT))?.items;
 
 export async function homePage({ signal }) {
   const [models, jobs, datasets] = await Promise.all([
-    getAll("v1/models"),
-    recent("v1/jobs"),
-    recent("v1/datasets"),
+    modelCard(),
+    mayTrain() && jobTable(),
+    mayTrain() && datasetTable(),
   ]);
-  const [modelList, jobList] = [liveList(modelTable, models), jobs && liveList(jobTable, jobs)];
-
-  async function refresh(shown) {
-    while (shown?.some(isActive)) {
-      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-      if (signal.aborted) return;
-      shown = await recent("v1/jobs");
-      jobList.update(shown);
-      modelList.update(await getAll("v1/models"));
-    }
-  }
-  // The lists stay as they were; opening anything in them gives the cause in words.
-  refresh(jobs).catch(() => {});
-
+  const connection = h("div.outcome");
+  if (jobs) keepUp(jobs, models, connection, signal);
   return [
     h(
       "header.welcome",
@@ -96,14 +98,15 @@ export async function homePage({ signal }) {
         "Train on a table, see which columns are worth measuring, and predict from those alone.",
       ),
     ),
-    datasets
+    mayTrain()
       ? firstUpload(signal)
       : h("p.notice", "This key may use models. Uploading and training need the role train."),
-    card("Models", null, modelList),
+    connection,
+    models,
     h(
       "div.pair",
-      jobs?.length > 0 && card("Recent jobs", null, jobList),
-      datasets?.length > 0 && card("Recent datasets", null, datasetTable(datasets)),
+      jobs.items?.length > 0 && card("Jobs", null, jobs),
+      datasets.items?.length > 0 && card("Datasets", null, datasets),
     ),
   ];
 }

@@ -1,7 +1,7 @@
 // Follows a job's server-sent events. It uses fetch, since an EventSource cannot send the key.
 
 import { path } from "../core/addresses.js";
-import { ApiError, request } from "../core/api.js";
+import { pause, request } from "../core/api.js";
 
 const RETRY_MS = 1000;
 
@@ -30,7 +30,7 @@ async function* events(reply) {
 /** Returns when the job has ended or the page is left, and reconnects until then. */
 export async function follow(id, signal, { onJob, onHistory, onConnection }) {
   let headers = {};
-  while (!signal.aborted) {
+  do {
     try {
       const reply = await request(path`v1/jobs/${id}/events`, { headers, signal });
       onConnection(true);
@@ -45,9 +45,8 @@ export async function follow(id, signal, { onJob, onHistory, onConnection }) {
       }
     } catch (error) {
       if (signal.aborted) return;
-      if (!(error instanceof ApiError) || (error.status > 0 && error.status < 500)) throw error;
+      if (!error.isTransient) throw error;
       onConnection(false);
     }
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-  }
+  } while (await pause(RETRY_MS, signal));
 }

@@ -1,44 +1,23 @@
 // A job: its state, and its error curve as it grows.
 
 import { errorCurve } from "../charts/error-curve.js";
-import { links, modelRoute, path } from "../core/addresses.js";
-import { get, post } from "../core/api.js";
+import { path } from "../core/addresses.js";
+import { get, getIfFound } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { capitalised, duration, listed, moment, number, percent } from "../core/format.js";
-import { action, failure, outcome, waiting, warnings } from "../widgets/feedback.js";
-import { badge, card, disclosure, figures, heading } from "../widgets/layout.js";
+import { capitalised, listed, moment, number, percent } from "../core/format.js";
+import { datasetLink } from "../dataset/link.js";
+import { deletion } from "../widgets/deletion.js";
+import { failure, reconnecting, warnings } from "../widgets/feedback.js";
+import { card, disclosure, figures, heading } from "../widgets/layout.js";
 import { table } from "../widgets/table.js";
 import { follow, isActive } from "./follow.js";
+import { activeState, endedState } from "./state.js";
 
 const EVENT_COLUMNS = [
   ["Stage", (event) => event.stage],
   ["Epoch", (event) => number(Math.round(event.epoch)), "figure"],
   ["What happened", (event) => event.detail],
 ];
-
-/** What can be said and done in each state. It is rebuilt only when the state changes. */
-function state(job, progress) {
-  const again = links.again(job.dataset_id, job.id);
-  const trainAgain = h("a.button", { href: again }, "Change settings and train again");
-  const result = outcome();
-  const line = (words, ...controls) =>
-    h("div.spread", h("p.row", badge(job.status), words), h("div.row", controls));
-  if (isActive(job)) {
-    const cancel = action(result, async () => void (await post(path`v1/jobs/${job.id}/cancel`)));
-    const doing = job.status === "queued" ? "Waiting for a worker." : "Training.";
-    const retried = job.attempt > 1 ? ` This is attempt ${job.attempt}.` : "";
-    const words = `${doing}${retried} It goes on if you leave this page.`;
-    return [line(words, h("button", { onclick: cancel }, "Cancel job")), progress, result];
-  }
-  if (job.status === "failed") {
-    return [line("No model was made.", trainAgain), failure({ message: job.error })];
-  }
-  if (job.status === "cancelled") return line("No model was made.", trainAgain);
-  result.show(async () => h("p.finding", (await get(modelRoute(job.model, "key-nodes"))).finding));
-  const open = h("a.button.primary", { href: links.model(job.model) }, "Open the model");
-  const took = `Version ${job.model.version} took ${duration(job.started_at, job.finished_at)}.`;
-  return [line(took, trainAgain, open), result];
-}
 
 const latest = (point) =>
   figures(
@@ -49,7 +28,9 @@ const latest = (point) =>
   );
 
 export async function jobPage({ id, signal }) {
-  const first = await get(path`v1/jobs/${id}`);
+  const address = path`v1/jobs/${id}`;
+  const first = await get(address);
+  const dataset = await getIfFound(path`v1/datasets/${first.dataset_id}`);
   const status = h("section.card", { ariaLabel: "Status", ariaLive: "polite" });
   const bar = h("progress", { ariaLabel: "Progress" });
   const share = h("span", { ariaHidden: "true" });
@@ -68,6 +49,11 @@ export async function jobPage({ id, signal }) {
     now,
     log,
   );
+  const remove = deletion(
+    "Delete this job",
+    "Delete this job and its curve? Its model stays.",
+    address,
+  );
   let shown;
 
   function onJob(job) {
@@ -77,7 +63,9 @@ export async function jobPage({ id, signal }) {
     if (!isActive(job)) fill(now);
     if (job.status === shown?.status && job.attempt === shown.attempt) return;
     shown = job;
-    fill(status, state(job, h("div.progress", bar, share)));
+    remove.hidden = isActive(job);
+    const progress = h("div.progress", bar, share);
+    fill(status, isActive(job) ? activeState(job, progress) : endedState(job, dataset, signal));
     fill(doubts, warnings(job.warnings));
   }
 
@@ -90,8 +78,7 @@ export async function jobPage({ id, signal }) {
     drawLog();
   }
 
-  const onConnection = (isUp) =>
-    fill(connection, !isUp && waiting("The service is not answering. Trying again…"));
+  const onConnection = (isUp) => fill(connection, !isUp && reconnecting());
 
   onJob(first);
   log.hidden = true;
@@ -102,11 +89,13 @@ export async function jobPage({ id, signal }) {
     heading(`Training ${first.model_name}`, [
       capitalised(first.task),
       `Predicts ${listed([first.request.target].flat())}`,
+      datasetLink(dataset),
       `Submitted ${moment(first.created_at)}`,
     ]),
     connection,
     status,
     doubts,
     curveCard,
+    remove,
   ];
 }

@@ -3,8 +3,19 @@
 import { h } from "../core/dom.js";
 import { exactPercent, number, percent, range, shortened } from "../core/format.js";
 import { warnings } from "../widgets/feedback.js";
+import { select } from "../widgets/fields.js";
 
+const INTERVAL = 0.9;
 const MOST_BARS = 6;
+
+/** What a request must ask for `answer` to show a band. */
+export const bandQuery = (model) => (model.classes ? {} : { interval: INTERVAL });
+
+/** The share of outcomes that a band should hold. */
+export const bandMenu = (others = []) =>
+  select([...others, ...[0.5, 0.8, 0.9, 0.95].map((share) => [share, exactPercent(share)])], {
+    value: INTERVAL,
+  });
 
 /** Rows of `[name, share, words]`. A share runs from -1 to 1, and a negative one points left. */
 function bars(title, rows) {
@@ -51,37 +62,41 @@ function classAnswer(model, reply) {
   const chances = largest(
     reply.classes.map((label, i) => [String(label), reply.probabilities[0][i]]),
   );
+  const [label] = reply.predictions;
+  const chance = reply.probabilities[0][reply.classes.indexOf(label)];
+  // Under a threshold, the answer need not be the likelier class.
+  const why = chance < chances[0][1] ? ", and chosen by the threshold" : "";
   return [
-    headline(model.targets[0], reply.predictions[0], `${likelihood(chances[0][1])} likely`),
+    headline(model.targets[0], label, `${likelihood(chance)} likely${why}`),
     reply.classes.length > 2 &&
       bars(
         "Probabilities",
         chances.map(([label, chance]) => [label, chance, likelihood(chance)]),
       ),
-    effectBars(Object.entries(reply.effects[0]), reply.baseline[0], percent),
+    reply.effects && effectBars(Object.entries(reply.effects[0]), reply.baseline[0], percent),
   ];
 }
 
-function numberAnswers(model, reply, interval) {
+function numberAnswers(model, reply) {
   return model.targets.map((target, index) => {
     const of = (values) => (model.targets.length > 1 ? values[index] : values);
     const [value, lower, upper, baseline] = ["predictions", "lower", "upper", "baseline"].map(
-      (field) => of(reply[field][0]),
+      (field) => reply[field] && of(reply[field][0]),
     );
     const written = (amount) => number(amount, upper - lower);
-    const effects = Object.entries(reply.effects[0]).map(([name, effect]) => [name, of(effect)]);
+    const effects = Object.entries(reply.effects?.[0] ?? {}).map(([name, effect]) => [
+      name,
+      of(effect),
+    ]);
+    const band = lower != null && `${exactPercent(INTERVAL)} interval: ${range(lower, upper)}`;
     return [
-      headline(
-        target,
-        written(value),
-        `${exactPercent(interval)} interval: ${range(lower, upper)}`,
-      ),
-      effectBars(effects, baseline, written),
+      headline(target, written(value), band),
+      effects.length > 0 && effectBars(effects, baseline, written),
     ];
   });
 }
 
-export const answer = (model, reply, interval) => [
-  model.classes ? classAnswer(model, reply) : numberAnswers(model, reply, interval),
+export const answer = (model, reply) => [
+  model.classes ? classAnswer(model, reply) : numberAnswers(model, reply),
   warnings(reply.warnings),
 ];

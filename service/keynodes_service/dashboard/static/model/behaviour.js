@@ -3,15 +3,18 @@
 import { confusionChart, scatterChart } from "../charts/fit.js";
 import { responseChart } from "../charts/response.js";
 import { modelRoute } from "../core/addresses.js";
-import { get, getIfAllowed } from "../core/api.js";
+import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, shortened } from "../core/format.js";
+import { mayTrain } from "../core/session.js";
 import { outcome } from "../widgets/feedback.js";
 import { field, select } from "../widgets/fields.js";
 import { card, figures } from "../widgets/layout.js";
-import { metricName, metricValue } from "./metrics.js";
+import { decisionCards } from "./decision.js";
+import { metricFigure } from "./metrics.js";
 
 const CURVES_AT_ONCE = 6;
+const SHORT_NAME = 10;
 // More lines than this in a small chart cannot be told apart.
 const MOST_LINES = 5;
 
@@ -28,9 +31,7 @@ function oneOf(label, names, draw) {
 
 function fit(reply, variant) {
   const measured = (metrics) =>
-    figures(
-      ...Object.entries(metrics).map(([name, v]) => [metricName(name), metricValue(name, v)]),
-    );
+    figures(...Object.keys(metrics).map((name) => metricFigure(name, { ...variant, metrics })));
   if (!reply) {
     const why = "This shows training rows, so it needs a key with the role train.";
     return [h("p.absent", why), measured(variant.metrics)];
@@ -53,7 +54,12 @@ function curveGrid(curves, lines, isProbability) {
   function addCurves() {
     for (const curve of curves.slice(grid.children.length).slice(0, CURVES_AT_ONCE)) {
       const caption = h("figcaption", { title: curve.input }, shortened(curve.input, 44));
-      grid.append(h("figure", caption, responseChart(curve, lines, scale)));
+      const hasLongNames = curve.values.some(
+        (value) => curve.type === "category" && String(value).length > SHORT_NAME,
+      );
+      grid.append(
+        h(hasLongNames ? "figure.broad" : "figure", caption, responseChart(curve, lines, scale)),
+      );
     }
     more.hidden = grid.children.length === curves.length;
     more.textContent = `Show more (${number(curves.length - grid.children.length)} left)`;
@@ -63,11 +69,13 @@ function curveGrid(curves, lines, isProbability) {
   return [isProbability && h("ul.legend", legend), grid, more];
 }
 
-function responses({ outputs, curves }, isProbability) {
+function responses({ outputs, curves }, { classes, positive }) {
+  const isProbability = Boolean(classes);
   const lines = outputs.map((name, index) => ({ name: String(name), index }));
   if (isProbability && lines.length <= MOST_LINES) {
     // Of two classes, one is the other's mirror image.
-    return curveGrid(curves, lines.length === 2 ? lines.slice(1) : lines, true);
+    const shown = lines.length === 2 ? [lines[outputs.indexOf(positive ?? outputs[1])]] : lines;
+    return curveGrid(curves, shown, true);
   }
   return oneOf(
     isProbability ? "Class" : "Target",
@@ -80,7 +88,8 @@ function responses({ outputs, curves }, isProbability) {
 export function behaviour(model) {
   const [fitted, curves] = [outcome({ announce: false }), outcome({ announce: false })];
   const isClasses = Boolean(model.classes);
-  const element = h(
+  const decision = h("div.outcome");
+  const cards = h(
     "div.behaviour",
     card(
       isClasses ? "Confusion matrix" : "Predicted against actual",
@@ -94,10 +103,18 @@ export function behaviour(model) {
       curves,
     ),
   );
+  const element = h("div.page", cards, decision);
+  let latest;
   element.use = (variant) => {
+    latest = variant;
     const query = { variant: variant.name };
-    fitted.show(async () => fit(await getIfAllowed(modelRoute(model, "fit"), query), variant));
-    curves.show(async () => responses(await get(modelRoute(model, "curves"), query), isClasses));
+    fill(decision);
+    fitted.show(async () => {
+      const reply = mayTrain() && (await get(modelRoute(model, "fit"), query));
+      if (variant === latest) fill(decision, decisionCards(reply));
+      return fit(reply, variant);
+    });
+    curves.show(async () => responses(await get(modelRoute(model, "curves"), query), model));
   };
   return element;
 }

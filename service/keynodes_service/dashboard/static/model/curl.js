@@ -25,9 +25,15 @@ function command(address, query, body) {
     .join(" \\\n  ");
 }
 
+addEventListener("keychange", () => {
+  for (const code of document.querySelectorAll(".curl pre")) code.write();
+});
+
 /** `body` is JSON, or a form of files. */
 export function curlCall(address, query, body) {
-  const code = h("pre", { tabIndex: 0 }, command(address, query, body));
+  const code = h("pre", { tabIndex: 0 });
+  code.write = () => (code.textContent = command(address, query, body));
+  code.write();
   async function onclick() {
     getSelection().selectAllChildren(code);
     try {

@@ -2,7 +2,6 @@
 
 import { contributionChart } from "../charts/contribution.js";
 import { tradeOffChart } from "../charts/trade-off.js";
-import { links } from "../core/addresses.js";
 import { h } from "../core/dom.js";
 import { listed, number, percent } from "../core/format.js";
 import { badge, card, disclosure } from "../widgets/layout.js";
@@ -32,23 +31,21 @@ function inputTable(inputs) {
   return table("Inputs", columns, inputs, { nameOf: (input) => input.name });
 }
 
-export function contributionCard(model, report) {
-  const leftOut = Object.entries(model.left_out);
-  const reasons = [
-    ["Left out", ([name]) => name],
-    ["Why", ([, why]) => why, "muted"],
-  ];
+function derivedInputs({ derived_inputs: derived = [] }) {
+  const names = derived.map(({ name }, index) => [index > 0 && ", ", h("b", name)]);
+  const credit = ". Their share goes to the columns that they come from.";
+  return derived.length > 0 && h("p.muted", "The model also derives ", names, credit);
+}
+
+export function contributionCard(report) {
   return card(
     "What each input contributes",
     report.key_nodes.length
       ? "θ marks the first cut. Rounds of retraining then settle the key nodes."
       : "θ marks the first cut. No retraining has tested it.",
     contributionChart(report),
-    disclosure(
-      "Every input, as a table",
-      inputTable(report.inputs),
-      leftOut.length > 0 && table("Columns left out", reasons, leftOut),
-    ),
+    derivedInputs(report),
+    disclosure("Every input, as a table", inputTable(report.inputs)),
   );
 }
 
@@ -57,7 +54,7 @@ function variantTable(model) {
   const columns = [
     ["Variant", (variant) => [variant.name, h("small", listed(variant.inputs, 4))]],
     ["Inputs", (variant) => number(variant.inputs.length), "figure"],
-    ["Error", (variant) => number(variant.error), "figure"],
+    [errorName(model), (variant) => number(variant.error), "figure"],
     ...["r2", "accuracy", "mase"]
       .filter((name) => name in metrics)
       .map((name) => [metricName(name), (v) => metricValue(name, v.metrics[name]), "figure wide"]),
@@ -74,17 +71,15 @@ function verificationTable(verification) {
   return table("Verification", columns, Object.entries(VERIFICATIONS));
 }
 
-/** The card's `redraw()` moves the ring to `chosen()`. */
-export function tradeOffCard(model, report, chosen, onPick) {
+/** The card's `redraw()` moves the ring to `chosen()`. `again` is a link to train again. */
+export function tradeOffCard(model, report, again, chosen, onPick) {
   const title = "Error against the number of inputs";
   if (!report.rounds.length) {
     const why =
       "This model was trained without extraction, as under the effort Fast, so it needs all its " +
       "inputs. Train with Balanced to see how few will do.";
-    const again =
-      model.dataset_id &&
-      h("a.button", { href: links.again(model.dataset_id, model.job_id) }, "Train again");
-    return card(title, null, h("div.absent", h("p", why), again));
+    const link = again && h("a.button", { href: again }, "Train again");
+    return card(title, null, h("div.absent", h("p", why), link));
   }
   const chart = tradeOffChart(model.variants, errorName(model), chosen, onPick);
   const element = card(

@@ -2,97 +2,129 @@
 
 import { forecastChart } from "../charts/forecast.js";
 import { modelRoute } from "../core/addresses.js";
-import { getIfAllowed, post } from "../core/api.js";
+import { get, post, request } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { exactPercent, number } from "../core/format.js";
-import { failure, outcome, warnings } from "../widgets/feedback.js";
-import { dropZone, field, select } from "../widgets/fields.js";
+import { number } from "../core/format.js";
+import { mayTrain } from "../core/session.js";
+import { action, failure, outcome, warnings } from "../widgets/feedback.js";
+import { field, menuItems, select } from "../widgets/fields.js";
 import { card, disclosure } from "../widgets/layout.js";
 import { table } from "../widgets/table.js";
+import { bandMenu } from "./answer.js";
 import { curlCall } from "./curl.js";
+import { saved } from "./files.js";
+import { futureTable } from "./future.js";
 
-const INTERVALS = [0.5, 0.8, 0.9, 0.95];
 const stepFigure = (field) => (step) => number(step[field], step.upper - step.lower);
 const STEP_COLUMNS = [
   ["Time", (step) => String(step.time)],
   ["Forecast", stepFigure("value"), "figure"],
   ["Lower", stepFigure("lower"), "figure"],
   ["Upper", stepFigure("upper"), "figure"],
+  ["Mean", stepFigure("mean"), "figure"],
 ];
+
+const aboutSeries = ({ frequency, season, gaps }) =>
+  `A step is ${frequency}${season ? `, and a season ${number(season)} steps` : ""}. ` +
+  `A step with no row is taken as ${gaps}.`;
+
+function stepTable(steps) {
+  const total = steps.reduce((sum, step) => sum + step.mean, 0);
+  return disclosure(
+    "The forecast, as a table",
+    table("Forecast", STEP_COLUMNS, steps),
+    h(
+      "p.muted",
+      "The forecast is the median: outcomes are as often above it as below. For a total, add up " +
+        `the means, which here come to ${number(total)}.`,
+    ),
+  );
+}
 
 /** Its `use(variant)` fills it. */
 export function forecastCard(model) {
   const address = modelRoute(model, "forecast");
   const series = select([], { onchange: draw });
   const seriesField = Object.assign(field("Series", series, null, "inline"), { hidden: true });
-  const interval = select(
-    INTERVALS.map((share) => [share, exactPercent(share)]),
-    { value: 0.9, onchange: forecast },
-  );
+  const interval = Object.assign(bandMenu(), { onchange: draw });
+  const future = futureTable(model, draw);
   const [result, curl] = [outcome({ announce: false }), h("div")];
-  let variant, future, forecasting;
+  let variant, needs;
 
-  // One reply holds every series, so choosing another needs only its history.
-  function forecast() {
-    const query = { variant: variant.name, interval: interval.value };
-    const body = future && new FormData();
-    body?.append("future", future);
-    forecasting = post(address, { query, body }).catch((error) => error);
-    fill(curl, curlCall(address, query, body ?? {}));
-    draw();
+  /** The request for every series, or for the one named. */
+  function call(more) {
+    const body = future.file && !future.hidden ? new FormData() : undefined;
+    body?.append("future", future.file);
+    const query = {
+      variant: variant.name,
+      interval: interval.value,
+      ...(body && future.options()),
+    };
+    return { query: { ...query, ...more }, body };
+  }
+
+  function downloadButton(names) {
+    const saving = outcome();
+    const onclick = action(saving, async () => {
+      const reply = await request(address, { method: "POST", ...call({ format: "csv" }) });
+      return saved(reply, `${model.name}-forecast.csv`);
+    });
+    const words = `Download the forecast${names.length > 1 ? " of every series" : ""}`;
+    return [h("p", h("button", { onclick }, words)), saving];
+  }
+
+  async function learnNeeds(asked) {
+    const found = await get(modelRoute(model, "future"), { variant: asked.name });
+    if (asked !== variant) return found;
+    if (!series.length) fill(series, menuItems(found.names.map(String)));
+    seriesField.hidden = found.names.length < 2;
+    future.describe(found, variant);
+    return (needs = found);
+  }
+
+  async function content() {
+    const { names, complete } = needs ?? (await learnNeeds(variant));
+    const shown = { series: names.length ? series.value : null };
+    const { query, body } = call(shown);
+    const canForecast = complete || body;
+    fill(curl, canForecast && curlCall(address, query, body ?? {}));
+    // If the file is refused, the history still shows.
+    const refused = (error) => (error.isTransient ? Promise.reject(error) : { error });
+    const [past, { forecasts = [], error, ...reply }] = await Promise.all([
+      mayTrain() ? get(modelRoute(model, "fitted"), { variant: variant.name, ...shown }) : null,
+      canForecast ? post(address, { query, body }).catch(refused) : {},
+    ]);
+    if (error?.status === 422) future.showOptions();
+    return [
+      error && failure(error),
+      warnings(reply.warnings),
+      (past || forecasts.length > 0) &&
+        forecastChart(model.targets[0], past, forecasts, Number(interval.value)),
+      h(
+        "p.muted",
+        past
+          ? aboutSeries(past)
+          : "The history is training data, so it needs a key with the role train.",
+      ),
+      forecasts.length > 0 && [stepTable(forecasts), downloadButton(names)],
+    ];
   }
 
   function draw() {
-    const query = { variant: variant.name, series: series.value };
-    result.show(async () => {
-      const fitting = getIfAllowed(modelRoute(model, "fitted"), query);
-      const [past, reply] = await Promise.all([fitting, forecasting]);
-      const all = reply.forecasts ?? [];
-      const names = past?.names ?? [...new Set(all.map((step) => step.series))];
-      if (seriesField.hidden && names.length > 1) {
-        fill(
-          series,
-          names.map((name) => h("option", { value: name }, String(name))),
-        );
-        seriesField.hidden = false;
-      }
-      const steps = all.filter((step) => names.length < 2 || String(step.series) === series.value);
-      const chart = forecastChart(model.targets[0], past, steps, Number(interval.value));
-      // Without its covariates' future values a model cannot forecast, but its history still shows.
-      if (reply instanceof Error) {
-        if (reply.status === 422) ahead.hidden = false;
-        return [failure(reply), past && chart];
-      }
-      return [
-        warnings(reply.warnings),
-        !past &&
-          h("p.muted", "The history is training data, so it needs a key with the role train."),
-        chart,
-        disclosure("The forecast, as a table", table("Forecast", STEP_COLUMNS, steps)),
-      ];
-    });
+    result.show(content);
   }
 
-  const ahead = dropZone(
-    "Drop a table of future values, or choose a file",
-    "A row for each step ahead, with its time and the columns that are known ahead",
-    (file) => {
-      future = file;
-      forecast();
-    },
-  );
-  ahead.hidden = true;
   const element = card(
     "Forecast",
     null,
+    future,
     h("div.row", seriesField, field("Band", interval, null, "inline")),
-    ahead,
     result,
     curl,
   );
   element.use = (chosen) => {
-    variant = chosen;
-    forecast();
+    [variant, needs] = [chosen, null];
+    draw();
   };
   return element;
 }

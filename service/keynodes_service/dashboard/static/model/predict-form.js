@@ -1,70 +1,55 @@
 // A form with a variant's inputs, and the prediction for what it holds.
 
-import { modelRoute } from "../core/addresses.js";
-import { post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { digitsFor, isoTime, range } from "../core/format.js";
+import { number } from "../core/format.js";
 import { outcome } from "../widgets/feedback.js";
-import { field, select } from "../widgets/fields.js";
 import { card } from "../widgets/layout.js";
-import { answer } from "./answer.js";
-import { curlCall } from "./curl.js";
+import { areValid, controlsIn } from "../widgets/mistakes.js";
+import { readOptions } from "../widgets/options.js";
+import { answer, bandQuery } from "./answer.js";
+import { thresholdField } from "./decision.js";
+import { inputField, requestColumns } from "./input-field.js";
+import { rowRequest } from "./row-request.js";
 
-const INTERVAL = 0.9;
 const TYPING_MS = 350;
-const MOST_UNSCROLLED = 12;
-
-/** What was typed. Anything but a plain number goes as text, for the service to read or refuse. */
-function typed(text) {
-  if (text === "") return null;
-  const isPlain = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/.test(text) && Number.isFinite(Number(text));
-  return isPlain ? Number(text) : text;
-}
-
-function startingValue({ typical, minimum, maximum }) {
-  if (typeof typical !== "number") return typical ?? "";
-  return Number(typical.toPrecision(digitsFor(typical, (maximum - minimum) / 100)));
-}
-
-function entry(input) {
-  if (input.type === "category") {
-    const choices = [
-      ...input.levels.map((level, index) => [index, String(level)]),
-      ["", "(missing)"],
-    ];
-    const menu = select(choices, { value: input.levels.indexOf(input.typical) });
-    return { element: field(input.name, menu), value: () => input.levels[menu.value] ?? null };
-  }
-  const box = h("input", {
-    value: startingValue(input),
-    placeholder: "Missing",
-    autocomplete: "off",
-  });
-  const ends = [input.minimum, input.maximum];
-  const seen = input.type === "datetime" ? ends.map(isoTime).join(" to ") : range(...ends);
-  return { element: field(input.name, box, seen), value: () => typed(box.value.trim()) };
-}
+const FIELDS_AT_FIRST = 60;
 
 /** Its `use(variant)` fills it. What was typed for an input stays when the variant changes. */
 export function predictForm(model, report) {
-  const address = modelRoute(model, "predict");
-  const inputs = new Map(model.inputs.map((input) => [input.name, input]));
-  const entries = new Map();
-  const [fields, curl, result] = [h("div.fields"), h("div"), outcome()];
-  let variant, timer;
+  const inputs = requestColumns(model);
+  const ranks = new Map(report.inputs.map(({ name }, rank) => [name, rank]));
+  const made = new Map();
+  const [fields, result, request] = [h("div.fields"), outcome(), rowRequest(model)];
+  const more = h("button.link", { type: "button", onclick: () => drawFields(Infinity) });
+  const threshold = thresholdField(model);
+  let variant, names, timer;
+
+  function fieldOf(name) {
+    if (!made.has(name)) made.set(name, inputField(inputs.get(name)));
+    return made.get(name);
+  }
+
+  function drawFields(most) {
+    fill(fields, names.slice(0, most).map(fieldOf));
+    more.hidden = names.length <= most;
+    more.textContent = `Show the other ${number(names.length - most)} fields`;
+  }
 
   function predict(event) {
     event?.preventDefault();
     clearTimeout(timer);
-    const row = Object.fromEntries(variant.inputs.map((name) => [name, entries.get(name).value()]));
-    const json = { rows: [row] };
-    const query = {
+    const controls = names.map((name) => fieldOf(name).control);
+    const row = Object.fromEntries(names.map((name, i) => [name, controls[i].read()]));
+    const query = readOptions(threshold, {
       variant: variant.name,
-      interval: model.classes ? null : INTERVAL,
+      ...bandQuery(model),
       explain: true,
-    };
-    fill(curl, curlCall(address, query, json));
-    result.show(async () => answer(model, await post(address, { query, json }), INTERVAL));
+    });
+    result.show(async () =>
+      areValid([...controls, ...controlsIn(threshold)], { focus: Boolean(event) })
+        ? answer(model, await request.send(row, query))
+        : h("p.muted", "Mend the marked field to get an answer."),
+    );
   }
 
   function oninput() {
@@ -76,25 +61,21 @@ export function predictForm(model, report) {
     "form.stack",
     { onsubmit: predict, oninput },
     fields,
-    h("p", h("button.primary", "Predict")),
+    request.dateOrder,
+    threshold,
+    h("p.row", h("button.primary", "Predict"), more),
   );
   const element = card(
     "Predict",
     "The fields start at typical values, with the range seen in training under each.",
-    h("div.predict", form, h("div.result", result), curl),
+    h("div.predict", form, h("div.result", result), request.curl),
   );
   element.use = (chosen) => {
     variant = chosen;
-    for (const name of variant.inputs) {
-      if (!entries.has(name)) entries.set(name, entry(inputs.get(name)));
-    }
-    const needed = new Set(variant.inputs);
-    const ranked = report.inputs.filter(({ name }) => needed.has(name));
-    fill(
-      fields,
-      ranked.map(({ name }) => entries.get(name).element),
-    );
-    fields.classList.toggle("many", needed.size > MOST_UNSCROLLED);
+    names = variant.inputs.toSorted((a, b) => ranks.get(a) - ranks.get(b));
+    if (model.exposure) names.unshift(model.exposure.name);
+    threshold.use(variant);
+    drawFields(FIELDS_AT_FIRST);
     predict();
   };
   return element;

@@ -1,44 +1,77 @@
 // What a model's page opens on: the finding, and the figures behind it.
 
 import { h } from "../core/dom.js";
-import { counted, number } from "../core/format.js";
+import { change, counted, number } from "../core/format.js";
 import { figures } from "../widgets/layout.js";
-import { errorName, metricName, metricValue } from "./metrics.js";
+import { errorMeaning, errorName, metricFigure, metricValue, metricWords } from "./metrics.js";
 
 const BASELINES = {
-  regression: "always giving the average",
+  regression: "always giving one answer",
   classification: "always the commonest class",
   forecasting: "repeating the last season",
 };
 
+/** Its first sentence is the headline. */
+export function finding(report) {
+  const [first, ...rest] = report.finding.split(/(?<=[%)\w]\.) (?=[A-Z])/);
+  return h("p.finding", first, rest.length > 0 && [" ", h("span", rest.join(" "))]);
+}
+
+/** The figures that say how good `key` is. `beside` words the same figure of `full`. */
+function errorFigures(model, report, key, full, beside) {
+  const doubt = ({ value, lower, upper }) =>
+    h("span", `${change(value)}, likely ${change(lower)} to ${change(upper)}`);
+  const error = [
+    errorName(model),
+    number(key.error),
+    beside(number(full.error), report.error_change && doubt(report.error_change)),
+  ];
+  const score = (metric) => [
+    ...metricFigure(metric, key).slice(0, 2),
+    beside(metricValue(metric, full.metrics[metric])),
+  ];
+  const baseline = (metric) => [
+    `Baseline ${metricWords(metric)}`,
+    metricValue(metric, model.baseline[metric]),
+    BASELINES[model.task],
+  ];
+  if (model.task === "forecasting") return [error, score("mase"), baseline("mase")];
+  if (model.objective.decision) {
+    const decided = ["sensitivity", "precision"].filter((metric) => metric in key.metrics);
+    return [...decided.map((metric) => metricFigure(metric, key)), score("accuracy"), error];
+  }
+  if (model.classes) return [score("accuracy"), baseline("accuracy"), error];
+  // R² judges a mean, and would make a good quantile look bad.
+  return [
+    error,
+    model.objective.loss !== "quantile" && score("r2"),
+    baseline(model.metric ?? "rmse"),
+  ];
+}
+
 export function summary(model, report) {
   const named = (wanted) => model.variants.find(({ name }) => name === wanted);
-  const full = named("full");
+  const [full, budget] = [named("full"), named("budget")];
   const key = named("key") ?? full;
-  const isSmaller = key.inputs.length < full.inputs.length;
-  const beside = (value) => isSmaller && `${value} with all inputs`;
-  const score = ["accuracy", "r2", "mase"].find((metric) => metric in key.metrics);
-  const scoreOf = (metrics) => metricValue(score, metrics[score]);
-  const baseline = model.task === "regression" ? "rmse" : score;
+  const beside = (value, more) =>
+    key.inputs.length < full.inputs.length && [`${value} with all inputs`, more];
+  const meaning = errorMeaning(model);
   return h(
     "section.card.summary",
     { ariaLabel: "Finding" },
-    h("p.finding", report.finding),
+    finding(report),
     figures(
       key === full
         ? ["Inputs", number(full.inputs.length)]
         : ["Key nodes", number(key.inputs.length), `of ${counted(full.inputs.length, "input")}`],
       key.cost != null && ["Cost to measure", number(key.cost), beside(number(full.cost))],
-      // A forecast's `error` is in scaled units, which mean little to a reader.
-      model.task === "forecasting"
-        ? ["Error (MAE)", number(key.metrics.mae), beside(number(full.metrics.mae))]
-        : [errorName(model), number(key.error), beside(number(full.error))],
-      [metricName(score), scoreOf(key.metrics), beside(scoreOf(full.metrics))],
-      [
-        `Baseline ${metricName(baseline).replace("Accuracy", "accuracy")}`,
-        metricValue(baseline, model.baseline[baseline]),
-        BASELINES[model.task],
+      ...errorFigures(model, report, key, full, beside),
+      budget && [
+        `Within a budget of ${number(report.budget)}`,
+        counted(budget.inputs.length, "input"),
+        `cost ${number(budget.cost)}, error ${number(budget.error)}`,
       ],
     ),
+    meaning && h("p.muted", meaning),
   );
 }

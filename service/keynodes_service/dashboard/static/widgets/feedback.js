@@ -1,12 +1,22 @@
 // Waiting, warnings and errors, in words.
 
 import { fill, h } from "../core/dom.js";
+import { LABELS } from "../core/labels.js";
 
-// The service writes the names of options between backticks.
-const sentence = (words) =>
-  words.split(/`([\w.]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+const optionName = (name) => (LABELS.has(name) ? h("b", LABELS.get(name)) : h("code", name));
 
-export const failure = (error) => h("p.notice.error", { role: "alert" }, sentence(error.message));
+/** The service writes the names of options between backticks. They become the fields' labels. */
+export const sentence = (words) =>
+  words.split(/`([\w.]+)`/).map((part, index) => (index % 2 ? optionName(part) : part));
+
+/** With `retry`, it has a button that calls it. */
+export const failure = (error, retry) =>
+  h(
+    "p.notice.error",
+    { role: "alert" },
+    sentence(error.message),
+    retry && [" ", h("button.link", { type: "button", onclick: retry }, "Try again")],
+  );
 
 export const warnings = (sentences = []) =>
   sentences.length > 0 &&
@@ -17,6 +27,8 @@ export const warnings = (sentences = []) =>
   );
 
 export const waiting = (words) => h("p.waiting", words);
+
+export const reconnecting = () => waiting("The service is not answering. Trying again…");
 
 /**
  * A place for what a request gives, or for its error. `show(work, words)` fills it with the result
@@ -29,7 +41,8 @@ export function outcome({ announce = true } = {}) {
     const call = ++latest;
     element.ariaBusy = "true";
     if (words || !element.firstChild) fill(element, waiting(words ?? "One moment…"));
-    const content = await work().catch(failure);
+    const retry = () => element.show(work, words);
+    const content = await work().catch((error) => failure(error, error.isTransient && retry));
     if (call !== latest) return;
     element.ariaBusy = "false";
     fill(element, content);

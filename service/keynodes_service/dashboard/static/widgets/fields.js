@@ -1,50 +1,72 @@
-// Form controls with their labels.
+// Form controls with their labels. One whose value is not its text has `read()` and `write()`.
 
 import { fill, h } from "../core/dom.js";
+import { number } from "../core/format.js";
+import { watchMistakes } from "./mistakes.js";
 
 const LONGEST_MENU = 1000;
 const MOST_BOXES = 50;
 
 let count = 0;
 
-export function field(label, control, hint, layout = "stacked") {
-  control.id = `field-${++count}`;
-  const help = hint && h("small", { id: `${control.id}-hint` }, hint);
-  if (help) control.setAttribute("aria-describedby", help.id);
-  return h(`div.field.${layout}`, h("label", { htmlFor: control.id }, label), control, help);
+/** The layout is `stacked`, `inline`, `ticked` for a tick box, or `bare` to hide the label. */
+export function field(caption, control, hint, layout = "stacked") {
+  const id = `field-${++count}`;
+  const complaint = h("small.mistake", { ariaLive: "polite" });
+  const notes = h("div", { id: `${id}-notes` }, complaint, hint && h("small", hint));
+  Object.assign(control, { id, caption, complaint });
+  control.setAttribute("aria-describedby", notes.id);
+  watchMistakes(control);
+  if (control.matches("fieldset")) {
+    control.prepend(h("legend", caption));
+    return h("div.field", control, notes);
+  }
+  const label = h("label", { htmlFor: id }, caption, control.unit && `, ${control.unit}`);
+  return h(`div.field.${layout}`, label, control, notes);
+}
+
+/** Undefined if it is empty, so that JSON leaves the field out and the service's default holds. */
+export const valueOf = (control) => (control.read ? control.read() : control.value || undefined);
+
+export function setValue(control, value) {
+  if (control.write) control.write(value);
+  else control.value = value ?? "";
+  // A value that the menu lacks, such as a column of another file.
+  if (control.selectedIndex === -1) control.selectedIndex = 0;
+  return control;
 }
 
 /** Each choice is a string, or `[value, label]`. */
-const options = (choices) =>
+export const menuItems = (choices) =>
   choices.map((choice) => {
     const [value, label] = Array.isArray(choice) ? choice : [choice, choice];
     return h("option", { value }, label);
   });
 
-export const select = (choices, properties = {}) => h("select", properties, options(choices));
+export const select = (choices, properties = {}) => h("select", properties, menuItems(choices));
 
-export const numberInput = (properties) =>
-  h("input", { type: "number", step: "any", min: 0, ...properties });
+export function tickBox(properties) {
+  const box = h("input", { type: "checkbox", ...properties });
+  box.read = () => box.checked || undefined;
+  box.write = (value) => (box.checked = Boolean(value));
+  return box;
+}
 
-/** Undefined if it is empty, so that JSON leaves the field out and the service's default holds. */
-export const valueOf = (control) => {
-  if (control.value === "") return undefined;
-  return control.type === "number" ? control.valueAsNumber : control.value;
-};
-
-/** Radio buttons, each `[value, label, note]`. The group's `value` is the chosen one's. */
-export function radios(legend, choices, chosen) {
+/** Radio buttons, each `[value, label, note]`. */
+export function radios(choices, usual) {
   const name = `radios-${++count}`;
   const choice = ([value, label, note]) =>
     h(
       "label",
-      h("input", { type: "radio", name, value, checked: value === chosen }),
+      h("input", { type: "radio", name, value }),
       h("span", h("b", label), " ", h("small", note)),
     );
-  const group = h("fieldset.radios", h("legend", legend), choices.map(choice));
-  return Object.defineProperty(group, "value", {
-    get: () => group.querySelector(":checked").value,
-  });
+  const group = h("fieldset.radios", choices.map(choice));
+  group.read = () => group.querySelector(":checked").value;
+  group.write = (chosen) => {
+    for (const radio of group.elements) radio.checked = radio.value === (chosen ?? usual);
+  };
+  return group;
 }
 
 /** One of `names`, or none, which `blank` describes. Past a menu's useful length, it is typed. */
@@ -53,30 +75,30 @@ export function nameInput(names, blank, properties) {
   return select([["", blank], ...names], properties);
 }
 
-/** Tick boxes, with a search if there are many. The group's `value` lists the ticked names. */
-export function checklist(legend, names, tickedAtFirst = []) {
-  const ticked = new Set(tickedAtFirst);
+/** Tick boxes for `names`, with a search if there are many. Its value lists the ticked ones. */
+export function checklist(what, names) {
+  let ticked = new Set();
   const onchange = ({ target }) => ticked[target.checked ? "add" : "delete"](target.value);
   const box = (value) =>
-    h(
-      "label",
-      h("input", { type: "checkbox", value, checked: ticked.has(value), onchange }),
-      value,
-    );
+    h("label", tickBox({ value, checked: ticked.has(value), onchange }), value);
   const boxes = h("div");
-  const search = searchInput(legend, draw);
+  const search = searchInput(what, draw);
   function draw() {
     const found = names.filter((name) => !ticked.has(name) && search.finds(name));
-    fill(boxes, [...ticked, ...found.slice(0, MOST_BOXES)].map(box));
+    const left = found.length - MOST_BOXES;
+    fill(
+      boxes,
+      [...ticked, ...found.slice(0, MOST_BOXES)].map(box),
+      left > 0 && h("small", `${number(left)} more: find them by name.`),
+    );
   }
-  draw();
-  const group = h(
-    "fieldset.checklist",
-    h("legend", legend),
-    names.length > MOST_BOXES && search,
-    boxes,
-  );
-  return Object.defineProperty(group, "value", { get: () => [...ticked] });
+  const group = h("fieldset.checklist", names.length > MOST_BOXES && search, boxes);
+  group.read = () => [...ticked];
+  group.write = (chosen) => {
+    ticked = new Set(chosen?.filter((name) => names.includes(name)));
+    draw();
+  };
+  return setValue(group);
 }
 
 /** Its `finds(name)` says whether a name holds what has been typed. */
@@ -85,28 +107,4 @@ export function searchInput(within, oninput) {
   const input = h("input", { type: "search", placeholder: "Find by name", ariaLabel, oninput });
   input.finds = (name) => name.toLowerCase().includes(input.value.trim().toLowerCase());
   return input;
-}
-
-/** Takes one file, dropped or chosen. */
-export function dropZone(title, note, onFile) {
-  const take = (files) => {
-    zone.classList.remove("over");
-    if (files.length) onFile(files[0]);
-    // Otherwise choosing the same file again, once mended, would not count as a change.
-    input.value = "";
-  };
-  const input = h("input.unseen", { type: "file", onchange: () => take(input.files) });
-  const zone = h(
-    "label.drop",
-    {
-      ondragover: () => zone.classList.add("over"),
-      ondragleave: () => zone.classList.remove("over"),
-      ondrop: (event) => take(event.dataTransfer.files),
-    },
-    input,
-    h("b", title),
-    " ",
-    h("small", note),
-  );
-  return zone;
 }

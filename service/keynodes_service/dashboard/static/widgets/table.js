@@ -1,21 +1,27 @@
 // A table that stays quick with thousands of rows: it shows a page of them, and can be searched.
 
+import { getPage } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number } from "../core/format.js";
+import { outcome } from "./feedback.js";
 import { searchInput } from "./fields.js";
 
-/**
- * Each column is `[title, cellOf, classes]`; the first names the row. The classes are `figure`,
- * which aligns right, and `wide`, which a narrow screen leaves out.
- */
-export function table(label, columns, items, { pageSize = 25, nameOf } = {}) {
+/** `onchange` is called when the `search` or the `limit` on rows has changed. */
+function frame(label, columns, pageSize, onchange) {
   const shown = columns.filter(Boolean);
-  const body = h("tbody");
-  const more = h("button.link", { type: "button", onclick: () => draw(limit + 4 * pageSize) });
-  const none = h("p.muted", "No name matches.");
-  const search = searchInput(label, () => draw(pageSize));
-  let limit;
-
+  const setLimit = (limit) => {
+    element.limit = limit;
+    onchange();
+  };
+  const search = searchInput(label, () => setLimit(pageSize));
+  const more = h("button.link", {
+    type: "button",
+    onclick: () => setLimit(2 * element.limit + 3 * pageSize),
+  });
+  const [body, none] = [h("tbody"), h("p.muted", "No name matches.")];
+  const titles = shown.map(([title, , className = ""]) =>
+    h("th", { className, scope: "col" }, title),
+  );
   const row = (item) =>
     h(
       "tr",
@@ -24,24 +30,61 @@ export function table(label, columns, items, { pageSize = 25, nameOf } = {}) {
       ),
     );
 
-  function draw(newLimit) {
-    limit = newLimit;
-    const found = items.filter((item) => !nameOf || search.finds(nameOf(item)));
-    fill(body, found.slice(0, limit).map(row));
-    more.hidden = found.length <= limit;
-    more.textContent = `Show more (${number(found.length - limit)} left)`;
-    none.hidden = found.length > 0;
+  /** `moreWords` is the label of the button for more rows, if there are any. */
+  function show(items, moreWords) {
+    const focused = body.contains(document.activeElement) && document.activeElement;
+    fill(body, items.map(row));
+    const isSame = (one) => one === focused || (one.href && one.href === focused.href);
+    if (focused) [...body.querySelectorAll("a, input, select")].find(isSame)?.focus();
+    more.hidden = !moreWords;
+    fill(more, moreWords);
+    none.hidden = items.length > 0 || !search.value;
   }
 
-  draw(pageSize);
-  const titles = shown.map(([title, , className = ""]) =>
-    h("th", { className, scope: "col" }, title),
-  );
-  return h(
+  const element = h(
     "div.table",
-    nameOf && items.length > pageSize && search,
+    { limit: pageSize, search, show },
+    search,
     h("div.scroll", h("table", { ariaLabel: label }, h("thead", h("tr", titles)), body)),
     none,
     more,
   );
+  return element;
+}
+
+/**
+ * Each column is `[title, cellOf, classes]`; the first names the row. The classes are `figure`,
+ * which aligns right, and `wide`, which a narrow screen leaves out. Its `update(items)` redraws it.
+ */
+export function table(label, columns, items, { pageSize = 25, nameOf } = {}) {
+  const element = frame(label, columns, pageSize, update);
+  function update(latest = items) {
+    items = latest;
+    const found = items.filter((item) => !nameOf || element.search.finds(nameOf(item)));
+    const left = found.length - element.limit;
+    element.search.hidden = !nameOf || items.length <= pageSize;
+    element.show(found.slice(0, element.limit), left > 0 && `Show more (${number(left)} left)`);
+  }
+  update();
+  return Object.assign(element, { update });
+}
+
+/** The same for a list that the service pages and searches. `refresh()` renews its `items`. */
+export async function servedTable(label, columns, address, { pageSize, isSearchable }) {
+  const result = outcome();
+  const element = frame(label, columns, pageSize, () => result.show(refresh));
+  let latest = 0;
+  async function refresh() {
+    const call = ++latest;
+    const query = { search: element.search.value.trim() || null };
+    const { items, hasMore } = await getPage(address, query, element.limit);
+    if (call !== latest) return;
+    element.items = items;
+    element.search.hidden &&= !(isSearchable && hasMore);
+    element.show(items, hasMore && "Show more");
+  }
+  element.search.hidden = true;
+  element.append(result);
+  await refresh();
+  return Object.assign(element, { refresh });
 }

@@ -1,0 +1,60 @@
+"""Jobs on PostgreSQL with a Celery worker: cancelled, failed, deleted, and through a restart."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.dashboard.support import button, card, confirm, give_file, labelled, skip_charts
+from tests.support.api import eventually
+from tests.support.data import regression_csv
+from tests.support.script import DIVERGES, HELD, Script
+
+
+def test_cancel_fail_and_delete(page, cluster, tmp_path):
+    script = Script(tmp_path)
+    server, _ = script.install(cluster).serve_with_workers(1)
+    api, dataset = server.api, server.api.upload(name="plant")
+    held = api.submit(dataset, seed=HELD, model="held")
+    *_, failing = [api.submit(dataset, seed=DIVERGES, ignore=["noise1"]) for _ in range(5)]
+    skip_charts(page)
+
+    page.goto(api.url)
+    jobs, status = card(page, "Jobs"), card(page, "Status")
+    button(jobs, "Show more").click()
+    row = jobs.get_by_role("row", name="held")
+    row.get_by_role("link").focus()
+    expect(row).to_contain_text("running, 50%")
+    server.kill()
+    expect(page.get_by_text("The service is not answering")).to_be_visible()
+    api = cluster.serve("--port", api.base_url.port).api
+    expect(page.get_by_text("The service is not answering")).to_be_hidden()
+    expect(row.get_by_role("link")).to_be_focused()
+
+    with page.context.new_page() as other:
+        skip_charts(other)
+        other.goto(f"{api.url}/#/jobs/{held['id']}")
+        expect(button(other, "Cancel job")).to_be_visible()
+        expect(button(other, "Delete this job")).to_be_hidden()
+        button(other, "Cancel job").click()
+        expect(card(other, "Status")).to_contain_text("cancelledNo model was made.")
+        eventually(lambda: "stopped" in script.notes)
+        expect(row).to_contain_text("cancelled")
+        confirm(other, "Delete this job")
+        expect(card(other, "Jobs").get_by_role("link")).to_have_count(5)
+    assert api.get(f"/v1/jobs/{held['id']}").status_code == 404
+
+    jobs.get_by_role("link").first.click()
+    expect(status.get_by_role("alert")).to_contain_text("The network diverged.")
+    page.get_by_role("link", name="plant", exact=True).click()
+    confirm(page, "Delete this dataset")
+    expect(jobs).to_be_visible()
+    assert api.ok("GET", "/v1/datasets")["items"] == []
+
+    # The job outlives its dataset, and its settings go on to a new one.
+    page.goto(f"{api.url}/#/jobs/{failing['id']}")
+    expect(page.locator(".facts")).to_contain_text("Its dataset has been deleted")
+    expect(page.get_by_role("link", name="train again")).to_have_count(0)
+    page.get_by_text("Train with these settings on a new upload").click()
+    give_file(status, regression_csv())
+    expect(labelled(page, "Use of noise1")).to_have_value("ignore")
+    expect(page.get_by_role("radio", name=re.compile("^Fast"))).to_be_checked()
