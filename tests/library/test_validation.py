@@ -69,7 +69,7 @@ def stay_together(plan, labels):
 
 def test_a_doubled_export_reports_the_error_of_new_rows():
     rows, new = people(300, 0, 3), people(1000, 1, 3)
-    model = fit(joined(rows, rows), effort="balanced")
+    model = fit(joined(rows, rows), key_nodes={"extract": True})
     assert variant(model, "key").inputs == ["height", "weight", "c"]
     assert variant(model, "key").error == pytest.approx(rmse(model, new), rel=0.15)
     assert held(model, new) > 0.85 and warns(model, "300 copied rows")
@@ -141,7 +141,7 @@ def test_repeated_subjects_report_the_error_of_new_ones():
     assert model.description.validation.group == "patient_id"
     assert "patient_id" in model.description.left_out and warns(model, "150 subjects")
     assert variant(model).error == pytest.approx(rmse(model, new), rel=0.2)
-    assert held(model, new) > 0.8
+    assert held(model, new) > 0.82
 
 
 @pytest.mark.parametrize(
@@ -271,6 +271,17 @@ def test_a_trend_beside_a_wandering_level_goes_on():
     model = fit(dated(walk(600, size=0.3) + 0.2 * np.arange(600)))
     assert model.description.validation.time == "date"
     assert np.diff(model.predict(ahead([7, 112])).predictions) == pytest.approx(21, rel=0.35)
+
+
+def test_a_rise_that_has_levelled_off_does_not_go_on():
+    rows = dated(10 * np.log(np.arange(700) + 20))
+    model, later = fit(take(rows, range(600))), take(rows, range(600, 700))
+    assert rmse(model, later) < 1.8
+
+
+def test_the_band_allows_for_a_level_that_keeps_its_course():
+    rows = dated(0.05 * np.abs(np.arange(700) - 300))
+    assert held(fit(take(rows, range(600))), take(rows, range(600, 660))) > 0.75
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ _COARSE, _FINE = 100, 512  # bins: to judge by, where brief spells are noise; an
 _MEMORIES = (FOREVER, 1.0, 2.0, 4.0, 8.0, 16.0)  # in coarse bins
 _LEAST_SHARE = 0.02  # of the variance that the inputs leave
 _TREND = 3.5  # standard errors
+_FEWEST_RETURNS = 8
+_PERSISTENT = 2  # times the variance of a random walk
 _SEASON_KNOTS, _CONTROL_KNOTS = 24, 30
 
 
@@ -155,19 +157,40 @@ class _Calendar:
 
 def _measure(output: int, calendar: _Calendar, values: Doubles) -> Level:
     """How fast it wanders, whether it falls back, and whether it has a trend besides."""
-    times, step, span = calendar.times, calendar.step, calendar.span
+    times, span = calendar.times, calendar.span
     _, rise = slopes = _regress(calendar.line, values)
-    bins = Bins.of(calendar.steps, detrended := values - calendar.line @ slopes)
+    rate, memory = _dynamics(calendar, detrended := values - calendar.line @ slopes)
+    by_chance = rate * min(1.2 * span, 12 * memory**2 / span)  # the variance of a line's rise
+    is_recent = times >= np.quantile(times, 2 / 3, method="lower")
+    recent_rise = _regress(calendar.line[is_recent], values[is_recent])[1]
+    if rise**2 > _TREND**2 * by_chance and recent_rise / rise > 0.5:
+        return _follow(output, times, detrended, rate, memory, has_trend=True)
+    values = values - values.mean()
+    return _follow(output, times, values, *_dynamics(calendar, values), has_trend=False)
+
+
+def _dynamics(calendar: _Calendar, values: Doubles) -> tuple[float, float]:
+    """The level's rate and its memory, in the units of time."""
+    bins, step = Bins.of(calendar.steps, values), calendar.step
     _, walk, *others = LocalLevel.fit(bins, _MEMORIES)
     falling = min(others, key=lambda one: one.deviance)
-    model = falling if walk.deviance - falling.deviance > _FALLS_BACK else walk
+    returns = np.count_nonzero(np.diff(np.sign(falling.filter(bins))))  # to the mean
+    falls_back = walk.deviance - falling.deviance > _FALLS_BACK and returns >= _FEWEST_RETURNS
+    model = falling if falls_back else walk
     # A bin's mean moves less than the level does: two thirds as much, if it spans many times.
-    damping = (2 + (len(bins.steps) / len(np.unique(times))) ** 2) / 3
-    rate, memory = model.rate * model.noise / step / damping, model.memory * step
-    by_chance = rate * min(1.2 * span, 12 * memory**2 / span)  # the variance of a line's rise
-    has_trend = bool(rise**2 > _TREND**2 * by_chance)
-    values = detrended if has_trend else values - values.mean()
-    return _follow(output, times, values, rate, memory, has_trend)
+    damping = (2 + (len(bins.steps) / len(np.unique(calendar.times))) ** 2) / 3
+    rate = model.rate * model.noise / damping
+    # A level that keeps its course for a while goes further than its single steps suggest.
+    if model is walk and (seen := _long_run_rate(bins, walk)) > _PERSISTENT * rate:
+        rate = seen
+    return rate / step, model.memory * step
+
+
+def _long_run_rate(bins: Bins, model: LocalLevel) -> float:
+    """The variance that the level gained a step, over each tenth of the later half of the time."""
+    half, lag = len(bins.steps) // 2, max(len(bins.steps) // 10, 1)
+    levels, steps = model.filter(bins)[half:], bins.steps[half:]
+    return float(np.mean((levels[lag:] - levels[:-lag]) ** 2 / (steps[lag:] - steps[:-lag])))
 
 
 def _follow(
