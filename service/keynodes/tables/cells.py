@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -114,13 +113,14 @@ class Cells:
             rows = max(10, min(2_000, 50_000 // len(self.names)))
             first = next(iter(self.everything()))
             self.format_cache["tops"] = [
-                _text_cells(column[:rows]) for column in first.columns.values()
+                _text_cells(column, rows) for column in first.columns.values()
             ]
         tops: list[list[str]] = self.format_cache["tops"]
         return tops
 
     def sample_text(self) -> pl.Series:
-        return pl.Series(list(chain.from_iterable(self.tops())), dtype=pl.String)
+        """The distinct cells of `tops`."""
+        return pl.Series(list(set().union(*self.tops())), dtype=pl.String)
 
     def row_number(self, row: int) -> int:
         """As the user counts it: from 1 below the header, blank rows too."""
@@ -198,10 +198,10 @@ class Cells:
         raise InputError(f"{self.where(row, name)}: {quote(value)} is not a single value.")
 
 
-def _text_cells(column: Given) -> list[str]:
+def _text_cells(column: Given, rows: int) -> list[str]:
     if isinstance(column, pl.Series):
-        return list(filter(None, column.to_list())) if column.dtype == pl.String else []
-    return [cell for cell in column if isinstance(cell, str) and cell.isascii()]
+        return list(filter(None, column[:rows].to_list())) if column.dtype == pl.String else []
+    return [cell for cell in column[:rows] if isinstance(cell, str) and cell.isascii()]
 
 
 def as_text(value: str | float | None) -> str | None:

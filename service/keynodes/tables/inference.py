@@ -126,9 +126,10 @@ def _infer(cells: Cells, name: str, warnings: list[str]) -> Column:
         check_text(cells, name, series)
         # A sample only spares columns of words the attempt; all the cells then decide.
         sample = _sample(series)
-        if sample and sum(map(is_date, sample)) >= len(sample) / 2:
+        uses = Counter(sample).items()
+        if sample and sum(count for cell, count in uses if is_date(cell)) >= len(sample) / 2:
             column = _as_times(cells, name, series, warnings)
-        elif sum(bool(_FIGURE(cell[:60])) for cell in sample) >= len(sample) / 10:
+        elif sum(count for cell, count in uses if _FIGURE(cell[:60])) >= len(sample) / 10:
             column = _as_numbers(cells, name, series, warnings)
     column = column or _as_words(cells, name, series, warnings)
     if missing:

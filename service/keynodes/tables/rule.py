@@ -39,8 +39,12 @@ class Rule(Schema):
 
     name: str
     kind: Literal["number", "category", "datetime"]
-    levels: list[Label] = Field([], description="A category's labels as uploaded, sorted.")
-    short_forms: dict[str, str] = Field({}, description="As y for yes, both in lower case.")
+    levels: list[Label] = Field(
+        default_factory=list, description="A category's labels as uploaded, sorted."
+    )
+    short_forms: dict[str, str] = Field(
+        default_factory=dict, description="As y for yes, both in lower case."
+    )
     levels_of: Literal["number", "datetime"] | None = Field(
         None, description="What the cells are read as before they are matched to levels."
     )
@@ -48,10 +52,18 @@ class Rule(Schema):
     grouped: bool = Field(False, description="Whether the other mark separated thousands.")
     unit: str | None = Field(None, description="What stood beside the numbers: %, $, kg.")
     unit_family: UnitFamily | None = Field(None, description="Its other units are converted.")
-    missing: list[str] = Field([], description="The `missing` option's values, in lower case.")
-    missing_codes: list[float] = Field([], description="Numbers inferred to stand for missing.")
-    unseen_codes: list[float] = Field([], description="Usual codes far outside the training range.")
-    stray_words: list[str] = Field([], description="Words that training took as missing values.")
+    missing: list[str] = Field(
+        default_factory=list, description="The `missing` option's values, in lower case."
+    )
+    missing_codes: list[float] = Field(
+        default_factory=list, description="Numbers inferred to stand for missing."
+    )
+    unseen_codes: list[float] = Field(
+        default_factory=list, description="Usual codes far outside the training range."
+    )
+    stray_words: list[str] = Field(
+        default_factory=list, description="Words that training took as missing values."
+    )
     date_order: DateOrder | None = None
     date_only: bool = Field(False, description="Whether every time was a midnight.")
     day_counts: bool = Field(False, description="Whether a number is a spreadsheet's day count.")

@@ -88,6 +88,8 @@ def _repeats_of_header(cells: Cells, names: Row) -> NDArray[np.intp]:
 
 
 def _picked(cells: Cells, keep: NDArray[np.bool_]) -> dict[str, Given]:
+    if keep.all() and len(keep) == cells.rows:
+        return dict(cells.columns)
     if keep.all():
         return {name: column[: len(keep)] for name, column in cells.columns.items()}
     rows = np.flatnonzero(keep)
