@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import keynodes
+from keynodes.cores import usable_cores
 from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import open_database
 from keynodes_service.access.keys import adopt_admin_key, list_keys
@@ -23,7 +24,7 @@ from keynodes_service.logs import configure_logging, log
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
 from keynodes_workers.children import Children
-from keynodes_workers.machine import default_workers, usable_cores
+from keynodes_workers.machine import default_workers
 from keynodes_workers.pool import PipeWaker, Pool
 
 _SHUTDOWN_TIMEOUT_SECONDS = 9
@@ -43,7 +44,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
     with ExitStack() as stack:
-        database = stack.enter_context(open_database(settings))
+        database = stack.enter_context(open_database(settings, wait=True))
         if settings.admin_key:
             adopt_admin_key(database, settings.admin_key.get_secret_value())
         with database.read() as connection:

@@ -43,7 +43,7 @@ def load_settings(data_dir: Path | None) -> "Settings":
 
 
 @contextmanager
-def open_database(settings: "Settings") -> Iterator["Database"]:
+def open_database(settings: "Settings", *, wait: bool = False) -> Iterator["Database"]:
     """The database, with its schema up to date."""
     from sqlalchemy.exc import DBAPIError
 
@@ -52,6 +52,8 @@ def open_database(settings: "Settings") -> Iterator["Database"]:
 
     try:
         database = Database(settings)
+        if wait:
+            database.wait_until_up(settings.database_wait_seconds)
         database.migrate()
     except SetupError as error:
         raise CommandError(str(error), Exit.USAGE) from None

@@ -40,6 +40,7 @@ def create_app(context: Context) -> ASGIApp:
                 yield
         finally:
             refreshing.cancel()
+            context.budget.close()
 
     api = FastAPIOffline(
         title="Keynodes",

@@ -1,8 +1,6 @@
 """What one server process holds, and hands to its routes."""
 
-import asyncio
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -12,8 +10,7 @@ from keynodes_service.jobs.waking import Waker
 from keynodes_service.jobs.watcher import Watcher
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
-
-_LARGE_BYTES = 16 * 2**20
+from keynodes_service.web.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,7 @@ class Context:
     keyring: Keyring
     waker: Waker
     watcher: Watcher
-    _large_inputs: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    def turn_for(self, input_bytes: int) -> AbstractAsyncContextManager[object]:
-        """Reading takes a few times an input's size in memory, so large ones take turns."""
-        return self._large_inputs if input_bytes > _LARGE_BYTES else nullcontext()
+    budget: Budget
 
 
 async def context_of(request: Request) -> Context:

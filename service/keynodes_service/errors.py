@@ -23,6 +23,10 @@ class TooManyError(KeynodesError):
     """The project has too many jobs waiting, or sends too many requests."""
 
 
+class BusyError(KeynodesError):
+    """The server cannot do this now, but may shortly."""
+
+
 class StorageFullError(KeynodesError):
     """There is no room to store it."""
 

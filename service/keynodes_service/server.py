@@ -1,5 +1,6 @@
 """One HTTP server process."""
 
+import asyncio
 import socket
 from collections.abc import Callable
 
@@ -13,8 +14,11 @@ from keynodes_service.jobs.waking import Waker
 from keynodes_service.jobs.watcher import Watcher
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
+from keynodes_service.web.budget import Budget
+from keynodes_service.web.connections import Connection
 
 _DRAIN_SECONDS = 8
+_TICKS_A_SECOND = 10
 
 
 class Server(uvicorn.Server):
@@ -30,14 +34,15 @@ class Server(uvicorn.Server):
         on_stopping: Callable[[], None] = lambda: None,
     ) -> None:
         keyring = Keyring(database, Rates(settings.limits.requests_per_second), private_key)
-        self.context = Context(settings, database, keyring, waker, Watcher(database))
+        budget = Budget(settings.request_memory_bytes, keyring)
+        self.context = Context(settings, database, keyring, waker, Watcher(database), budget)
         self._reports = reports
         self._on_ready = on_ready
         self._on_stopping = on_stopping
         config = uvicorn.Config(
             create_app(self.context),
             loop="uvloop",
-            http="httptools",
+            http=Connection,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -56,7 +61,16 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         self._on_ready()
 
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_A_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                assert isinstance(connection, Connection)
+                connection.close_if_stalled(self.context.settings.stall_seconds)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._on_stopping()
         self.context.watcher.close()
+        # Early enough for what is still at work to say why it stopped.
+        asyncio.get_running_loop().call_later(_DRAIN_SECONDS - 2, self.context.budget.stop_all)
         await super().shutdown(sockets)

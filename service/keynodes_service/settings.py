@@ -14,6 +14,9 @@ class ServiceLimits(Limits):
     storage_bytes: int = Field(2**40, gt=0, description="Of a project's datasets and models.")
     queued_jobs: int = Field(10_000, gt=0, description="Of a project, waiting for a worker.")
     requests_per_second: int = Field(50_000, gt=0, description="Of a project, to one process.")
+    request_seconds: float = Field(60, gt=0, description="Of a model's work on one request.")
+    score_seconds: float = Field(3600, gt=0, description="Of a model's work on a scored file.")
+    job_seconds: float = Field(86_400, gt=0, description="Of one attempt at a job.")
 
 
 class Settings(BaseSettings):
@@ -28,11 +31,14 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("keynodes-data")
     database_url: SecretStr | None = None
+    database_wait_seconds: float = Field(60, ge=0)
     broker_url: SecretStr | None = None
     broker_queue: str = "keynodes"
     lease_seconds: float = Field(60, ge=1, le=86_400)
     cores: int | None = Field(None, ge=1)
     model_cache_bytes: int = Field(2**29, gt=0)
+    request_memory_bytes: int = Field(2**29, gt=0)
+    stall_seconds: float = Field(20, ge=1)
     admin_key: SecretStr | None = None
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     webhook_secret: SecretStr | None = None

@@ -201,7 +201,7 @@ def test_rows_that_prove_costly_leave_the_event_loop(monkeypatch):
     assert model.is_quick(100, explain=False)
     monkeypatch.setattr(loaded, "thread_time", clock.__next__)
     model.predict(cells, question, DEFAULT_LIMITS)
-    assert model.is_heavy(100, explain=False) and not model.is_quick(100, explain=False)
+    assert model.cost(100).lane != "light" and not model.is_quick(100, explain=False)
     assert model.is_quick(1, explain=False)
     monkeypatch.setattr(loaded, "thread_time", lambda: 0)
     for _ in range(50):

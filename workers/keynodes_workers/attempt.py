@@ -5,6 +5,7 @@ can hand the job back at once, whatever training is in the middle of.
 """
 
 import logging
+import math
 import threading
 import time
 import traceback
@@ -16,7 +17,8 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 import keynodes
-from keynodes.errors import KeynodesError
+from keynodes.cores import usable_cores
+from keynodes.errors import KeynodesError, LimitError
 from keynodes.tables import Table
 from keynodes_service.access.caller import Caller
 from keynodes_service.datasets.queries import load_table
@@ -36,7 +38,6 @@ from keynodes_service.models.queries import lock_name
 from keynodes_service.models.store import load_model, save_version
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, cause_of, is_full
-from keynodes_workers.machine import usable_cores
 from keynodes_workers.recorder import Recorder
 
 Result = TypeVar("Result")
@@ -46,6 +47,8 @@ _BEAT_SECONDS = 0.5
 # How soon a request to shut down is seen.
 _TICK_SECONDS = 0.1
 _RETRY_SECONDS = 0.25
+# How long training has to stop, once it has been told to.
+_GRACE_SECONDS = 10
 
 
 class Attempt:
@@ -60,7 +63,8 @@ class Attempt:
         self._error: BaseException | None = None
         self._finished = threading.Event()
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """False if training could not be stopped, and still holds its cores."""
         request_id.set(self._job.request_id)
         started = time.monotonic()
         self._log("job started")
@@ -75,8 +79,11 @@ class Attempt:
             self._recorder.stopped = True
         self._log(f"job {outcome}", seconds=round(time.monotonic() - started, 3))
         # The next job must not share the cores with what is left of this one.
+        deadline = time.monotonic() + _GRACE_SECONDS
         while not (self._should_stop() or self._finished.wait(_TICK_SECONDS)):
-            pass
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     def _see_through(self) -> str:
         try:
@@ -116,9 +123,11 @@ class Attempt:
         (table, *earlier_tables), previous = self._patiently(load)
         if self._recorder.rounds:
             self._log("job resumed", rounds=len(self._recorder.rounds))
+        options = JobRequest.model_validate(job.request).training_options()
+        seconds = min(options.time_limit_seconds or math.inf, limits.job_seconds)
         return keynodes.train(
             table,
-            JobRequest.model_validate(job.request).training_options(),
+            options.model_copy(update={"time_limit_seconds": seconds}),
             monitor=self._recorder,
             threads=self._threads,
             limits=limits,
@@ -134,9 +143,18 @@ class Attempt:
         """False if this worker must stop first."""
         interval = min(_BEAT_SECONDS, self._lease.seconds / 4)
         due = time.monotonic() + interval
+        # Training keeps its best at the limit, and then needs a while to finish the model.
+        limit = self._settings.limits.job_seconds
+        deadline = time.monotonic() + 1.1 * limit + _GRACE_SECONDS
         while not self._finished.wait(_TICK_SECONDS):
             if self._should_stop():
                 return False
+            if time.monotonic() > deadline:
+                self._error = LimitError(
+                    f"The job had no model at this service's limit of {limit:g} s. "
+                    "Use fewer rows or columns, a smaller network or a lower effort."
+                )
+                break
             if time.monotonic() >= due:
                 # If a checkpoint does not fit on the disk, the renewal alone still may.
                 stretches = self._recorder.unsaved()

@@ -1,8 +1,6 @@
 """What workers on one machine share: its cores, and the compiled kernels."""
 
 import fcntl
-import math
-import os
 import threading
 from contextlib import suppress
 from functools import cache
@@ -12,16 +10,6 @@ import keynodes
 from keynodes_service.logs import log_error
 
 _compiling = threading.Lock()
-
-
-@cache
-def usable_cores() -> int:
-    """The cores that this process may run on, within its container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):  # No such file, or a quota of "max".
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
 
 
 def default_workers(cores: int) -> int:

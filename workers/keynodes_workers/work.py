@@ -1,7 +1,9 @@
 """What a woken worker does."""
 
 import logging
+import os
 import signal
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
@@ -31,9 +33,13 @@ def work(
             return
         if lease is None:
             return
-        Attempt(lease, settings, should_stop).run()
+        has_stopped = Attempt(lease, settings, should_stop).run()
         request_id.set(None)
         after_job()
+        if not has_stopped and threading.current_thread() is threading.main_thread():
+            # Nothing else ends a thread. This process is only a worker, and is replaced.
+            log("training did not stop", logging.WARNING, job_id=lease.job.id)
+            os._exit(1)
 
 
 @contextmanager

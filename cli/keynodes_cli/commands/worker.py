@@ -35,17 +35,19 @@ def _run(options: argparse.Namespace) -> int:
             Exit.USAGE,
         )
 
+    from keynodes_service.logs import configure_logging, log
+
+    configure_logging(settings.log_level)
     # Migrated, and closed again before Celery forks.
-    with open_database(settings):
+    with open_database(settings, wait=not options.check):
         pass
     if options.check:
         return _check_broker(settings.broker_url.get_secret_value())
 
-    from keynodes_service.logs import configure_logging, log
+    from keynodes.cores import usable_cores
     from keynodes_workers.celery_worker import run_celery_worker
-    from keynodes_workers.machine import default_workers, usable_cores
+    from keynodes_workers.machine import default_workers
 
-    configure_logging(settings.log_level)
     workers = options.workers or default_workers(settings.cores or usable_cores())
     log("worker starting", workers=workers)
     return run_celery_worker(settings, workers)

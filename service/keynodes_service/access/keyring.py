@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import get_args
 
@@ -13,10 +14,11 @@ from keynodes_service.access.caller import CALLER, OPERATOR, Caller, Role
 from keynodes_service.access.keys import digest_of
 from keynodes_service.access.rates import Rates
 from keynodes_service.errors import ForbiddenError, UnauthorizedError
+from keynodes_service.logs import log_error
 from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_service.store.tables import api_keys, projects
 
-_REFRESH_SECONDS = 1.0
+_REFRESH_SECONDS = 0.5
 _RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
 _ALL_KEYS = select(api_keys, projects.c.requests_per_second).outerjoin(
     projects, projects.c.name == api_keys.c.project
@@ -32,6 +34,7 @@ class Keyring:
         self._callers: dict[str, Caller] = {}
         self._refreshing = threading.Lock()
         self._refreshed_at = 0.0
+        self._thread = ThreadPoolExecutor(1, "keys")
         self.needs_key = bool(private_key)
         self.refresh()
 
@@ -67,8 +70,7 @@ class Keyring:
     def refresh(self) -> None:
         # One at a time, or a slow old reading could bring a revoked key back.
         with self._refreshing:
-            self._refreshed_at = time.monotonic()
-            with self._database.read() as connection:
+            with self._database.read_reserved() as connection:
                 rows = connection.execute(_ALL_KEYS).all()
             live = {
                 row.digest: Caller(row.project, row.id, row.role)
@@ -84,12 +86,16 @@ class Keyring:
     async def keep_fresh(self) -> None:
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
-            await self._refresh_if_possible()
+            try:
+                await self._refresh_if_possible()
+            except Exception as error:  # Were this loop to end, no key would be revoked again.
+                log_error("keys not refreshed", error)
 
     async def _refresh_if_possible(self) -> None:
         # While the database is away no key can change, and loaded models go on answering.
+        self._refreshed_at = time.monotonic()
         with suppress(*UNAVAILABLE):
-            await asyncio.to_thread(self.refresh)
+            await asyncio.get_running_loop().run_in_executor(self._thread, self.refresh)
 
 
 def _with_role(caller: Caller, role: Role) -> Caller:

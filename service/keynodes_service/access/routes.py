@@ -29,7 +29,6 @@ def list_keys(context: ContextDep) -> Page[Key]:
 @router.delete("/v1/keys/{key_id}", status_code=204)
 def revoke_key(key_id: str, caller: CallerDep, context: ContextDep) -> None:
     """Revoking the last key does not open the service again."""
-    with context.database.write() as connection:
-        key = keys.revoke_key(connection, key_id, by=caller)
+    key = context.database.free(keys.revoke_key, key_id, by=caller)
     context.keyring.refresh()
     log("key revoked", key_id=key.id)

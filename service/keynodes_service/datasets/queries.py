@@ -10,7 +10,7 @@ from keynodes_service.jobs.queries import refuse_if_needed
 from keynodes_service.projects import audit
 from keynodes_service.projects.quotas import check_room
 from keynodes_service.settings import ServiceLimits
-from keynodes_service.store.blobs import delete_blob, read_blob, write_blob
+from keynodes_service.store.blobs import delete_blobs, read_blob, storing
 from keynodes_service.store.database import Database, new_id
 from keynodes_service.store.tables import datasets, jobs
 from keynodes_service.web.paging import Page, newest_first
@@ -34,17 +34,16 @@ def save_dataset(
 ) -> Dataset:
     description, data = table.describe(), table.to_bytes()
     values = {
-        "id": new_id(),
         "project": caller.project,
         "rows": table.rows,
         "column_count": len(table.columns),
         "size_bytes": len(data),
         "description": description.model_dump(mode="json"),
     }
-    with database.write() as connection:
+    blob_id = new_id()
+    with storing(database, blob_id, data) as connection:
         check_room(connection, caller.project, limits, new_bytes=len(data), lock=True)
-        row = connection.execute(_INSERT, values | columns).one()
-        write_blob(connection, row.id, data)
+        row = connection.execute(_INSERT, {"id": blob_id, **values, **columns}).one()
         audit.record(connection, caller, "dataset.created", row.id, name=row.name)
     return Dataset(**{**row._mapping, **dict(description)})
 
@@ -100,7 +99,7 @@ def delete_dataset(connection: Connection, caller: Caller, dataset_id: str) -> N
         raise no_dataset(dataset_id)
     as_earlier = type_coerce(jobs.c.earlier_datasets, Text).contains(dataset_id)
     refuse_if_needed(connection, "this dataset", (jobs.c.dataset_id == dataset_id) | as_earlier)
-    delete_blob(connection, dataset_id)
+    delete_blobs(connection, [dataset_id])
     audit.record(connection, caller, "dataset.deleted", dataset_id, name=deleted.name)
 
 

@@ -1,7 +1,7 @@
 """One inference, from the request's bytes to the reply's."""
 
 import zlib
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from starlette.responses import Response
@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope
 from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, parse_json
-from keynodes.tables.formats.sizes import check_size
+from keynodes.tables.formats.sizes import RequestLimits, check_size
 from keynodes.tables.names import listed, quote
 from keynodes_service.access.caller import CALLER
 from keynodes_service.inference_protocol.columns import to_cells
@@ -22,9 +22,10 @@ from keynodes_service.inference_protocol.tensors import (
 )
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Question
-from keynodes_service.models.serving import QUICK_BYTES, Serving
+from keynodes_service.models.serving import Serving
 from keynodes_service.models.wire import to_json, validated
-from keynodes_service.web.bodies import read_body
+from keynodes_service.web.bodies import Body
+from keynodes_service.web.budget import Cost, Turn
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
@@ -56,22 +57,22 @@ async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive
             encoding = value.lower().removeprefix(b"identity")
     loaded, limits = await serving.models.get(scope[CALLER].project, reference), serving.limits
     loaded.check_takes_rows()
-    body = await read_body(scope, receive, limits.upload_bytes)
-    if encoding:
-        body = await serving.aside(lambda: _inflate(body, limits), len(body))
+    with await Body.receive(scope, receive, limits.upload_bytes) as body:
+        if body.small is not None and not encoding:
+            inference = _read(loaded, reference, body.small, json_length, limits)
+            size = inference.cells.rows, inference.parameters.explain
+            if loaded.is_quick(*size):
+                return _answer(loaded, inference, limits)
+            answer = partial(_answer, loaded, inference, limits)
+            return await serving.aside(scope, receive, answer, loaded.cost(*size))
 
-    def read() -> _Inference:
-        return _read(loaded, reference, body, json_length, limits)
+        def read_and_answer(turn: Turn) -> Response:
+            data = _inflate(body.read(), limits) if encoding else body.read()
+            turn.expect(Cost.of_reading(len(data)))
+            inference = _read(loaded, reference, data, json_length, limits)
+            return _answer(loaded, inference, limits, turn)
 
-    if len(body) > QUICK_BYTES:
-        return await serving.aside(lambda: _answer(loaded, read(), limits), len(body))
-    inference = read()
-    size = inference.cells.rows, inference.parameters.explain
-    if loaded.is_quick(*size):
-        return _answer(loaded, inference, limits)
-    return await serving.aside(
-        lambda: _answer(loaded, inference, limits), is_heavy=loaded.is_heavy(*size)
-    )
+        return await serving.aside(scope, receive, read_and_answer, body.cost)
 
 
 def _read(
@@ -99,9 +100,11 @@ def _read(
     return _Inference(identity, cells, parameters, outputs)
 
 
-def _answer(loaded: Loaded, inference: _Inference, limits: Limits) -> Response:
+def _answer(
+    loaded: Loaded, inference: _Inference, limits: Limits, turn: Turn | None = None
+) -> Response:
     identity, cells, asked, outputs = inference
-    answer = loaded.predict(cells, asked, limits)
+    answer = loaded.predict(cells, asked, limits, turn)
     available: dict[str, Values] = {"prediction": answer.predictions}
     parameters = {"variant": answer.variant, "digest": loaded.version.digest}
     if answer.probabilities is not None:
@@ -172,6 +175,7 @@ def _outputs_asked(given: Any, binary_by_default: bool) -> dict[str, bool]:
 
 
 def _inflate(body: bytes, limits: Limits) -> bytes:
+    limits = RequestLimits.of(len(body), limits)
     stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # Either header: gzip's or deflate's.
     try:
         data = stream.decompress(body, limits.upload_bytes + 1)

@@ -60,9 +60,9 @@ async def server_live() -> dict[str, bool]:
 
 
 @router.get("/v2/health/ready")
-async def server_ready(context: ContextDep) -> dict[str, bool]:
-    """The database answers too. Needs no key."""
-    await ready(context)
+async def server_ready(context: ContextDep, serving: ServingDep) -> dict[str, bool]:
+    """As `/health/ready`. Needs no key."""
+    await ready(context, serving)
     return {"live": True, "ready": True}
 
 

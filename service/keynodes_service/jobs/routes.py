@@ -1,4 +1,5 @@
 import time
+from functools import partial
 from typing import Annotated
 
 from fastapi import Header, Query, Request, Response
@@ -14,6 +15,7 @@ from keynodes_service.jobs.schemas import ACTIVE, History, Job, JobRequest, Stat
 from keynodes_service.jobs.submit import submit
 from keynodes_service.logs import log
 from keynodes_service.models.serving import ServingDep
+from keynodes_service.web.budget import Cost
 from keynodes_service.web.idempotency import IdempotencyKey
 from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import Cursor, PageSize, api_router
@@ -38,9 +40,8 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Train a model. A mistake that the dataset's columns reveal is a 422 now."""
-    job, is_new = await run_in_threadpool(
-        submit, context.database, context.settings, caller, body, idempotency_key
-    )
+    work = partial(submit, context.database, context.settings, caller, body, idempotency_key)
+    job, is_new = await context.budget.run(request.scope, request.receive, work, Cost())
     if is_new:
         context.waker.wake(job.id)
         log("job queued", job_id=job.id)
@@ -108,8 +109,7 @@ async def get_job(
 @router.post("/v1/jobs/{job_id}/cancel")
 def cancel_job(job_id: str, caller: CallerDep, context: ContextDep) -> Job:
     """A cancelled job never makes a model. One that has succeeded or failed is a 409."""
-    with context.database.write() as connection:
-        job = queries.cancel_job(connection, caller, job_id)
+    job = context.database.free(queries.cancel_job, caller, job_id)
     log("job cancelled", job_id=job.id)
     return job
 
@@ -117,8 +117,7 @@ def cancel_job(job_id: str, caller: CallerDep, context: ContextDep) -> Job:
 @router.delete("/v1/jobs/{job_id}", status_code=204)
 def delete_job(job_id: str, caller: CallerDep, context: ContextDep) -> None:
     """Forget a job that has ended, with its history. Its model stays."""
-    with context.database.write() as connection:
-        queries.delete_job(connection, caller, job_id)
+    context.database.free(queries.delete_job, caller, job_id)
 
 
 @router.get("/v1/jobs/{job_id}/history")

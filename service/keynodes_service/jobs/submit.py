@@ -13,12 +13,14 @@ from keynodes_service.jobs.schemas import Job, JobRequest
 from keynodes_service.jobs.webhooks import check_webhook_url
 from keynodes_service.logs import request_id
 from keynodes_service.models.naming import default_model_name, free_name, signature_of_plan
+from keynodes_service.models.queries import get_model
 from keynodes_service.models.store import hold_version, load_model, resolve
 from keynodes_service.projects import audit
 from keynodes_service.projects.quotas import check_room
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database, new_id
 from keynodes_service.store.tables import jobs
+from keynodes_service.web.budget import Cost, Turn
 from keynodes_service.web.idempotency import make_once
 
 _INSERT = insert(jobs).returning(jobs)
@@ -30,6 +32,7 @@ def submit(
     caller: Caller,
     request: JobRequest,
     idempotency_key: str | None,
+    turn: Turn,
 ) -> tuple[Job, bool]:
     """The job, and whether it is new."""
     return make_once(
@@ -38,7 +41,7 @@ def submit(
         caller,
         idempotency_key,
         request=lambda: _canonical(request),
-        make=lambda columns: _accept(database, settings, caller, request, columns),
+        make=lambda columns: _accept(database, settings, caller, request, columns, turn),
         of_row=Job.of,
         # For a job that another release accepted, with other fields in its digest.
         is_same=lambda row: _canonical(JobRequest(**row.request)) == _canonical(request),
@@ -56,6 +59,7 @@ def _accept(
     caller: Caller,
     request: JobRequest,
     columns: dict[str, Any],
+    turn: Turn,
 ) -> Job:
     project, limits, options = caller.project, settings.limits, request.training_options()
     if request.webhook_url is not None:
@@ -64,13 +68,17 @@ def _accept(
     with database.read() as connection:
         check_room(connection, project, limits, new_jobs=1)
         dataset = datasets.get_summary(connection, project, request.dataset_id)
-        table = datasets.load_table(connection, project, dataset.id)
-        version = previous = None
+        version, size = None, dataset.size_bytes
         if request.continue_from is not None:
             version = resolve(connection, project, request.continue_from)
-            previous = load_model(connection, version.id, limits)
+            size += get_model(connection, project, version.reference).size_bytes
+        turn.expect(Cost.of_stored(size))
+        table = datasets.load_table(connection, project, dataset.id)
+        previous = load_model(connection, version.id, limits) if version else None
     plan = keynodes.plan(table, options, limits=limits, previous=previous)
-    signature = signature_of_plan(plan, options)
+    signature, warnings = signature_of_plan(plan, options), list(plan.warnings)
+    if (options.time_limit_seconds or 0) > limits.job_seconds:
+        warnings.append(f"This service stops every job after {limits.job_seconds:g} s.")
 
     stored = request.model_dump(mode="json", exclude_unset=True)
     if version:
@@ -83,7 +91,7 @@ def _accept(
         "dataset_id": dataset.id,
         "task": plan.task,
         "signature": signature,
-        "warnings": list(plan.warnings),
+        "warnings": warnings,
         "request": stored,
         "request_id": request_id.get(),
         "previous_id": version and version.id,

@@ -1,4 +1,4 @@
-"""Looks after jobs that nobody else will: lapsed leases, lost wake-ups and due webhooks."""
+"""Looks after what nobody else will: lapsed leases, lost wake-ups, webhooks and loose blobs."""
 
 import logging
 import threading
@@ -13,6 +13,7 @@ from keynodes_service.jobs.waking import Waker
 from keynodes_service.jobs.webhooks import Courier
 from keynodes_service.logs import log, log_error
 from keynodes_service.settings import Settings
+from keynodes_service.store.blobs import EXPIRED, purge_loose_blobs
 from keynodes_service.store.database import UNAVAILABLE, Database, cause_of, is_locked
 from keynodes_service.store.tables import AnyRow, jobs, now
 
@@ -21,6 +22,7 @@ ExitCodes = Mapping[int, int | None]
 
 _SWEEP_SECONDS = 1.0
 _MOST_REMINDERS = 32
+_MOST_PURGED_PIECES = 8
 
 _QUEUED = select(jobs.c.number).where(jobs.c.status == "queued").limit(_MOST_REMINDERS).subquery()
 # One statement, since on an idle service this is all that ever runs.
@@ -28,6 +30,7 @@ _SURVEY = select(
     select(func.count()).select_from(_QUEUED).scalar_subquery(),
     select(jobs.c.number).where(jobs.c.status == "running").exists(),
     select(jobs.c.number).where(jobs.c.webhook_due_at <= now()).exists(),
+    EXPIRED.exists(),
 )
 _RUNNING = select(
     jobs.c.id,
@@ -119,13 +122,15 @@ class Sweeper:
 
     def sweep(self) -> None:
         with self._database.read() as connection:
-            queued, running, webhooks_due = connection.execute(_SURVEY).one()
+            queued, running, webhooks_due, loose = connection.execute(_SURVEY).one()
         if queued:
             self._waker.remind(queued)
         if webhooks_due:
             self._courier.send_due()
         if running and (reclaimed := reclaim(self._database, self._exit_codes())):
             self._waker.remind(reclaimed)
+        if loose:
+            purge_loose_blobs(self._database, _MOST_PURGED_PIECES)
 
     def _run(self) -> None:
         failing = False

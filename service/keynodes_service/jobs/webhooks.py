@@ -3,15 +3,20 @@
 The transaction that ends a job makes its webhook due, so a restart loses none.
 """
 
+import asyncio
 import logging
 import ssl
 import threading
+import time
+from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cache
+from typing import NamedTuple
 
 import orjson
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from standardwebhooks import Webhook
 
 from keynodes.errors import InputError
@@ -24,7 +29,14 @@ from keynodes_service.store.tables import AnyRow, jobs, now
 # The waits between attempts: about a day in all.
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 1800, 7200, 18_000, 28_800, 28_800)
 _TIMEOUT_SECONDS = 10
-_SENDERS = 8
+_LONGEST_RETRY_AFTER = 86_400
+_SENDERS = 64
+
+_DUE_BY_HOST = (
+    select(jobs.c.webhook_host, func.count())
+    .where(jobs.c.webhook_due_at <= now())
+    .group_by(jobs.c.webhook_host)
+)
 
 _trusted_certificates = cache(ssl.create_default_context)
 
@@ -53,31 +65,90 @@ def check_webhook_url(url: str, settings: Settings) -> str:
     return f"{host}:{port}"
 
 
+class Outcome(NamedTuple):
+    status: int | str  # The receiver's, or the name of what went wrong.
+    retry_after: float = 0
+
+
+def post(url: str, message_id: str, body: bytes, settings: Settings) -> Outcome:
+    """Sign and send one message."""
+    import httpx
+
+    assert settings.webhook_secret is not None
+    signer, sent_at = Webhook(settings.webhook_secret.get_secret_value()), datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(sent_at.timestamp())),
+        "webhook-signature": signer.sign(message_id, sent_at, body),
+    }
+
+    async def send() -> Outcome:
+        async with (
+            # httpx's own limits are for each read, so a reply that drips would never meet them.
+            asyncio.timeout(_TIMEOUT_SECONDS),
+            # No proxy or .netrc from the environment: it goes to the allowed host alone.
+            httpx.AsyncClient(
+                timeout=None, trust_env=False, verify=_trusted_certificates()
+            ) as client,
+            # Streamed, so that the reply's body is never read.
+            client.stream("POST", url, content=body, headers=headers) as reply,
+        ):
+            return Outcome(reply.status_code, _seconds_of(reply.headers.get("retry-after", "")))
+
+    try:
+        # The operator may have withdrawn the host since the job was submitted.
+        check_webhook_url(url, settings)
+        return asyncio.run(send())
+    except (httpx.HTTPError, TimeoutError, InputError) as error:
+        return Outcome(type(error).__name__)
+
+
+def _seconds_of(retry_after: str) -> float:
+    """The header is a number of seconds, or a date."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
+
+
 class Courier:
+    """Each host has senders of its own, so one that hangs delays no other."""
+
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
-        self._free_senders = threading.Semaphore(_SENDERS)
+        self._senders = defaultdict[str, threading.Semaphore](lambda: threading.Semaphore(_SENDERS))
 
     def send_due(self) -> None:
-        """Start one more sender, so that a slow receiver holds up no other for long."""
-        if self._settings.webhook_secret and self._free_senders.acquire(blocking=False):
-            threading.Thread(target=self._send_all, name="webhooks", daemon=True).start()
+        if not self._settings.webhook_secret:
+            return
+        with self._database.read() as connection:
+            due = connection.execute(_DUE_BY_HOST).all()
+        for host, count in due:
+            for _ in range(min(count, _SENDERS)):
+                if self._senders[host].acquire(blocking=False):
+                    threading.Thread(
+                        target=self._send_all, args=[host], name="webhooks", daemon=True
+                    ).start()
 
-    def _send_all(self) -> None:
+    def _send_all(self, host: str) -> None:
         try:
             with suppress(*UNAVAILABLE):
-                while job := self._take():
+                while job := self._take(host):
                     self._record(job, self._post(job))
         finally:
-            self._free_senders.release()
+            self._senders[host].release()
 
-    def _take(self) -> AnyRow | None:
+    def _take(self, host: str) -> AnyRow | None:
         """Put the next due webhook off, so that it comes up again if we die while sending it."""
         due = (
             select(jobs.c.number)
-            .where(jobs.c.webhook_due_at <= now())
-            .order_by(jobs.c.webhook_due_at)
+            .where(jobs.c.webhook_due_at <= now(), jobs.c.webhook_host == host)
+            # First attempts first, since the host's other addresses may be sound.
+            .order_by(jobs.c.webhook_attempts, jobs.c.webhook_due_at)
             .limit(1)
             .with_for_update(skip_locked=True)
             .correlate(None)
@@ -93,51 +164,21 @@ class Courier:
         with self._database.write() as connection:
             return connection.execute(take.returning(jobs)).first()
 
-    def _post(self, job: AnyRow) -> int | str:
-        """The receiver's status, or the name of what went wrong."""
-        import httpx
-
-        assert self._settings.webhook_secret is not None
+    def _post(self, job: AnyRow) -> Outcome:
         data = Job.of(job).model_dump(mode="json", exclude={"webhook"})
-        body = orjson.dumps(
-            {"type": f"job.{job.status}", "timestamp": data["finished_at"], "data": data}
-        )
-        message_id, sent_at = f"msg_{job.id}", datetime.now(UTC)
-        signer = Webhook(self._settings.webhook_secret.get_secret_value())
-        headers = {
-            "content-type": "application/json",
-            "webhook-id": message_id,
-            "webhook-timestamp": str(int(sent_at.timestamp())),
-            "webhook-signature": signer.sign(message_id, sent_at, body),
-        }
-        url = job.request["webhook_url"]
-        try:
-            # The operator may have withdrawn the host since the job was submitted.
-            check_webhook_url(url, self._settings)
-            # Streamed, so that the reply's body is never read.
-            with httpx.stream(
-                "POST",
-                url,
-                content=body,
-                headers=headers,
-                timeout=_TIMEOUT_SECONDS,
-                follow_redirects=False,
-                # No proxy or .netrc from the environment: it goes to the allowed host alone.
-                trust_env=False,
-                verify=_trusted_certificates(),
-            ) as reply:
-                return reply.status_code
-        except (httpx.HTTPError, InputError) as error:
-            return type(error).__name__
+        message = {"type": f"job.{job.status}", "timestamp": data["finished_at"], "data": data}
+        body = orjson.dumps(message)
+        return post(job.request["webhook_url"], f"msg_{job.id}", body, self._settings)
 
-    def _record(self, job: AnyRow, outcome: int | str) -> None:
+    def _record(self, job: AnyRow, outcome: Outcome) -> None:
         attempts, due_at = job.webhook_attempts, None
-        if isinstance(outcome, int) and 200 <= outcome < 300:
+        if outcome.status in range(200, 300):
             status = "delivered"
-        elif outcome == 410 or attempts > len(RETRY_SECONDS):
+        elif outcome.status == 410 or attempts > len(RETRY_SECONDS):
             status = "failed"
         else:
-            status, due_at = "pending", now() + RETRY_SECONDS[attempts - 1]
+            asked = min(outcome.retry_after, _LONGEST_RETRY_AFTER)
+            status, due_at = "pending", now() + max(RETRY_SECONDS[attempts - 1], asked)
         with self._database.write() as connection:
             connection.execute(
                 update(jobs)
@@ -145,4 +186,4 @@ class Courier:
                 .values(webhook_status=status, webhook_due_at=due_at)
             )
         level = logging.INFO if status == "delivered" else logging.WARNING
-        log(f"webhook {status}", level, job_id=job.id, attempts=attempts, outcome=outcome)
+        log(f"webhook {status}", level, job_id=job.id, attempts=attempts, outcome=outcome.status)

@@ -19,6 +19,7 @@ from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_service.store.tables import AnyRow, model_versions
 
 _REFRESH_SECONDS = 0.5
+_LOADERS = 4
 
 
 class ModelCache:
@@ -31,7 +32,12 @@ class ModelCache:
         self._most_bytes = most_bytes
         self._loaded: dict[str, Loaded] = {}
         self._loadings = Flights[Loaded]()
+        self._loaders = asyncio.Semaphore(_LOADERS)
         self._clock = count(1)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._loaded
 
     async def get(self, project: str, reference: str) -> Loaded:
         version = self.references.known(scoped := (project, reference))
@@ -91,7 +97,8 @@ class ModelCache:
             warm_up(model)
             return Loaded(version, model)
 
-        loaded = await run_in_threadpool(load)
+        async with self._loaders:
+            loaded = await run_in_threadpool(load)
         self._make_room(loaded.model.nbytes)
         loaded.last_used = next(self._clock)
         self._loaded[version.id] = loaded

@@ -19,7 +19,8 @@ from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.store import read_file, save_version
 from keynodes_service.models.wire import HEADERS, attachment, file_headers, with_digest
 from keynodes_service.projects.quotas import check_room
-from keynodes_service.web.bodies import read_upload, table_body
+from keynodes_service.web.bodies import Body, table_body
+from keynodes_service.web.budget import Cost, Turn
 from keynodes_service.web.routing import api_router
 
 # A file holds the weights and some training rows, so a key that only predicts may not have it.
@@ -48,24 +49,29 @@ class ImportQuery(Schema):
     responses={200: {"content": {_BYTES: {}}, "headers": HEADERS}},
 )
 async def export_model(
-    ref: Reference, query: Annotated[ExportQuery, Query()], caller: CallerDep, serving: ServingDep
+    ref: Reference,
+    query: Annotated[ExportQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> Response:
     """`keynodes` is the whole model, for import or the library. `onnx` is one variant."""
     loaded = await serving.models.get(caller.project, ref)
     model, variant, warnings = loaded.model, query.variant, []
 
-    def stored_file() -> bytes:
+    def stored_file(_: Turn) -> bytes:
         """Not written anew, so that it has the version's digest."""
         with serving.database.read() as connection:
             return read_file(connection, loaded.version.id)
 
+    scope, receive, cost = request.scope, request.receive, Cost.of_stored(model.nbytes)
     if query.format == "onnx":
-        data = await serving.aside(lambda: model.to_onnx(variant))
+        data = await serving.aside(scope, receive, lambda _: model.to_onnx(variant), cost)
     else:
         if variant:
             candidates(model.description, variant)
             warnings = [f"A Keynodes file holds every variant. Name `{variant}` when you predict."]
-        data, variant = await serving.aside(stored_file), None
+        data, variant = await serving.aside(scope, receive, stored_file, cost), None
     headers = file_headers(loaded.reference, variant, warnings)
     headers |= attachment(loaded.reference, f"{f'-{variant}' if variant else ''}.{query.format}")
     return with_digest(Response(data, headers=headers, media_type=_BYTES), loaded.version)
@@ -80,9 +86,9 @@ async def import_model(
     serving: ServingDep,
 ) -> ModelReply:
     """Store an exported `keynodes` file as a new version. One that is damaged is a 422."""
-    data = (await read_upload(request, serving.limits)).data
 
-    def store() -> ModelReply:
+    def store(turn: Turn) -> ModelReply:
+        data = body.upload(turn).data
         model = keynodes.Model.from_bytes(data, serving.limits)
         warm_up(model)  # One that cannot answer must not become a name's newest version.
         project, limits, name = caller.project, serving.limits, query.name
@@ -94,7 +100,8 @@ async def import_model(
             version = save_version(connection, caller, name, model, data)
             return get_model(connection, project, version.reference)
 
-    stored = await serving.aside(store, len(data))
+    with await Body.receive(request.scope, request.receive, serving.limits.upload_bytes) as body:
+        stored = await serving.aside(request.scope, request.receive, store, body.cost)
     serving.models.references.changed(caller.project, stored.name)
     log("model imported", model=f"{stored.name}@{stored.version}")
     response.headers["Location"] = f"/v1/models/{stored.name}@{stored.version}"

@@ -11,8 +11,9 @@ from keynodes.tables import Cells
 from keynodes.tables.names import fold
 from keynodes_service.models.schemas import Question
 from keynodes_service.models.store import Version
+from keynodes_service.web.budget import Cost, Turn
 
-_QUICK_SECONDS, _HEAVY_SECONDS = 0.002, 0.05
+_QUICK_SECONDS = 0.002
 # A row's least cost, from the network's size.
 _SECONDS_A_WEIGHT, _SECONDS_A_VALUE = 5e-11, 3e-8
 _PASSES_TO_EXPLAIN_AN_INPUT = 16
@@ -20,6 +21,8 @@ _PASSES_TO_EXPLAIN_AN_INPUT = 16
 _FEWEST_TIMED_ROWS = 32
 # A few rows can ask for a vast reply, if there are many classes.
 _MOST_REPLY_VALUES = 20_000_000
+# As an array, and twice as text.
+_BYTES_A_REPLY_VALUE = 48
 
 
 class Loaded:
@@ -49,17 +52,28 @@ class Loaded:
         """Whether it can answer on the event loop, and keep no other request waiting."""
         return not explain and rows * self._row_seconds <= _QUICK_SECONDS
 
-    def is_heavy(self, rows: int, explain: bool) -> bool:
-        passes = _PASSES_TO_EXPLAIN_AN_INPUT * len(self.model.description.inputs) if explain else 1
-        return rows * passes * self._row_seconds > _HEAVY_SECONDS
+    def cost(self, rows: int, explain: bool = False) -> Cost:
+        inputs = len(self.model.description.inputs)
+        passes = _PASSES_TO_EXPLAIN_AN_INPUT * inputs if explain else 1
+        values = rows * (self.outputs + inputs * explain)
+        return Cost(values * _BYTES_A_REPLY_VALUE, rows * passes * self._row_seconds)
 
-    def predict(self, cells: Cells, asked: Question, limits: Limits) -> "keynodes.Prediction":
+    def cost_to_evaluate(self, rows: int) -> Cost:
+        memory, seconds = self.cost(rows)
+        return Cost(memory, seconds * len(self.model.description.variants))
+
+    def predict(
+        self, cells: Cells, asked: Question, limits: Limits, turn: Turn | None = None
+    ) -> "keynodes.Prediction":
+        """Without a `turn`, only for a request that `is_quick`."""
         rows, most = cells.rows, min(limits.request_rows, _MOST_REPLY_VALUES // self.outputs)
         if rows > most:
             raise LimitError(
                 f"The request has {rows:,} rows; the limit is {most:,}. "
                 f"POST /v1/models/{self.reference}/score takes more."
             )
+        if turn:
+            turn.expect(self.cost(rows, asked.explain))
         began = thread_time() if rows >= _FEWEST_TIMED_ROWS and not asked.explain else None
         answer = self.model.predict(
             cells, variant=asked.variant, interval=asked.interval, explain=asked.explain

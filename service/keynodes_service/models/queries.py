@@ -16,7 +16,7 @@ from keynodes_service.jobs.queries import refuse_if_needed
 from keynodes_service.models.schemas import ModelReply, VersionSummary
 from keynodes_service.models.store import IS_NEWEST, Version, resolve
 from keynodes_service.projects import audit
-from keynodes_service.store.blobs import delete_blob
+from keynodes_service.store.blobs import delete_blobs
 from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_names, model_versions
 from keynodes_service.web.paging import Page, newest_first, page_of
 
@@ -103,8 +103,8 @@ def delete_versions(connection: Connection, caller: Caller, reference: str) -> V
     deleted = delete(model_versions).filter_by(**which)
     rows = connection.execute(deleted.returning(*model_versions.c["id", "version", "digest"])).all()
     refuse_if_needed(connection, "this model", jobs.c.previous_id.in_([row.id for row in rows]))
+    delete_blobs(connection, [row.id for row in rows])
     for row in rows:
-        delete_blob(connection, row.id)
         subject = f"{version.name}@{row.version}"
         audit.record(connection, caller, "model.deleted", subject, digest=row.digest)
     return version

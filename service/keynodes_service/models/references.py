@@ -9,6 +9,7 @@ import mmap
 import os
 import secrets
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class References:
         self._database = database
         self._meanings: dict[Scoped, _Meaning] = {}
         self._readings = Flights[Version]()
+        self._thread = ThreadPoolExecutor(1, "references")
         self._stamps = _shared_stamps()
         # Call before telling a client that a version exists. Only the first time costs anything.
         self.saw = lru_cache(4096)(lambda project, name, version: self.changed(project, name))
@@ -88,10 +90,10 @@ class References:
             return []
 
         def read() -> dict[Scoped, Version]:
-            with self._database.read() as connection:
+            with self._database.read_reserved() as connection:
                 return resolve_around(connection, versions)
 
-        found = await asyncio.to_thread(read)
+        found = await asyncio.get_running_loop().run_in_executor(self._thread, read)
         for reference, meaning in before.items():
             # Otherwise a request has read it since, and that may be the later reading.
             if self._meanings.get(reference) is meaning:

@@ -19,6 +19,7 @@ from keynodes_service.models.schemas import (
 )
 from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.wire import CSV, FormatQuery, attachment, or_csv
+from keynodes_service.store.blobs import purge_loose_blobs
 from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import PageSize, api_router
 
@@ -77,9 +78,9 @@ def delete_model(ref: Reference, caller: CallerDep, serving: ServingDep, _: NoQu
 
     It is a 409 while an alias points at one of them, or a job continues from one.
     """
-    with serving.database.write() as connection:
-        version = queries.delete_versions(connection, caller, ref)
+    version = serving.database.free(queries.delete_versions, caller, ref)
     serving.models.references.changed(caller.project, version.name)
+    purge_loose_blobs(serving.database)
     log("model deleted", model=ref)
 
 
@@ -133,8 +134,7 @@ def move_alias(
 @catalog.delete("/v1/models/{name}/aliases/{alias}", status_code=204, dependencies=[needs("train")])
 def delete_alias(name: Name, alias: AliasName, caller: CallerDep, serving: ServingDep) -> None:
     """The version that it pointed at stays."""
-    with serving.database.write() as connection:
-        aliases.delete_alias(connection, caller, name, alias)
+    serving.database.free(aliases.delete_alias, caller, name, alias)
     serving.models.references.changed(caller.project, name)
     log("alias deleted", model=name, alias=alias)
 

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
+from keynodes_service.models.serving import ServingDep
 from keynodes_service.operations.metrics import JobMetrics, Scrape
 from keynodes_service.store.database import Database
 from keynodes_service.store.tables import jobs
@@ -22,9 +23,12 @@ async def live() -> dict[str, str]:
     return {"status": "live"}
 
 
-@router.get("/health/ready", responses={503: {"description": "The database does not answer."}})
-async def ready(context: ContextDep) -> dict[str, str]:
-    """The database answers too. Needs no key."""
+@router.get("/health/ready", responses={503: {"description": "It can answer nothing."}})
+async def ready(context: ContextDep, serving: ServingDep) -> dict[str, str]:
+    """It has a model in memory, or the database answers. Needs no key."""
+    # Otherwise a database's outage would take every server out of its load balancer.
+    if not serving.models.is_empty:
+        return {"status": "ready"}
     try:
         await asyncio.wait_for(asyncio.to_thread(_probe, context.database), _READY_SECONDS)
     except TimeoutError:

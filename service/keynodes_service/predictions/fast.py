@@ -35,7 +35,6 @@ async def lifespan(api: FastAPI) -> AsyncIterator[None]:
         yield
     finally:
         refreshing.cancel()
-        serving.close()
 
 
 def fast_path(api: FastAPI, context: Context) -> ASGIApp:

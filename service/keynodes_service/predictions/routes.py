@@ -1,19 +1,27 @@
-import io
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.exceptions import HTTPException
 
 from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted, FutureRows
 from keynodes.limits import Limits
 from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
-from keynodes.tables import ReadOptions, parse_json, read_cells, read_parts
+from keynodes.tables import (
+    Cells,
+    ReadOptions,
+    Table,
+    expanded_bytes,
+    parse_json,
+    read_parts,
+    read_request,
+)
+from keynodes.tables.formats.archives import XLS, ZIP
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets.queries import get_summary, load_table
 from keynodes_service.inference_protocol.routes import router as protocol_router
+from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.wire import HEADERS, or_csv, validated, with_digest
@@ -31,12 +39,15 @@ from keynodes_service.predictions.schemas import (
     StoredDataset,
 )
 from keynodes_service.predictions.score import PARQUET, score
-from keynodes_service.web.bodies import read_upload, read_uploads, spool_upload, table_body
+from keynodes_service.web.bodies import Body, no_temporary_space, table_body
+from keynodes_service.web.budget import Cost, Turn
 from keynodes_service.web.routing import api_router
 
 v1 = api_router("Predictions", role="predict")
 
 _ROWS = {"rows": [{"age": 28, "cement": 540}]}
+# What scoring holds of a file that it reads a part at a time.
+_SCORING_BYTES = 2**25
 _SCORES = {"text/csv": {"example": "id,prediction\nA-1,61.9\n"}, PARQUET: {}}
 
 
@@ -82,16 +93,19 @@ async def score_file(
     """Predict for a file of any number of rows. The reply is whole, or else an error."""
     loaded = await serving.models.get(caller.project, ref)
     loaded.check_takes_rows()
-    try:
-        with await spool_upload(request, serving.limits) as file:
-            reply = await serving.aside(
-                lambda: score(loaded, read_parts(file, query, serving.limits), query),
-                file.seek(0, io.SEEK_END),
-            )
-    except OSError as error:
-        raise HTTPException(
-            507, f"The server's temporary folder cannot hold the file: {error.strerror or error}."
-        ) from error
+    scope, receive, limits = request.scope, request.receive, serving.limits
+
+    def work(turn: Turn) -> Response:
+        try:
+            file = body.file()
+            turn.expect(_cost_of_scoring(loaded, file, query.explain))
+            return score(loaded, read_parts(file, query, limits), query, turn.check)
+        except OSError as error:
+            raise no_temporary_space(error) from error
+
+    with await Body.receive(scope, receive, limits.upload_bytes) as body:
+        first = body.cost._replace(memory_bytes=min(body.cost.memory_bytes, _SCORING_BYTES))
+        reply = await serving.budget.run(scope, receive, work, first, limits.score_seconds)
     return with_digest(reply, loaded.version)
 
 
@@ -108,43 +122,56 @@ async def evaluate(
     serving: ServingDep,
 ) -> Evaluation:
     """Each variant's metrics on a table that has the target, or on a dataset (role `train`)."""
-    model, limits = (await serving.models.get(caller.project, ref)).model, serving.limits
-    body = (await read_upload(request, limits)).data
-    stored = _dataset_named_in(body, limits)
-    if stored is None:
-        return await serving.aside(
-            lambda: model.evaluate(read_cells(body, query, limits)), len(body)
-        )
-    context.keyring.check(request.scope, "train")
+    loaded, limits = await serving.models.get(caller.project, ref), serving.limits
 
-    def size() -> int:
+    def read(turn: Turn) -> Table | Cells:
+        data = body.upload(turn).data
+        if (stored := _dataset_named_in(data, limits)) is None:
+            return read_request(data, query, limits)
+        context.keyring.check(request.scope, "train")
         with serving.database.read() as connection:
-            return get_summary(connection, caller.project, stored.dataset_id).size_bytes
+            dataset = get_summary(connection, caller.project, stored.dataset_id)
+            turn.expect(Cost.of_stored(dataset.size_bytes))
+            return load_table(connection, caller.project, dataset.id)
 
-    def measure() -> Evaluation:
-        with serving.database.read() as connection:
-            table = load_table(connection, caller.project, stored.dataset_id)
-        return model.evaluate(table)
+    def work(turn: Turn) -> Evaluation:
+        table = read(turn)
+        turn.expect(loaded.cost_to_evaluate(table.rows))
+        return loaded.model.evaluate(table)
 
-    return await serving.aside(measure, await serving.aside(size))
+    scope, receive = request.scope, request.receive
+    with await Body.receive(scope, receive, limits.upload_bytes) as body:
+        return await serving.budget.run(scope, receive, work, body.cost, limits.score_seconds)
 
 
 @v1.get("/v1/models/{ref}/curves")
 async def get_curves(
-    ref: Reference, query: Annotated[VariantQuery, Query()], caller: CallerDep, serving: ServingDep
+    ref: Reference,
+    query: Annotated[VariantQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> ResponseCurves:
     """How the average prediction moves with each key node, or each input of a variant."""
     model = (await serving.models.get(caller.project, ref)).model
-    return await serving.aside(lambda: model.response_curves(query.variant))
+    return await serving.aside(
+        request.scope, request.receive, lambda _: model.response_curves(query.variant)
+    )
 
 
 @v1.get("/v1/models/{ref}/fit", dependencies=[needs("train")])
 async def get_fit(
-    ref: Reference, query: Annotated[VariantQuery, Query()], caller: CallerDep, serving: ServingDep
+    ref: Reference,
+    query: Annotated[VariantQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> HeldOutFit:
     """Actual beside predicted values for held-out training rows, or the confusion of classes."""
     model = (await serving.models.get(caller.project, ref)).model
-    return await serving.aside(lambda: model.held_out_fit(query.variant))
+    return await serving.aside(
+        request.scope, request.receive, lambda _: model.held_out_fit(query.variant)
+    )
 
 
 @v1.post(
@@ -166,13 +193,15 @@ async def forecast_series(
     A form may have the covariates' coming values as a file, in the field `future`.
     """
     loaded, limits = await serving.models.get(caller.project, ref), serving.limits
-    files = await read_uploads(request, limits, ["future"])
-    body, future = (files[name].data if name in files else None for name in ("file", "future"))
-    size = sum(len(upload.data) for upload in files.values())
     as_csv = query.wants_csv(request.headers.get("accept", ""))
-    reply = await serving.aside(
-        lambda: forecast(loaded, body or b"", future, query, as_csv, limits), size
-    )
+
+    def work(turn: Turn) -> Response:
+        files = body.uploads(turn, ["future"])
+        past, future = (files[name].data if name in files else None for name in ("file", "future"))
+        return forecast(loaded, past or b"", future, query, as_csv, limits)
+
+    with await Body.receive(request.scope, request.receive, limits.upload_bytes) as body:
+        reply = await serving.aside(request.scope, request.receive, work, body.cost)
     return with_digest(reply, loaded.version)
 
 
@@ -203,18 +232,32 @@ async def get_future(
 
 @v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])
 async def get_fitted(
-    ref: Reference, query: Annotated[FittedQuery, Query()], caller: CallerDep, serving: ServingDep
+    ref: Reference,
+    query: Annotated[FittedQuery, Query()],
+    request: Request,
+    caller: CallerDep,
+    serving: ServingDep,
 ) -> Fitted:
     """A training series of a forecasting model, beside its one-step forecasts."""
     model = (await serving.models.get(caller.project, ref)).model
 
-    def fit() -> Fitted:
+    def fit(_: Turn) -> Fitted:
         # It brings numba with it, which would slow the server's start.
         from keynodes.forecasting.forecaster import fitted
 
         return fitted(model, query.series, query.variant)
 
-    return await serving.aside(fit)
+    return await serving.aside(request.scope, request.receive, fit)
+
+
+def _cost_of_scoring(loaded: Loaded, file: IO[bytes], explain: bool) -> Cost:
+    size = expanded_bytes(file)
+    file.seek(0)
+    is_read_whole = file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[", ZIP, XLS))
+    memory, seconds = Cost.of_reading(size)
+    # The rows are not counted yet, so a cell is taken to have 8 bytes.
+    seconds += loaded.cost(size // (8 * len(loaded.model.description.inputs)), explain).seconds
+    return Cost(memory if is_read_whole else min(memory, _SCORING_BYTES), seconds)
 
 
 def _dataset_named_in(body: bytes, limits: Limits) -> StoredDataset | None:

@@ -1,19 +1,21 @@
 """Connections to SQLite or PostgreSQL, with the same guarantees on both."""
 
 import fcntl
+import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
 
 import keynodes_migrations
 from keynodes_service.errors import SetupError
 from keynodes_service.settings import Settings
+from keynodes_service.store import postgresql
 
 # The database is down, locked, full or out of connections: the same call may work later.
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
@@ -21,6 +23,13 @@ UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.
 # Earlier versions can corrupt a write-ahead log that several processes write to.
 _WAL_IS_SAFE = sqlite3.sqlite_version_info >= (3, 51, 3)
 _MIGRATION_LOCK = int.from_bytes(b"keynodes")
+# Room for the journal of deleting one piece of a blob, twice over.
+_RESERVE_BYTES = 16 * 2**20
+# Longer than a frozen process can hold a lock.
+_WRITE_SECONDS = 15
+
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 
 def new_id() -> str:
@@ -53,13 +62,13 @@ class Database:
         self._writers: AbstractContextManager[object]
         if self._file:
             self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.engine = _sqlite_engine(url)
+            self.engine = self._reserved = _sqlite_engine(url)
             # A deferred transaction that starts to write fails at once instead of waiting.
             self._begin = "BEGIN IMMEDIATE"
             # Threads queue here, since SQLite's own waiting is a sleep that grows to 100 ms.
-            self._writers = threading.Lock()
+            self._writers = threading.RLock()
         else:
-            self.engine = _postgresql_engine(url)
+            self.engine, self._reserved = _postgresql_engine(url, 10), _postgresql_engine(url, 2)
             # A process that freezes in mid-transaction must not hold its locks for ever.
             self._begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
             self._writers = nullcontext()
@@ -68,18 +77,61 @@ class Database:
         """A connection outside any transaction, to use in a `with` block."""
         return self.engine.connect()
 
+    def read_reserved(self) -> Connection:
+        """As `read`, for the polls of keys and references, which no load may keep waiting."""
+        return self._reserved.connect()
+
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """A transaction that commits at the end of the block, unless the block raises."""
-        with self._writers, self.engine.connect() as connection:
+    def write(self, *, seconds: float | None = _WRITE_SECONDS) -> Iterator[Connection]:
+        """A transaction that commits at the end of the block, unless the block raises.
+
+        On PostgreSQL, each statement has `seconds` to answer.
+        """
+        with (
+            self._writers,
+            self.engine.connect() as connection,
+            nullcontext() if self._file else postgresql.patience(connection, seconds),
+        ):
             connection.exec_driver_sql(self._begin)
             yield connection
             connection.commit()
 
+    def free(
+        self,
+        change: Callable[Concatenate[Connection, Arguments], Result],
+        *given: Arguments.args,
+        **named: Arguments.kwargs,
+    ) -> Result:
+        """Make a change that deletes or ends something, even on a full disk.
+
+        SQLite needs room for a journal to do so, which a file beside it keeps in reserve.
+        """
+        try:
+            with self.write() as connection:
+                return change(connection, *given, **named)
+        except UNAVAILABLE as error:
+            if not (self._file and is_full(error)):
+                raise
+        with self._writers:
+            self._resize_reserve(0)
+            try:
+                self._empty_log()
+                with self.write() as connection:
+                    result = change(connection, *given, **named)
+                self._empty_log()
+                return result
+            finally:
+                self._resize_reserve(_RESERVE_BYTES)
+
+    def wait_until_up(self, seconds: float) -> None:
+        if not self._file:
+            postgresql.wait_until_up(self.engine, seconds)
+
     def migrate(self) -> None:
         """Bring the schema up to date. Any number of processes may do so at once."""
-        with self._prepared_file(), self.write() as connection:
+        with self._prepared_file(), self.write(seconds=None) as connection:
             if not self._file:
+                postgresql.check_encoding(connection)
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             revision = None
             if inspect(connection).has_table("alembic_version"):
@@ -95,6 +147,19 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._reserved.dispose()
+
+    def _resize_reserve(self, size: int) -> None:
+        """As far as there is room."""
+        with suppress(OSError), Path(f"{self._file}.reserve").open("ab", buffering=0) as file:
+            file.truncate(min(size, file.tell()))
+            for _ in range(os.fstat(file.fileno()).st_size, size, 2**20):
+                file.write(bytes(2**20))
+
+    def _empty_log(self) -> None:
+        """With a write-ahead log, space comes back only at a checkpoint."""
+        with suppress(*UNAVAILABLE), self.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _prepared_file(self) -> Iterator[None]:
@@ -113,6 +178,7 @@ class Database:
                 if _WAL_IS_SAFE:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             yield
+            self._resize_reserve(_RESERVE_BYTES)
 
 
 def _url(settings: Settings) -> URL:
@@ -146,6 +212,8 @@ def _sqlite_engine(url: URL) -> Engine:
         # SQLite's own knows only ASCII, so a search for "béton" would miss "BÉTON".
         connection.create_function("lower", 1, lambda text: text and text.lower())
         connection.execute("PRAGMA foreign_keys = ON")
+        # Holds a piece of a blob. Pages that spill would lock readers out before the commit.
+        connection.execute("PRAGMA cache_spill = 1024")
         connection.execute("PRAGMA synchronous = FULL")
         if not _WAL_IS_SAFE:
             connection.execute("PRAGMA journal_mode = TRUNCATE")
@@ -153,7 +221,6 @@ def _sqlite_engine(url: URL) -> Engine:
     return engine
 
 
-def _postgresql_engine(url: URL) -> Engine:
-    timeouts = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
-    url = url.set(query={**timeouts, **url.query})
-    return _engine(url, pool_size=10, max_overflow=0, pool_timeout=10, pool_pre_ping=True)
+def _postgresql_engine(url: URL, connections: int) -> Engine:
+    pool = {"pool_size": connections, "max_overflow": 0, "pool_timeout": 10, "pool_pre_ping": True}
+    return postgresql.configure(_engine(postgresql.with_defaults(url), **pool))

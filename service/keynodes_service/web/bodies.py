@@ -1,101 +1,148 @@
-"""Request bodies, read within a limit."""
+"""Request bodies, received within a limit. A large one waits on disk until its turn comes."""
 
 import io
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import IO, Any
+from contextlib import suppress
+from typing import IO, Any, NamedTuple, Self
 
 from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, parse_options_header
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from keynodes.errors import InputError, LimitError
-from keynodes.limits import Limits
+from keynodes.tables import expanded_bytes
 from keynodes.tables.formats.text import pieces_of
+from keynodes_service.access.caller import CALLER
+from keynodes_service.errors import StorageFullError, TooManyError
+from keynodes_service.web.budget import Cost, Turn
+
+# A body up to this size stays in memory. So much JSON is read in a millisecond or two.
+SMALL_BYTES = 2**18
 
 _FILE = {"type": "string", "format": "binary"}
 _MOST_FORM_PARTS = 100
+# A project's bodies on disk may add up to this, or to four of the largest.
+_MOST_SPOOLED_BYTES = 2**32
+_spooled_bytes = Counter[str]()
 
 
-@dataclass(frozen=True)
-class Upload:
+class Upload(NamedTuple):
     data: bytes
     filename: str | None = None
 
 
-async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    """The whole body. One that declares more than `limit` bytes is refused unread."""
-    for name, value in scope["headers"]:
-        if name == b"content-length" and int(value) > limit:
-            raise _too_large(limit)
-    whole = None
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        more = message.get("more_body", False)
-        if whole is None:
-            if not more and len(chunk) <= limit:
-                return chunk
-            whole = io.BytesIO()
-        if whole.tell() + len(chunk) > limit:
-            raise _too_large(limit)
-        whole.write(chunk)
-        if not more:
-            return whole.getvalue()
+class Body:
+    """Use it in a `with` block. Only `small` is quick enough for the event loop."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.size = 0
+        self.small: bytes | None = None
+        self._scope = scope
+        self._spool: IO[bytes] | None = None
+
+    @classmethod
+    async def receive(cls, scope: Scope, receive: Receive, limit: int) -> Self:
+        """One that declares more than `limit` bytes is refused unread."""
+        for name, value in scope["headers"]:
+            if name == b"content-length" and int(value) > limit:
+                raise _too_large(limit)
+        body, pieces, more = cls(scope), [], True
+        try:
+            while more:
+                message = await receive()
+                if message["type"] != "http.request":
+                    raise ClientDisconnect
+                piece, more = message.get("body", b""), message.get("more_body", False)
+                if body.size + len(piece) > limit:
+                    raise _too_large(limit)
+                body.size += len(piece)
+                pieces.append(piece)
+                if body.size > SMALL_BYTES:
+                    body._write(b"".join(pieces), limit)
+                    pieces.clear()
+        except BaseException:
+            body.__exit__()
+            raise
+        if body.size <= SMALL_BYTES:
+            body.small = b"".join(pieces)
+        return body
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.size > SMALL_BYTES:
+            _spooled_bytes[self._scope[CALLER].project] -= self.size
+        if self._spool:
+            with suppress(OSError):  # On a full disk, it fails to flush once more.
+                self._spool.close()
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.of_reading(self.size)
+
+    def read(self) -> bytes:
+        return self._open().read() if self.small is None else self.small
+
+    def upload(self, turn: Turn) -> Upload:
+        """A file: the multipart field `file`, or else the body, whatever its Content-Type says."""
+        return self.uploads(turn)["file"]
+
+    def uploads(self, turn: Turn, others: Sequence[str] = ()) -> dict[str, Upload]:
+        """As `upload`, by field. A form may have `others` beside `file`, or instead of it."""
+        if boundary := self._boundary():
+            fields = _file_fields(self._open(), boundary, others, self.size)
+            found = {name: Upload(_whole(file), title) for name, (file, title) in fields.items()}
+        else:
+            found = {"file": Upload(self.read())}
+        turn.expect(Cost.of_reading(sum(expanded_bytes(one.data) for one in found.values())))
+        return found
+
+    def file(self) -> IO[bytes]:
+        """As `upload`, but left on disk."""
+        if boundary := self._boundary():
+            return _file_fields(self._open(), boundary, (), SMALL_BYTES)["file"][0]
+        return self._open()
+
+    def _write(self, piece: bytes, limit: int) -> None:
+        project = self._scope[CALLER].project
+        _spooled_bytes[project] += len(piece)
+        if _spooled_bytes[project] > max(_MOST_SPOOLED_BYTES, 4 * limit):
+            raise TooManyError("The project is sending too many large files at once.")
+        try:
+            self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
+            self._spool.write(piece)
+            self._spool.flush()
+        except OSError as error:
+            raise no_temporary_space(error) from None
+
+    def _open(self) -> IO[bytes]:
+        file = self._spool or io.BytesIO(self.small or b"")
+        file.seek(0)
+        return file
+
+    def _boundary(self) -> bytes | None:
+        """That of a form. A body that only claims to be one has none."""
+        kind, parameters = parse_options_header(dict(self._scope["headers"]).get(b"content-type"))
+        boundary = parameters.get(b"boundary")
+        if kind.lower() == b"multipart/form-data" and boundary:
+            return boundary if b"--" + boundary in self._open().read(4096) else None
+        return None
 
 
-async def read_upload(request: Request, limits: Limits) -> Upload:
-    """A file: the multipart field `file`, or else the body, whatever its Content-Type says."""
-    return (await read_uploads(request, limits))["file"]
+def no_temporary_space(error: OSError) -> StorageFullError:
+    cause = error.strerror or error
+    return StorageFullError(f"The server's temporary folder cannot hold the file: {cause}.")
 
 
-async def read_uploads(
-    request: Request, limits: Limits, others: Sequence[str] = ()
-) -> dict[str, Upload]:
-    """As `read_upload`, by field. A form may have `others` beside `file`, or instead of it."""
-    body = await read_body(request.scope, request.receive, limits.upload_bytes)
-    if not (boundary := _boundary(request, body)):
-        return {"file": Upload(body)}
-    fields = await run_in_threadpool(_file_fields, io.BytesIO(body), boundary, others, len(body))
-    uploads = {}
-    for name, (file, filename) in fields.items():
-        # `getvalue` makes no copy, where `read` would hold the interpreter for all of one.
-        assert isinstance(file, io.BytesIO)
-        uploads[name] = Upload(file.getvalue(), filename)
-    return uploads
-
-
-async def spool_upload(request: Request, limits: Limits) -> IO[bytes]:
-    """As `read_upload`, into a temporary file that the caller closes."""
-    if int(request.headers.get("content-length", 0)) > limits.upload_bytes:
-        raise _too_large(limits.upload_bytes)
-    with ExitStack() as unwanted:
-        body = unwanted.enter_context(tempfile.TemporaryFile())
-        async for chunk in request.stream():
-            if body.tell() + len(chunk) > limits.upload_bytes:
-                raise _too_large(limits.upload_bytes)
-            body.write(chunk)
-        body.seek(0)
-        if boundary := _boundary(request, body.read(4096)):
-            fields = await run_in_threadpool(_file_fields, body, boundary, (), 0)
-            return fields["file"][0]
-        unwanted.pop_all()
-    return body
-
-
-def _boundary(request: Request, body: bytes) -> bytes | None:
-    """That of a form. A body that only claims to be one has none."""
-    kind, parameters = parse_options_header(request.headers.get("content-type"))
-    boundary = parameters.get(b"boundary")
-    is_form = kind.lower() == b"multipart/form-data"
-    return boundary if is_form and boundary and b"--" + boundary in body[:4096] else None
+def _whole(file: IO[bytes]) -> bytes:
+    # `getvalue` makes no copy, where `read` would hold the interpreter for all of one.
+    assert isinstance(file, io.BytesIO)
+    return file.getvalue()
 
 
 def table_body(example: object) -> dict[str, Any]:

@@ -28,6 +28,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooManyError: 429,
+    errors.BusyError: 503,
     errors.StorageFullError: 507,
     LimitError: 413,
     InputError: 422,
@@ -86,7 +87,7 @@ def _explain(error: Exception, scope: Scope) -> tuple[int, str]:
             return error.status_code, f"There is no {scope['method']} {scope['path']}. See /docs."
         return error.status_code, str(error.detail)
     if isinstance(error, ClientDisconnect):
-        return 400, "The connection closed before the body ended."
+        return 400, "The caller closed the connection."
     if isinstance(error, UNAVAILABLE):
         log("database unavailable", logging.ERROR, cause=cause_of(error))
         if is_full(error):
@@ -94,5 +95,5 @@ def _explain(error: Exception, scope: Scope) -> tuple[int, str]:
         return 503, "The database is unavailable. Try again shortly."
     log_error("request failed", error)
     if isinstance(error, MemoryError):
-        return 413, "The server has too little memory for this request."
+        return 503, "The server ran out of memory. Try again shortly, or send less at a time."
     return 500, "The server failed. Its log has the cause, under this request's id."

@@ -10,7 +10,7 @@ from keynodes.tables import parse_json
 from keynodes_service.access.caller import Role
 from keynodes_service.access.guard import needs
 from keynodes_service.context import context_of
-from keynodes_service.web.bodies import read_body
+from keynodes_service.web.bodies import Body
 from keynodes_service.web.problems import MEDIA_TYPE, Problem
 
 # Of a body that holds options rather than a table.
@@ -53,7 +53,8 @@ class _JsonRoute(APIRoute):
             context = await context_of(request)
             # FastAPI reads the body before it runs any dependency.
             await context.keyring.admit(request.scope, "predict")
-            body = await read_body(request.scope, request.receive, JSON_BODY_BYTES)
+            with await Body.receive(request.scope, request.receive, JSON_BODY_BYTES) as received:
+                body = received.read()
             parsed = parse_json(body, context.settings.limits) if body else None
             return await handle(_ParsedRequest(request, body, parsed))
 
