@@ -47,7 +47,12 @@ services:
   worker:
     <<: *keynodes
     command: [keynodes, worker]
-    environment: *environment
+    environment:
+      <<: *environment
+      # These are in .env for the API. A worker, which handles users' data, gets none of them.
+      KEYNODES_ADMIN_KEY: ""
+      KEYNODES_WEBHOOK_HOSTS: ""
+      KEYNODES_WEBHOOK_SECRET: ""
     healthcheck:
       test: [CMD, keynodes, worker, --check]
       interval: 60s

@@ -1,11 +1,15 @@
 """Redis, PostgreSQL and the disk failing under the service. Each test has servers of its own."""
 
+import shutil
 import signal
+import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.serving.models import predict, upload
 from tests.support.api import eventually, refusal
 from tests.support.backends import scratch_queue
 from tests.support.data import regression_csv
@@ -74,6 +78,61 @@ def test_a_model_that_is_finished_while_postgresql_is_down_is_kept(deployment, s
         assert api.get("/health/ready").status_code == 200
         assert_each_ran_once(deployment, api, jobs)
         assert [point["epoch"] for point in api.history(jobs[0])["points"]] == [0, 1, 2, 3]
+
+
+def test_a_server_waits_for_postgresql_and_stays_ready_while_it_is_frozen_or_down(deployment):
+    with closing(PrivatePostgres()) as postgres:
+        postgres.crash()
+        command = ["serve", "--port", 0, "--workers", 0]
+        server = deployment.start(*command, kind=Server, database_url=postgres.url)
+        eventually(lambda: server.logged("waiting for the database"))
+        postgres.start()
+        api = server.wait_until_ready().api
+        predict(api, upload(api, "line"))
+
+        def assert_serves_what_it_can():
+            assert "unavailable" in refusal(api.get("/v1/jobs"), 503)
+            api.ok("GET", "/health/ready"), api.ok("GET", "/v2/health/ready")
+            predict(api, "line@1")
+
+        with postgres.frozen():
+            assert_serves_what_it_can()
+        api.ok("GET", "/v1/jobs")
+        postgres.crash()
+        assert_serves_what_it_can()
+
+
+def test_a_wrong_database_name_is_no_reason_to_wait(deployment, postgres_url):
+    result = deployment.run("serve", database_url=f"{postgres_url}_x", database_wait_seconds=600)
+    assert (result.returncode, "does not exist" in result.stderr) == (1, True)
+
+
+def test_deleting_makes_room_on_a_full_disk(deployment):
+    folder = deployment.settings["data_dir"]
+    folder.mkdir()
+    # A small disk that only this server sees.
+    own_disk = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=48m x "$0" && exec "$@"',
+        folder,
+    ]
+    if not shutil.which("unshare") or subprocess.run([*own_disk, "true"]).returncode:
+        pytest.skip("needs the right to mount a file system in a namespace")
+    deployment.prefix = own_disk
+    server = deployment.serve("--workers", 0)
+    api, wide = server.api, b"a,b,c,d,e,f,g,h\n" + b"1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n" * 160_000
+    large, small = api.upload(wide), api.upload()
+    assert "disk is full" in refusal(api.post("/v1/datasets", content=wide), 507)
+    api.upload(wide[: len(wide) // 4 + 12])  # The failed upload left nothing.
+    with pytest.raises(OSError, match="No space"):
+        Path(f"/proc/{server.pid}/root{folder}/another-program").write_bytes(bytes(48 * 2**20))
+    refusal(api.post("/v1/datasets", content=regression_csv(9000)), 507)
+    for dataset in (small, large):
+        api.ok("DELETE", f"/v1/datasets/{dataset['id']}")
+    api.upload(wide[: len(wide) // 2 + 8])
 
 
 def test_servers_may_all_migrate_at_once(deployment, database_url):

@@ -43,6 +43,12 @@ def test_only_the_api_is_published_and_everything_is_watched(config):
     assert services["postgres"]["volumes"][0]["type"] == "volume"
 
 
+def test_the_worker_gets_no_secret_that_it_does_not_need(config):
+    services = json.loads(config(**SECRETS).stdout)["services"]
+    key = SECRETS["KEYNODES_ADMIN_KEY"]
+    assert [name for name, service in services.items() if key in json.dumps(service)] == ["api"]
+
+
 def test_the_image_is_not_root_and_copies_only_files_that_it_is_sent():
     dockerfile = (ROOT / "Dockerfile").read_text()
     assert re.findall(r"^USER (.*)", dockerfile, re.MULTILINE) == ["10001"]

@@ -1,7 +1,9 @@
 import base64
 import hmac
 import json
+import time
 from contextlib import closing
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook
@@ -10,6 +12,7 @@ from keynodes_service.jobs import sweeper, webhooks
 from tests.support.api import eventually, refusal
 from tests.support.receiver import SECRET, Receiver
 from tests.support.script import DIVERGES, HELD
+from tests.support.store import query
 
 
 @pytest.fixture(autouse=True)
@@ -72,3 +75,33 @@ def test_only_allowed_hosts_are_accepted(start_api, receiver):
         ]:
             assert cause in refusal(api.post("/v1/jobs", json=body | {"webhook_url": url}), 422)
     assert api.ok("GET", "/v1/jobs")["items"] == []
+
+
+def ended(api, dataset, url):
+    job = api.submit(dataset, seed=HELD, webhook_url=url)
+    return api.ok("POST", f"/v1/jobs/{job['id']}/cancel")
+
+
+def test_a_receiver_that_hangs_holds_up_no_other(start_api, receiver, script, monkeypatch):
+    monkeypatch.setattr(webhooks, "_TIMEOUT_SECONDS", 600)
+    monkeypatch.setattr(webhooks, "_SENDERS", 2)
+    with closing(Receiver()) as hung:
+        hung.answering.clear()
+        api = start_api(webhook_hosts=f"{receiver.host},{hung.host}", webhook_secret=SECRET)
+        dataset = api.upload()
+        stuck = [ended(api, dataset, hung.url) for _ in range(5)]
+        assert settled(api, ended(api, dataset, receiver.url))["status"] == "delivered"
+        eventually(lambda: len(hung.requests) == 2)
+        hung.answering.set()
+        assert [settled(api, job)["status"] for job in stuck] == ["delivered"] * 5
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_retry_waits_as_long_as_the_receiver_asks(start_api, receiver, script, as_date):
+    receiver.status = 429
+    receiver.retry_after = formatdate(time.time() + 3600, usegmt=True) if as_date else "3600"
+    api = start_api(**receiver.settings)
+    job = ended(api, api.upload(), receiver.url)
+    waits = "SELECT 1 FROM jobs WHERE webhook_due_at - finished_at BETWEEN 3400 AND 3800"
+    eventually(lambda: query(api.context.database, waits))
+    assert api.job(job)["webhook"] == {"status": "pending", "attempts": 1}

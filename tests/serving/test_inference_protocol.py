@@ -188,3 +188,18 @@ def test_strings_are_read_as_they_were_framed(words):
     data = b"".join(len(word.encode()).to_bytes(4, "little") + word.encode() for word in words)
     given = raw("BYTES", len(data)) | {"shape": [len(words)]}
     assert read_tensors([given], memoryview(data))[0].values == words
+
+
+def test_base64_text_is_decoded(served):
+    def ask(site, **parameters):
+        inputs = [
+            {"name": name, "datatype": "FP64", "shape": [1], "data": [0.5]} for name in ("a", "b")
+        ]
+        words = {"name": "site", "datatype": "BYTES", "shape": [1], "data": [site]}
+        body = {"inputs": [*inputs, words | {"parameters": parameters}]}
+        return served.post("/v2/models/line/infer", json=body).json()
+
+    assert (
+        ask("bm9ydGg=", content_type="base64") == ask("north", content_type="str") != ask("south")
+    )
+    assert "not the base64" in ask("north!", content_type="base64")["error"]

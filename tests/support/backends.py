@@ -24,7 +24,7 @@ def missing(reason):
 
 
 @contextmanager
-def scratch_database():
+def scratch_database(options=""):
     """The URL of a new, empty PostgreSQL database."""
     try:
         admin = psycopg.connect(POSTGRES, autocommit=True, connect_timeout=5)
@@ -32,7 +32,7 @@ def scratch_database():
         missing("needs PostgreSQL: set KEYNODES_TEST_POSTGRES")
     name = f"keynodes_test_{secrets.token_hex(6)}"
     with admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
         try:
             yield make_url(POSTGRES).set(database=name).render_as_string(hide_password=False)
         finally:

@@ -76,6 +76,7 @@ class Deployment:
         self.folder = folder
         self.settings = {"data_dir": folder / "data", **settings}
         self.variables = {}
+        self.prefix = []
         self._processes = []
 
     def environment(self, **settings):
@@ -85,7 +86,8 @@ class Deployment:
 
     def start(self, *arguments, kind=Process, **settings):
         log_file = self.folder / f"process-{len(self._processes)}.log"
-        process = kind([KEYNODES, *map(str, arguments)], self.environment(**settings), log_file)
+        command = list(map(str, [*self.prefix, KEYNODES, *arguments]))
+        process = kind(command, self.environment(**settings), log_file)
         self._processes.append(process)
         return process
 

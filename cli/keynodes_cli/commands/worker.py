@@ -1,10 +1,14 @@
 """`keynodes worker`."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from keynodes_cli.arguments import Subparsers, whole_number
 from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import add_data_dir, load_settings, open_database
+
+if TYPE_CHECKING:
+    from keynodes_service.settings import Settings
 
 
 def register(subparsers: Subparsers) -> None:
@@ -42,7 +46,7 @@ def _run(options: argparse.Namespace) -> int:
     with open_database(settings, wait=not options.check):
         pass
     if options.check:
-        return _check_broker(settings.broker_url.get_secret_value())
+        return _check_broker(settings)
 
     from keynodes.cores import usable_cores
     from keynodes_workers.celery_worker import run_celery_worker
@@ -53,11 +57,13 @@ def _run(options: argparse.Namespace) -> int:
     return run_celery_worker(settings, workers)
 
 
-def _check_broker(url: str) -> int:
-    from redis import Redis, RedisError
+def _check_broker(settings: "Settings") -> int:
+    from redis import RedisError
+
+    from keynodes_service.jobs.broker import redis_client
 
     try:
-        Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2).ping()
+        redis_client(settings).ping()
     except RedisError as error:
         raise CommandError(f"The broker does not answer: {error}") from None
     return 0

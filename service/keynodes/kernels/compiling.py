@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
+from numba.misc.appdirs import user_cache_dir
+
+from keynodes.kernels.lanes import LANES
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -14,18 +17,28 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 
 # numba notices a change only in a kernel's own file, so the folder is named after them all.
+# LANES follows the host, even where numba is told to compile for another processor.
 _HERE = Path(__file__).parent
 _DIGEST = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_HERE.glob("*.py"))))
-_CACHE = Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _DIGEST.hexdigest()[:12]
+_FOLDER = f"{_DIGEST.hexdigest()[:12]}-{LANES}"
+_PLACES = [numba.config.CACHE_DIR or _HERE / "__pycache__", user_cache_dir("keynodes", False)]
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, once an install."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
-    with suppress(RuntimeError):  # no folder is writable: compile in every process instead
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = configured
+    """Compile a function that Python calls, once an install.
+
+    If no place is writable, it is compiled in every process.
+    """
+    compiled, config = numba.njit(**_OPTIONS)(function), numba.config
+    configured = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+    # numba's own second choices would leave out our folder's name.
+    config.CACHE_LOCATOR_CLASSES = "UserProvidedCacheLocator"
+    for place in _PLACES:
+        config.CACHE_DIR = str(Path(place, _FOLDER))
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+            break
+    config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = configured
     return cast(Function, compiled)
 
 

@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 from keynodes.errors import LimitError
 from keynodes.limits import Limits
 from keynodes.tables import Table, read_table
-from keynodes.tables.formats.archives import is_binary
+from keynodes.tables.formats.signatures import is_binary
 from keynodes_service.access.guard import CallerDep
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets import queries

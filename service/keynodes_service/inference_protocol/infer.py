@@ -16,6 +16,7 @@ from keynodes_service.access.caller import CALLER
 from keynodes_service.inference_protocol.columns import to_cells
 from keynodes_service.inference_protocol.tensors import (
     Values,
+    content_type_of,
     label_datatype,
     read_tensors,
     write_tensor,
@@ -30,7 +31,7 @@ from keynodes_service.web.budget import Cost, Turn
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 _FIELDS = frozenset(["id", "parameters", "inputs", "outputs", "model_name", "model_version"])
-# Other servers' clients send these, and they cannot change an answer.
+# Other servers' clients send these. Only `content_type` matters, and `tensors` reads that.
 _IDLE_PARAMETERS = frozenset(["content_type", "headers", "priority", "timeout"])
 _JSON_LENGTH = JSON_LENGTH.lower().encode()
 
@@ -92,7 +93,9 @@ def _read(
     if identity is not None and type(identity) is not str:
         raise InputError("The request's `id` must be a string.")
     parameters = _parameters(request.get("parameters"))
-    tensors = read_tensors(request.get("inputs"), memoryview(body)[length:])
+    tensors = read_tensors(
+        request.get("inputs"), memoryview(body)[length:], content_type_of(request)
+    )
     cells, variant = to_cells(tensors, loaded, reference, parameters.variant, limits)
     if variant != parameters.variant:
         parameters = parameters.model_copy(update={"variant": variant})
@@ -164,6 +167,9 @@ def _outputs_asked(given: Any, binary_by_default: bool) -> dict[str, bool]:
     try:
         for output in given or ():
             parameters = dict(output.get("parameters") or {})
+            if content_type_of(output) == "base64":
+                unknown = ["content_type: base64"]
+                break
             outputs[output["name"]] = parameters.pop("binary_data", binary_by_default) is True
             if unknown := sorted(parameters.keys() - _IDLE_PARAMETERS):
                 break

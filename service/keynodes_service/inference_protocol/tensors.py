@@ -1,6 +1,7 @@
 """Tensors on the wire: as JSON lists, or as little-endian bytes after the JSON."""
 
 import struct
+from base64 import b64decode
 from collections.abc import Sequence
 from itertools import chain
 from math import prod
@@ -33,8 +34,11 @@ class Tensor(NamedTuple):
     values: Values  # Flat, row by row.
 
 
-def read_tensors(inputs: object, binary: memoryview) -> list[Tensor]:
-    """The request's `inputs`. Those with a `binary_data_size` take their bytes in turn."""
+def read_tensors(inputs: object, binary: memoryview, content_type: object = None) -> list[Tensor]:
+    """The request's `inputs`. Those with a `binary_data_size` take their bytes in turn.
+
+    `content_type` is the request's, for inputs that give none.
+    """
     if type(inputs) is not list or not inputs:
         raise InputError("The request needs `inputs`, a list of tensors.")
     tensors, offset = [], 0
@@ -54,10 +58,18 @@ def read_tensors(inputs: object, binary: memoryview) -> list[Tensor]:
             raise InputError(
                 f"Input {quote(name)} has {len(values):,} values, which is not its shape {shape}."
             )
+        if datatype == "BYTES" and content_type_of(given, content_type) == "base64":
+            values = _from_base64(name, values)
         tensors.append(Tensor(name, datatype, shape, values))
     if offset != len(binary):
         raise InputError(f"The body ends in {len(binary) - offset:,} bytes that no input declares.")
     return tensors
+
+
+def content_type_of(given: Any, default: object = None) -> object:
+    """MLServer's parameter of a request, an input or an output. Only `base64` changes a value."""
+    parameters = given.get("parameters")
+    return parameters.get("content_type", default) if type(parameters) is dict else default
 
 
 def label_datatype(labels: Sequence[Label]) -> str:
@@ -128,6 +140,13 @@ def _from_json(name: str, data: object, shape: list[int]) -> Values:
     if set(map(type, data)) != {list} or set(map(len, data)) != {shape[1]}:
         raise InputError(f"The rows of input {quote(name)} do not have its shape {shape}.")
     return list(chain.from_iterable(data))
+
+
+def _from_base64(name: str, values: Values) -> list[str | None]:
+    try:
+        return [None if one is None else b64decode(one, validate=True).decode() for one in values]
+    except (TypeError, ValueError):
+        raise InputError(f"Input {quote(name)} is not the base64 of UTF-8 text.") from None
 
 
 def _from_bytes(name: str, datatype: str, data: memoryview) -> Values:

@@ -1,6 +1,7 @@
 """Waking Celery workers through Redis. The service knows them only by the task's name."""
 
 import logging
+import os
 import queue
 import threading
 
@@ -17,8 +18,10 @@ _TIMEOUTS = {"socket_timeout": 2, "socket_connect_timeout": 2}
 
 
 def celery_app(settings: Settings) -> Celery:
-    assert settings.broker_url is not None
-    app = Celery("keynodes", broker=settings.broker_url.get_secret_value(), set_as_current=False)
+    # Another program's variables, such as CELERY_BROKER_URL, would override all that is set here.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("keynodes", broker=_url(settings), set_as_current=False)
     app.conf.update(
         task_default_queue=settings.broker_queue,
         task_ignore_result=True,
@@ -29,12 +32,25 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
+def redis_client(settings: Settings) -> Redis:
+    return Redis.from_url(_url(settings), **_TIMEOUTS)
+
+
+def _url(settings: Settings) -> str:
+    assert settings.broker_url is not None
+    url = settings.broker_url.get_secret_value()
+    # Left to itself, kombu accepts any certificate.
+    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
+        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return url
+
+
 class BrokerWaker:
     """Sends from a thread of its own, so that no request ever waits for Redis."""
 
     def __init__(self, settings: Settings) -> None:
         self._app = celery_app(settings)
-        self._redis = Redis.from_url(self._app.conf.broker_url, **_TIMEOUTS)
+        self._redis = redis_client(settings)
         self._queue = settings.broker_queue
         # Each item is how many messages to send, and whether only into an empty queue.
         self._outbox: queue.SimpleQueue[tuple[int, bool]] = queue.SimpleQueue()

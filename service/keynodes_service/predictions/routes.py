@@ -16,7 +16,7 @@ from keynodes.tables import (
     read_parts,
     read_request,
 )
-from keynodes.tables.formats.archives import XLS, ZIP
+from keynodes.tables.formats.signatures import XLS, ZIP, is_json
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
 from keynodes_service.datasets.queries import get_summary, load_table
@@ -253,7 +253,8 @@ async def get_fitted(
 def _cost_of_scoring(loaded: Loaded, file: IO[bytes], explain: bool) -> Cost:
     size = expanded_bytes(file)
     file.seek(0)
-    is_read_whole = file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[", ZIP, XLS))
+    top = file.read(4096)
+    is_read_whole = is_json(top) or top.startswith((ZIP, XLS))
     memory, seconds = Cost.of_reading(size)
     # The rows are not counted yet, so a cell is taken to have 8 bytes.
     seconds += loaded.cost(size // (8 * len(loaded.model.description.inputs)), explain).seconds
