@@ -32,7 +32,9 @@ def test_a_broker_s_certificate_is_verified(tmp_path):
         for url in (own.url, f"{misnamed.url}?ssl_ca_certs={misnamed.certificate}"):
             with pytest.raises(OperationalError, match="CERTIFICATE_VERIFY_FAILED"):
                 send(url)
-        assert redis_client(send(f"{own.url}?ssl_ca_certs={own.certificate}")).llen("keynodes") == 1
+        # Another database, or kombu would reuse the first attempt's connection.
+        trusting = f"{own.url.removesuffix('0')}1?ssl_ca_certs={own.certificate}"
+        assert redis_client(send(trusting)).llen("keynodes") == 1
 
 
 def test_a_spawned_worker_runs_and_hands_back_jobs_whatever_celery_s_variables(cluster, script):

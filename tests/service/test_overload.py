@@ -112,9 +112,9 @@ def test_work_stops_when_its_caller_leaves_or_its_time_is_up(start_api, held):
 
 
 def test_work_that_cannot_end_in_time_is_refused_before_it_starts(start_api):
-    api = start_api(limits={"request_seconds": 0.02})
+    api = start_api(limits={"request_seconds": 0.1})
     upload(api, "line")
-    assert "would take about" in refusal(api.post(EXPLAIN, json=[ROW] * 50_000), 413)
+    assert "would take about" in refusal(api.post(EXPLAIN, json=[ROW] * 30_000), 413)
 
 
 def test_running_out_of_memory_says_to_retry(api, monkeypatch):

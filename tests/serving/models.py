@@ -44,6 +44,10 @@ def _recipes():
             csv_of({"a": a, "dose": dose, "grade": 1 + (dose > 0.15) + (dose > 0.5)}),
             {"target": "grade", "task": "classification", "categorical": ["dose"]},
         ),
+        "claims": (
+            csv_of({"a": a, "years": 1 + b, "claims": np.round(9 * a * (1 + b))}),
+            {"target": "claims", "loss": "poisson", "exposure": "years"},
+        ),
         "sizes": (csv_of({"a": a, "size": np.where(a > 0.5, 2.5, 1)}), {"target": "size"}),
         "pair": (csv_of({"a": a, "b": b, "sum": a + b, "gap": a - b}), {"target": ["sum", "gap"]}),
         "sales-by-date": (

@@ -224,3 +224,29 @@ def test_the_described_routes_answer_as_the_fast_path_does(served, start_api, mo
     counted = served.get("/metrics").text
     for route in served.ok("GET", "/openapi.json")["paths"]:
         assert not route.endswith(("/infer", "/predict")) or f'route="{route}"' in counted
+
+
+def test_a_threshold_moves_the_answer(served):
+    row, path = {"a": 0.52, "b": 0.5, "noise1": 0.5}, "/v2/models/animals/infer"
+    answers = [predict(served, "animals", [row], threshold=t)["predictions"] for t in (0, 1)]
+    assert sorted(answers) == [["cat"], ["dog"]]
+    inputs = [{"name": k, "datatype": "FP64", "shape": [1], "data": [v]} for k, v in row.items()]
+    for threshold, answer in enumerate(answers):
+        body = {"inputs": inputs, "parameters": {"threshold": threshold}}
+        assert served.ok("POST", path, json=body)["outputs"][0]["data"] == answer
+    refusal(served.post(f"{PATH}?threshold=0.5", json=[ROW]), 422)
+
+
+def test_an_exposure_is_a_column_of_every_request(served):
+    upload(served, "claims")
+    one, two = predict(served, "claims", [{"a": 0.5, "years": n} for n in (1, 2)])["predictions"]
+    assert two == pytest.approx(2 * one)
+    assert predict(served, "claims", [])["predictions"] == []
+    assert [x["name"] for x in served.ok("GET", "/v2/models/claims")["inputs"]] == ["a", "years"]
+    matrix = {"name": "x", "datatype": "FP64", "shape": [1, 2], "data": [0.5, 2]}
+    reply = served.ok("POST", "/v2/models/claims/versions/1/infer", json={"inputs": [matrix]})
+    assert reply["outputs"][0]["data"] == [pytest.approx(two)]
+    upload(served, "fewer-inputs", "claims")
+    served.ok("PUT", "/v1/models/claims/aliases/live", json={"version": 2})
+    back = served.put("/v1/models/claims/aliases/live", json={"version": 1})
+    assert "exposure 'years'" in refusal(back, 409)

@@ -7,6 +7,7 @@ import numpy as np
 from keynodes.errors import InputError
 from keynodes.inference.variant_choice import candidates
 from keynodes.limits import Limits
+from keynodes.results.description import ModelDescription, VariantDescription
 from keynodes.tables import Cells
 from keynodes.tables.formats.json import from_columns
 from keynodes.tables.names import check_width, fold, listed, quote
@@ -35,6 +36,11 @@ def to_cells(
     return from_columns(columns, NO_OPTIONS, limits), variant
 
 
+def tensor_names(about: ModelDescription, variant: VariantDescription) -> list[str]:
+    """The variant's columns, in the order of a matrix."""
+    return [*variant.inputs, about.exposure.name] if about.exposure else variant.inputs
+
+
 def _for_the_reader(tensor: Tensor, loaded: Loaded) -> Values:
     name, datatype, _, values = tensor
     if datatype == "FP32" and loaded.fractional_levels and fold(name) in loaded.fractional_levels:
@@ -52,7 +58,7 @@ def _is_matrix(tensors: list[Tensor], loaded: Loaded) -> bool:
     name, _, shape, _ = tensors[0]
     if len(tensors) > 1 or len(shape) == 1:
         return False
-    known = (fold(one.name) for one in loaded.model.description.inputs)
+    known = (fold(one.name) for one in loaded.model.description.request_columns)
     return shape[1] != 1 or fold(name) not in known
 
 
@@ -66,7 +72,7 @@ def _split(matrix: Tensor, loaded: Loaded, reference: str, variant: str) -> list
             f"{loaded.version.name}/versions/{loaded.version.version}/infer, "
             "or send one tensor for each column, by its name."
         )
-    names = candidates(about, variant)[0].inputs
+    names = tensor_names(about, candidates(about, variant)[0])
     if matrix.shape[1] != len(names):
         raise InputError(
             f"Input {quote(matrix.name)} has {matrix.shape[1]:,} columns, and the variant "

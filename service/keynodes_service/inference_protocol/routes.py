@@ -8,6 +8,7 @@ from keynodes.inference.variant_choice import candidates
 from keynodes.results.description import InputDescription
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
+from keynodes_service.inference_protocol.columns import tensor_names
 from keynodes_service.inference_protocol.infer import infer
 from keynodes_service.inference_protocol.schemas import (
     Error,
@@ -48,7 +49,7 @@ _INFERENCE: dict[str, Any] = {
     "response_model": InferenceReply,
     "responses": {200: {"content": _BINARY}},
     "description": "One input tensor a column, by its name. The parameters are `variant`, "
-    "`interval` and `explain`. Tensors may be sent and asked for as binary data.",
+    "`interval`, `explain` and `threshold`. Tensors may be sent and asked for as binary data.",
     "openapi_extra": {"requestBody": {"required": True, "content": _JSON | _BINARY}},
 }
 
@@ -144,12 +145,12 @@ async def _metadata(
         with serving.database.read() as connection:
             return list(map(str, version_numbers(connection, project, name)))
 
-    columns = {one.name: one for one in about.inputs}
+    columns = {one.name: one for one in about.request_columns}
     return ModelMetadata(
         name=name,
         versions=await run_in_threadpool(versions),
         platform="keynodes",
-        inputs=[_input(columns[column]) for column in variant.inputs],
+        inputs=[_input(columns[column]) for column in tensor_names(about, variant)],
         outputs=outputs,
         parameters=dict(parameters),
     )

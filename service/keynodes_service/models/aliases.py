@@ -97,7 +97,9 @@ def _failures(old: ModelDescription, new: ModelDescription) -> list[str]:
                 f"columns of the variant {quote(sent.name)} do not have."
             )
             break
-    before = {fold(one.name): one for one in old.inputs}
+    before = {fold(one.name): one for one in old.request_columns}
+    if new.exposure and not (old.exposure and fold(old.exposure.name) == fold(new.exposure.name)):
+        failures.append(f"The new version needs the exposure {quote(new.exposure.name)}.")
     for column in new.inputs:
         if (was := before.get(fold(column.name))) and not _takes_values_of(column, was):
             failures.append(f"{quote(column.name)} changes from {was.type} to {column.type}.")
@@ -121,6 +123,10 @@ def _surprises(old: ModelDescription, new: ModelDescription) -> list[str]:
         surprises.append("The classes change, and with them the order of `probabilities`.")
     if new.task == "forecasting":
         return surprises
+    if old.exposure and not new.exposure:
+        surprises.append(f"Answers are no longer multiplied by {quote(old.exposure.name)}.")
+    if old.objective.quantile != new.objective.quantile:
+        surprises.append("The answers are of another quantile, or no longer of one.")
     now = {one.name: set(map(fold, one.inputs)) for one in new.variants}
     changed = [
         one.name

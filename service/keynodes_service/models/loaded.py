@@ -14,9 +14,6 @@ from keynodes_service.models.store import Version
 from keynodes_service.web.budget import Cost, Turn
 
 _QUICK_SECONDS = 0.002
-# A row's least cost, from the network's size.
-_SECONDS_A_WEIGHT, _SECONDS_A_VALUE = 5e-11, 3e-8
-_PASSES_TO_EXPLAIN_AN_INPUT = 16
 # With fewer, the time is mostly that of the call.
 _FEWEST_TIMED_ROWS = 32
 # A few rows can ask for a vast reply, if there are many classes.
@@ -35,11 +32,7 @@ class Loaded:
         self.fractional_levels = {
             fold(one.name) for one in about.inputs if float in map(type, one.levels or ())
         }
-        self._row_seconds = self._least_row_seconds = max(
-            (len(one.inputs) + self.outputs)
-            * (one.hidden_nodes * _SECONDS_A_WEIGHT + _SECONDS_A_VALUE)
-            for one in about.variants
-        )
+        self._row_seconds = self._least_row_seconds = model.cost(1)
 
     def check_takes_rows(self) -> None:
         if self.model.description.task == "forecasting":
@@ -53,10 +46,9 @@ class Loaded:
         return not explain and rows * self._row_seconds <= _QUICK_SECONDS
 
     def cost(self, rows: int, explain: bool = False) -> Cost:
-        inputs = len(self.model.description.inputs)
-        passes = _PASSES_TO_EXPLAIN_AN_INPUT * inputs if explain else 1
-        values = rows * (self.outputs + inputs * explain)
-        return Cost(values * _BYTES_A_REPLY_VALUE, rows * passes * self._row_seconds)
+        values = rows * (self.outputs + len(self.model.description.inputs) * explain)
+        seconds = max(rows * self._row_seconds, self.model.cost(rows, explain=explain))
+        return Cost(values * _BYTES_A_REPLY_VALUE, seconds)
 
     def cost_to_evaluate(self, rows: int) -> Cost:
         memory, seconds = self.cost(rows)
@@ -76,7 +68,12 @@ class Loaded:
             turn.expect(self.cost(rows, asked.explain))
         began = thread_time() if rows >= _FEWEST_TIMED_ROWS and not asked.explain else None
         answer = self.model.predict(
-            cells, variant=asked.variant, interval=asked.interval, explain=asked.explain
+            cells,
+            variant=asked.variant,
+            interval=asked.interval,
+            explain=asked.explain,
+            threshold=asked.threshold,
+            check=turn.check if turn else None,
         )
         if began is not None:
             # Gaps, dates and intervals cost many times more, so the costliest of late is expected.
@@ -90,11 +87,11 @@ def warm_up(model: "keynodes.Model") -> None:
     about = model.description
     if about.task == "forecasting":
         return
-    typical = {one.name: one.typical for one in about.inputs}
+    typical = {one.name: one.typical for one in about.request_columns}
     for variant in about.variants:
         model.predict([typical], variant=variant.name)
     smallest = min(about.variants, key=lambda one: len(one.inputs)).name
-    rows = [typical, dict.fromkeys(typical)]
+    rows = [typical, typical | dict.fromkeys(one.name for one in about.inputs)]
     model.predict(rows, variant=smallest, interval=None if about.classes else 0.9)
     _freeze_once()
 

@@ -45,6 +45,8 @@ def default_model_name(dataset_name: str | None, target: str | list[str]) -> str
 
 def signature_of_plan(plan: "Plan", options: TrainingOptions) -> str:
     columns = [column.name for column in plan.inputs]
+    if plan.objective.exposure:
+        columns.append(plan.objective.exposure.name)
     if options.forecast:
         columns.append(options.forecast.time)
     return _signature(plan.task, [column.name for column in plan.targets], columns)

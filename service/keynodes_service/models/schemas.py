@@ -71,3 +71,9 @@ class Question(Schema):
     )
     interval: Share | None = Field(None, description="Adds `lower` and `upper`; 0.9 is 90% bands.")
     explain: bool = Field(False, description="Adds each input's effect, and their `baseline`.")
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="For two classes: the probability from which the positive one is answered.",
+    )

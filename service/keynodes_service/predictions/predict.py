@@ -46,7 +46,7 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
 def _read(loaded: Loaded, data: bytes, query: PredictQuery, limits: Limits) -> Cells:
     cells = read_request(data, query, limits, limits.request_rows)
     if not (cells.rows or cells.names) and b"[" in data:  # An empty list of rows lacks nothing.
-        return read_cells({one.name: [] for one in loaded.model.description.inputs})
+        return read_cells({one.name: [] for one in loaded.model.description.request_columns})
     return cells
 
 
@@ -61,7 +61,9 @@ def _answer(
     answer = loaded.predict(cells, query, limits, turn)
     if as_csv:
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
-        file = Response(write_csv(answer.to_columns()), headers=headers, media_type=CSV)
+        file = Response(
+            write_csv(cells.spread(answer.to_columns())), headers=headers, media_type=CSV
+        )
         return with_digest(file, loaded.version)
     reply = {"model": loaded.reference, "digest": loaded.version.digest, **answer.to_dict()}
     return Response(write_large(reply, cells.rows), media_type="application/json")

@@ -137,7 +137,7 @@ async def evaluate(
     def work(turn: Turn) -> Evaluation:
         table = read(turn)
         turn.expect(loaded.cost_to_evaluate(table.rows))
-        return loaded.model.evaluate(table)
+        return loaded.model.evaluate(table, check=turn.check)
 
     scope, receive = request.scope, request.receive
     with await Body.receive(scope, receive, limits.upload_bytes) as body:

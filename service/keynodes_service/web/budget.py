@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Literal, NamedTuple, TypeVar
 
 from starlette.requests import ClientDisconnect
@@ -71,10 +71,11 @@ class Turn:
     most_seconds: float
     deadline: float = math.inf
     stop: Exception | None = None
+    started_cpu: float = 0
     granted: asyncio.Event = field(default_factory=asyncio.Event)
 
     def check(self) -> None:
-        """Raise if the work is to stop."""
+        """Raise if the work is to stop, or has proved too long for its lane."""
         if self.stop:
             raise self.stop
         if monotonic() > self.deadline:
@@ -82,6 +83,12 @@ class Turn:
                 f"The request was stopped at the limit of {self.most_seconds:g} s. "
                 "Try again when the server is less busy, or send fewer rows."
             )
+        if self.cost.lane != "long" and thread_time() - self.started_cpu > 5 * _MEDIUM_SECONDS:
+            raise _Costlier(self.cost._replace(seconds=5 * _MEDIUM_SECONDS))
+
+    def run(self, work: Callable[["Turn"], Result]) -> Result:
+        self.deadline, self.started_cpu = monotonic() + self.most_seconds, thread_time()
+        return work(self)
 
     def expect(self, cost: Cost) -> None:
         """State a cost that is known only now. If it is far higher, the work starts over at it."""
@@ -117,16 +124,15 @@ class Budget:
     ) -> Result:
         """Do `work` in a thread, for a request whose body has been received.
 
-        It may be started more than once, so it must change nothing before its last `expect`.
+        It may be started again, so it must change nothing before its last call to its turn.
         """
         while True:
             turn = Turn(scope[CALLER].project, cost, most_seconds)
             watching = asyncio.create_task(_stop_when_abandoned(turn, receive))
             try:
                 await self._wait_for(turn, scope)
-                turn.deadline = monotonic() + most_seconds
                 return await asyncio.get_running_loop().run_in_executor(
-                    self._threads[cost.lane], contextvars.copy_context().run, work, turn
+                    self._threads[cost.lane], contextvars.copy_context().run, turn.run, work
                 )
             except _Costlier as costlier:
                 cost = costlier.cost
@@ -159,7 +165,8 @@ class Budget:
         finally:
             if turn not in self._running:
                 self._waiting.remove(turn)
-        turn.check()
+        if turn.stop:
+            raise turn.stop
         if turn not in self._running:
             raise BusyError("The server is busy with other large requests. Try again shortly.")
         self._keyring.check(scope, "predict")  # It may have been revoked meanwhile.

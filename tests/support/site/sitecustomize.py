@@ -9,6 +9,7 @@ from tests.support.script import scripted
 keynodes.train = scripted(keynodes.train, Path(os.environ["SCRIPT_FOLDER"]))
 
 if method := os.environ.get("SCRIPT_START_METHOD"):
-    import billiard
+    import billiard.context
 
-    billiard.set_start_method(method, force=True)
+    # As billiard does on macOS. `set_start_method` would fail in the children.
+    billiard.context._default_context._default_context = billiard.get_context(method)
