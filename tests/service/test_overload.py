@@ -59,7 +59,7 @@ def held(monkeypatch):
     """Makes explanations long work, which goes on until it is stopped or released."""
     state, real = SimpleNamespace(running=[], release=threading.Event()), Loaded.predict
 
-    def predict(self, cells, asked, limits, turn=None):
+    def predict(self, cells, asked, limits, turn=None, **options):
         if asked.explain:
             turn.expect(Cost(seconds=min(5, limits.request_seconds)))
             state.running.append(turn)
@@ -68,7 +68,7 @@ def held(monkeypatch):
                     turn.check()
             finally:
                 state.running.remove(turn)
-        return real(self, cells, asked, limits, turn)
+        return real(self, cells, asked, limits, turn, **options)
 
     monkeypatch.setattr(Loaded, "predict", predict)
     yield state

@@ -234,6 +234,8 @@ def test_a_threshold_moves_the_answer(served):
     for threshold, answer in enumerate(answers):
         body = {"inputs": inputs, "parameters": {"threshold": threshold}}
         assert served.ok("POST", path, json=body)["outputs"][0]["data"] == answer
+        scores = served.post(f"/v1/models/animals/score?threshold={threshold}", json=[row]).text
+        assert scores.splitlines()[1].startswith(answer[0])
     refusal(served.post(f"{PATH}?threshold=0.5", json=[ROW]), 422)
 
 
@@ -250,3 +252,15 @@ def test_an_exposure_is_a_column_of_every_request(served):
     served.ok("PUT", "/v1/models/claims/aliases/live", json={"version": 2})
     back = served.put("/v1/models/claims/aliases/live", json={"version": 1})
     assert "exposure 'years'" in refusal(back, 409)
+
+
+def test_stepwise_asks_for_inputs_until_the_answer_is_settled(served):
+    row = {}
+    while names := (answer := predict(served, "line", [row], stepwise=True))["measure_next"][0]:
+        assert not row.keys() & names
+        row |= {name: ROW[name] for name in names}
+    assert row and answer["predictions"] == [pytest.approx(Y, abs=0.3)]
+    both = predict(served, "line", [{}, row], stepwise="1")["measure_next"]
+    assert [bool(names) for names in both] == [True, False]
+    assert "measure_next" not in predict(served, "line", stepwise=False)
+    assert "hasty" in refusal(served.post(f"{PATH}?stepwise=hasty", json=[row]), 422)

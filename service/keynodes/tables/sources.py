@@ -1,6 +1,5 @@
 """Whatever a caller has, as `Cells`."""
 
-import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,21 +39,17 @@ def read_cells(
     limits: Limits = DEFAULT_LIMITS,
     *,
     for_training: bool = False,
-    most_rows: float = math.inf,
 ) -> Cells:
     """The cells of a file's bytes, a path, row dicts, a dict of columns or a frame.
 
     `for_training=True` lets a large CSV's plain numbers be parsed at once, losing their spelling.
-    `most_rows` stops the reading of large JSON that has more.
     """
     if isinstance(source, dict | list):
         return from_document(source, options, limits)
     if isinstance(source, Cells):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return read_bytes(
-            bytes(source), options, limits, for_training=for_training, most_rows=most_rows
-        )
+        return read_bytes(bytes(source), options, limits, for_training=for_training)
     if isinstance(source, str | os.PathLike):
         return read_bytes(
             read_file(Path(source), limits), options, limits, for_training=for_training

@@ -55,7 +55,13 @@ class Loaded:
         return Cost(memory, seconds * len(self.model.description.variants))
 
     def predict(
-        self, cells: Cells, asked: Question, limits: Limits, turn: Turn | None = None
+        self,
+        cells: Cells,
+        asked: Question,
+        limits: Limits,
+        turn: Turn | None = None,
+        *,
+        stepwise: bool | str = False,
     ) -> "keynodes.Prediction":
         """Without a `turn`, only for a request that `is_quick`."""
         rows, most = cells.rows, min(limits.request_rows, _MOST_REPLY_VALUES // self.outputs)
@@ -66,13 +72,15 @@ class Loaded:
             )
         if turn:
             turn.expect(self.cost(rows, asked.explain))
-        began = thread_time() if rows >= _FEWEST_TIMED_ROWS and not asked.explain else None
+        is_typical = rows >= _FEWEST_TIMED_ROWS and not (asked.explain or stepwise)
+        began = thread_time() if is_typical else None
         answer = self.model.predict(
             cells,
             variant=asked.variant,
             interval=asked.interval,
             explain=asked.explain,
             threshold=asked.threshold,
+            stepwise=stepwise,
             check=turn.check if turn else None,
         )
         if began is not None:

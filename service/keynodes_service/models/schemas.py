@@ -57,7 +57,9 @@ class Alias(Schema):
 
 
 class VariantQuery(Schema):
-    variant: str | None = Field(None, max_length=100, description="`full`, `key` or `top-K`.")
+    variant: str | None = Field(
+        None, max_length=100, description="`full`, `key`, `budget` or `top-K`."
+    )
 
 
 class Question(Schema):
@@ -66,8 +68,9 @@ class Question(Schema):
     variant: str | None = Field(
         None,
         max_length=100,
-        description="`full`, `key`, `top-K` or `auto`. Default: the most accurate that the columns "
-        "allow, out of `full` and those at least as accurate as `key`. `auto` may go below that.",
+        description="`full`, `key`, `budget`, `top-K` or `auto`. Default: the most accurate that "
+        "the columns allow, out of `full` and those at least as accurate as `key`. "
+        "`auto` may go below that.",
     )
     interval: Share | None = Field(None, description="Adds `lower` and `upper`; 0.9 is 90% bands.")
     explain: bool = Field(False, description="Adds each input's effect, and their `baseline`.")

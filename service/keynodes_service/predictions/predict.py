@@ -31,7 +31,10 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
     with await Body.receive(scope, receive, limits.upload_bytes) as body:
         if body.small and body.small.startswith((b"{", b"[")) and not (as_csv or query.explain):
             cells = _read(loaded, body.small, query, limits)
-            if loaded.is_quick(cells.rows, explain=False):
+            # Each stepwise row may need another variant.
+            if loaded.is_quick(cells.rows, explain=False) and (
+                cells.rows < 2 or not query.stepwise
+            ):
                 return _answer(loaded, cells, query, as_csv, limits)
             answer = partial(_answer, loaded, cells, query, as_csv, limits)
             return await serving.aside(scope, receive, answer, loaded.cost(cells.rows))
@@ -58,7 +61,7 @@ def _answer(
     limits: Limits,
     turn: Turn | None = None,
 ) -> Response:
-    answer = loaded.predict(cells, query, limits, turn)
+    answer = loaded.predict(cells, query, limits, turn, stepwise=query.stepwise)
     if as_csv:
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
         file = Response(

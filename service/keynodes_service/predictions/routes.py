@@ -221,13 +221,13 @@ async def get_future(
     model = (await serving.models.get(caller.project, ref)).model
     as_csv = query.wants_csv(request.headers.get("accept", ""))
 
-    def rows() -> Response:
+    def rows(_: Turn) -> Response:
         # It brings numba with it, which would slow the server's start.
         from keynodes.forecasting.forecaster import future_rows
 
         return future_reply(future_rows(model, query.variant), as_csv)
 
-    return await serving.aside(rows)
+    return await serving.aside(request.scope, request.receive, rows)
 
 
 @v1.get("/v1/models/{ref}/fitted", dependencies=[needs("train")])

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -15,7 +15,12 @@ JsonTable = list[Any] | dict[str, Any]
 
 
 class PredictQuery(ReadOptions, FormatQuery, Question):
-    pass
+    stepwise: bool | Annotated[str, Field(max_length=40)] = Field(
+        False,
+        union_mode="left_to_right",
+        description="Rows hold only what has been measured so far, and the reply says what to "
+        "measure next. `true`, or a setting in the key-node report, such as `cheap`.",
+    )
 
 
 class ScoreQuery(ReadOptions, Question):
@@ -61,6 +66,12 @@ class PredictReply(Schema):
     )
     explained_classes: list[Label] | None = Field(
         None, description="For classes: the one whose probability a row's effects add up to."
+    )
+    measure_next: list[list[str]] | None = Field(
+        None, description="With `stepwise`: for each row; empty once its answer is settled."
+    )
+    variants: list[str | None] | None = Field(
+        None, description="With `stepwise`: the variant that answered each row."
     )
     warnings: list[str]
 

@@ -89,6 +89,7 @@ class _Scoring:
             variant=query.variant,
             interval=query.interval,
             explain=query.explain,
+            threshold=query.threshold,
             check=self._check,
         )
         self.variant = answer.variant
