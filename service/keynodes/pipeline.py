@@ -30,6 +30,7 @@ from keynodes.planning.objective import refuse_for_forecasts
 from keynodes.planning.table import plan_table
 from keynodes.tables import Table, read_table
 from keynodes.training.auto import count_folds, train_committee
+from keynodes.training.backtest import with_backtest_rows
 from keynodes.training.derived.candidates import compile_screening
 from keynodes.training.derived.search import add_derived_inputs
 from keynodes.training.link_choice import choose_link
@@ -86,6 +87,7 @@ def train(
         planned = plan_training(table, planned, options, limits)
         folds = count_folds(algorithm, options.effort, planned.rows)
         problem = build_problem(planned, algorithm, folds, run.random())
+        problem = with_backtest_rows(problem, planned)
         return Model.of(_conclude(planned, _extract(planned, problem, options, run), run))
 
 

@@ -50,7 +50,7 @@ class Rehearsal:
         plan, real = self.plan, np.arange(self.new_rows.stop)
         problem = build_problem(plan, algorithm, members, random)
         if not self.gone:
-            return problem
+            return with_backtest_rows(problem, plan)
         real_plan = replace(
             plan,
             targets=[column.take(real) for column in plan.targets],

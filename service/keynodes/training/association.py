@@ -24,7 +24,8 @@ def association_scores(examples: Examples, rows: Indices) -> Doubles:
 def screen_columns(examples: Examples, rows: Indices) -> list[str]:
     """Those that go with the target, or with what the stronger ones leave of it. At least one.
 
-    This is iterated sure independence screening (Fan and Lv, 2008).
+    This is iterated sure independence screening (Fan and Lv, 2008). The columns of derived inputs
+    stay, since validation has already chosen those.
     """
     bands, columns = _Bands(examples, rows), examples.encoder.columns
     threshold = NormalDist().inv_cdf(1 - _FALSE_COLUMNS / len(columns))
@@ -38,7 +39,8 @@ def screen_columns(examples: Examples, rows: Indices) -> list[str]:
         kept |= found
         for column in np.argsort(-np.where(found, scores, -np.inf))[: found.sum()][:_MOST_REMOVED]:
             bands.remove_effect(column)
-    return [name for name, is_kept in zip(columns, kept, strict=True) if is_kept]
+    derived = {name for one in examples.encoder.derived_inputs for name in one.columns}
+    return [name for name, is_kept in zip(columns, kept, strict=True) if is_kept or name in derived]
 
 
 class _Bands:

@@ -5,7 +5,6 @@ with the level that was known before its stretch began. No member learns from th
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,12 +12,10 @@ from keynodes.arrays import Floats, Indices
 from keynodes.network.network import Network
 from keynodes.planning import Plan
 from keynodes.training.folds import WatchedFold
-
-if TYPE_CHECKING:
-    from keynodes.training.problem import Problem
+from keynodes.training.problem import Problem
 
 
-def with_backtest_rows(problem: "Problem", plan: Plan) -> "Problem":
+def with_backtest_rows(problem: Problem, plan: Plan) -> Problem:
     if not plan.levels or plan.times is None:
         return problem
     stretches = {int(fold.held_out[0]): fold.held_out for fold in problem.folds}
@@ -42,7 +39,7 @@ def with_backtest_rows(problem: "Problem", plan: Plan) -> "Problem":
 
 
 def at_known_level(
-    problem: "Problem", network: Network, rows: Indices, raw: Floats
+    problem: Problem, network: Network, rows: Indices, raw: Floats
 ) -> tuple[Indices, Floats]:
     """Held-out predictions without the level's drift, which a band adds by each row's distance."""
     if problem.source_rows is None:

@@ -12,7 +12,6 @@ from keynodes.losses import Targets
 from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
 from keynodes.training import folds
-from keynodes.training.backtest import with_backtest_rows
 from keynodes.training.examples import Examples
 from keynodes.training.featurization import fit_encoder
 from keynodes.training.folds import Fold
@@ -72,4 +71,4 @@ def build_problem(
     spare = (
         folds.rotating_folds(folds.split(plan, finer, random), reserves, random) if reserves else []
     )
-    return with_backtest_rows(Problem(encoder, matrix, targets, scoring, serving, spare), plan)
+    return Problem(encoder, matrix, targets, scoring, serving, spare)
