@@ -32,7 +32,7 @@ from keynodes.training.ensemble_selection import select_ensemble
 from keynodes.training.portfolio import Entry, make_recipe
 from keynodes.training.problem import PARTS, build_problem
 from keynodes.training.run import Run
-from keynodes.training.trials import Trials, folds_with
+from keynodes.training.trials import Stage, Trials, folds_with
 
 CANDIDATES = Path(__file__).with_name("portfolio_candidates.json")
 SHIPPED = Path(portfolio.__file__).with_suffix(".json")
@@ -95,7 +95,7 @@ class Task:
             recipe = make_recipe(entry, problem, problem.encoder, self.options.algorithm)
             trials = Trials(problem, problem.encoder.columns, [recipe], self.run)
             start = time.process_time()
-            trials.fit({0: len(self.folds)}, 1, None)
+            trials.fit({0: len(self.folds)}, Stage())
             seconds, members = time.process_time() - start, trials.members(0)
             raw = np.vstack([member.held_out_raw for member in members])
             scale = np.float32(problem.targets.calibrate(raw, self.rows).calibration.scale)

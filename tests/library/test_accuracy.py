@@ -155,7 +155,9 @@ def test_a_sound_table_gets_no_warning():
 def test_validation_by_group_is_not_flattered_by_repeated_measurements():
     columns, noise = uniform(60, 4)
     table = take(columns | {"y": noise, "patient": np.arange(60)}, np.arange(600) % 60)
-    assert variant(fit(table, ignore=["patient"])).metrics["r2"] > 0.9
+    table["x3"] = table["x3"] + np.random.default_rng(1).normal(0, 0.01, 600)  # so none is a copy
+    shuffled = fit(table, ignore=["patient"], validation={"shuffle": True})
+    assert variant(shuffled).metrics["r2"] > 0.9
     honest = fit(table, validation={"group": "patient"})
     assert variant(honest).metrics["r2"] < 0.15 and "patient" in honest.description.left_out
 

@@ -17,7 +17,7 @@ from keynodes.training.portfolio import Entry, load_portfolio, make_recipe
 from keynodes.training.run import Log, Run
 from keynodes.training.screening import narrow, widen
 from tests.library.reference import posed
-from tests.library.support import friedman, uniform
+from tests.library.support import fit, friedman, rmse, uniform, variant
 
 
 def targets_of(y, weights=None):
@@ -121,3 +121,10 @@ def test_a_widened_network_answers_as_the_narrow_one(useless):
     raw = network.forward(part.inputs)
     assert raw.std() > 0.5
     assert widen(network, whole.encoder).forward(whole.inputs) == pytest.approx(raw, abs=1e-4)
+
+
+def test_fast_learns_among_hundreds_of_useless_columns_and_says_how_well():
+    model = fit(cluttered(250, 400), effort="fast")
+    error = rmse(model, cluttered(1_000, 400, seed=1))
+    assert error < 2.1  # the best straight line on the useful columns gives 2.6
+    assert 0.85 < variant(model).error / error < 1.5

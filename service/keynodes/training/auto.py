@@ -17,9 +17,7 @@ from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
 from keynodes.training.screening import FEWEST_SCREENED
-from keynodes.training.styles import committee_size as committee_size
-from keynodes.training.styles import compose_committee as compose_committee
-from keynodes.training.trials import Trials, folds_with, progress_of
+from keynodes.training.trials import Stage, Trials, folds_with
 from keynodes.training.warm_start import successor
 
 
@@ -85,7 +83,7 @@ def train_committee(
         ]
         trials, everyone = Trials(problem, problem.encoder.columns, small, run), range(len(small))
         folds = min(PARTS, folds_with(problem, BUDGETS[effort].racing_rows))
-        trials.fit(dict.fromkeys(everyone, folds), _RACE * progress_end, None)
+        trials.fit(dict.fromkeys(everyone, folds), Stage(_RACE * progress_end))
         recipe = rivals[trials.compare(everyone, folds).pick(1)[0]]
     return fit_committee(problem, _for_each_fold(recipe, problem), run, progress_end)
 
@@ -126,16 +124,17 @@ def _select(
     problem: Problem, columns: Collection[str], selection: Selection, run: Run, share: float | None
 ) -> Committee:
     """`share` is of the run's progress and time. None reports no progress, and takes any time."""
-    budget, time = BUDGETS[selection.effort], share or 1.0
+    budget, start = BUDGETS[selection.effort], run.time_used
+    time = max((share or 1.0) - start, (1 - start) / 2)
     entries = {entry.name: entry for entry in load_portfolio() if entry.name in selection.names}
     recipes = _recipes(problem, columns, list(entries.values()), selection.algorithm)
     trials, everyone = Trials(problem, columns, recipes, run), range(len(recipes))
 
-    def stretch(start: float, end: float) -> tuple[float, float] | None:
-        return (start * share, end * share) if share else None
+    def stage(first: float, last: float) -> Stage:
+        return Stage(start + last * time, (first * share, last * share) if share else None)
 
     folds = folds_with(problem, budget.racing_rows)
-    trials.fit(dict.fromkeys(everyone, folds), _RACE * time, stretch(0, _RACE))
+    trials.fit(dict.fromkeys(everyone, folds), stage(0, _RACE))
     race = trials.compare(everyone, folds)
     cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
 
@@ -143,7 +142,7 @@ def _select(
     more = folds_with(problem, budget.scoring_rows)
     finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else list(everyone)
     wanted = {cheap: len(problem.folds)} | {one: more for one in finalists if one != cheap}
-    trials.fit(wanted, _TRIALS * time, stretch(_RACE, _TRIALS))
+    trials.fit(wanted, stage(_RACE, _TRIALS))
     final = trials.compare(finalists, more)
     picks = final.pick(budget.picks)
 
@@ -152,8 +151,7 @@ def _select(
         columns,
         [trials.for_all_rows(one) for one in picks],
         run,
-        time,
-        stretch(_TRIALS, 1),
+        stage(_TRIALS, 1),
     )
     members, weights = [], []
     for one, count in Counter(picks).items():
@@ -177,8 +175,7 @@ def _refit(
     columns: Collection[str],
     recipes: Sequence[Recipe],
     run: Run,
-    deadline: float,
-    progress: tuple[float, float] | None,
+    stage: Stage,
 ) -> list[Member | None]:
     """Each recipe on all the rows, or None if there was no time for it."""
     examples, fold, first = problem.examples(columns), all_rows(problem), 2 * len(problem.folds)
@@ -186,11 +183,11 @@ def _refit(
     linear = linear_network(examples, fold) if needs_linear else None
 
     def fit(index: int) -> Member | None:
-        if run.time_used > deadline:
+        if run.time_used > stage.deadline:
             return None
         spec = MemberSpec(first + index, recipes[index], fold)
         random = run.random(_REFIT, len(columns), index)
-        log = Log(run, None, progress_of(index, len(recipes), progress))
+        log = Log(run, None, stage.part(index, len(recipes)))
         network = grow_from(linear, examples, fold, spec.recipe, random, log).network
         return None if run.is_out_of_time else Member.scored(network, spec, examples)
 
@@ -210,7 +207,7 @@ def fit_committee(
             return None
         spec = MemberSpec(number, recipes[number % count], folds[number])
         log = Log(
-            run, None if number else "full", progress_of(number, len(folds), (0, progress_end))
+            run, None if number else "full", Stage(1, (0, progress_end)).part(number, len(folds))
         )
         network = grow(examples, spec.fold, spec.recipe, run.random(0, number), log)
         return Member.scored(network, spec, examples)

@@ -1,8 +1,7 @@
-"""Members that each learn from their own rows, and are scored on the rest."""
+"""The networks that are averaged into a model, and their predictions for held-out rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 
@@ -17,50 +16,11 @@ from keynodes.training.recipe import Recipe
 
 @dataclass(frozen=True, eq=False)
 class MemberSpec:
-    """A place on the committee. It keeps its recipe and its rows through every round."""
+    """How a member is trained. It keeps its recipe and its rows through every round."""
 
     number: int
     recipe: Recipe
     fold: Fold
-
-
-@dataclass(frozen=True)
-class CommitteeSpec:
-    cv_members: list[MemberSpec]  # whose held-out rows score each round
-    # Served: the cross-validation members themselves, unless those may not see the latest rows.
-    regulars: list[MemberSpec]
-    reserves: list[
-        MemberSpec
-    ]  # served where accuracy counts most; they learn from nearly every row
-
-    @classmethod
-    def of(cls, problem: Problem, recipes: Sequence[Recipe]) -> "CommitteeSpec":
-        """`recipes` has one for each of the problem's folds, then one for each reserve fold."""
-        numbers = count()
-
-        def specs(recipes: Sequence[Recipe], folds: Sequence[Fold]) -> list[MemberSpec]:
-            return [MemberSpec(next(numbers), *pair) for pair in zip(recipes, folds, strict=False)]
-
-        cv_members, is_shared = (
-            specs(recipes, problem.folds),
-            problem.serving_folds is problem.folds,
-        )
-        regulars = cv_members if is_shared else specs(recipes, problem.serving_folds)
-        others = recipes[len(cv_members) :]
-        # Regression needs no rows to stop by.
-        folds = [
-            Fold(np.concatenate(fold), fold.held_out) if recipe.is_linear else fold
-            for recipe, fold in zip(others, problem.reserve_folds, strict=False)
-        ]
-        return cls(cv_members, regulars, specs(others, folds))
-
-    @property
-    def served(self) -> list[MemberSpec]:
-        return self.regulars + self.reserves
-
-    @property
-    def all(self) -> list[MemberSpec]:
-        return list(dict.fromkeys(self.cv_members + self.served))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +36,6 @@ class Member:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.network.encoder.columns
-
-
-def as_one_network(members: Sequence[Member]) -> Network:
-    """Averaged before the softmax, they are one wider hidden layer. Wide members weigh more."""
-    widths = [member.spec.recipe.node_batches[0] for member in members]
-    return join([member.network for member in members], [width / sum(widths) for width in widths])
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,6 @@ from keynodes.training.folds import Fold
 from keynodes.training.targets import plan_targets
 
 PARTS = 5
-_STOPPING_ROWS, _MOST_PARTS = 300, 25  # for the reserve folds
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,8 @@ class Problem:
     encoder: Encoder  # of all the inputs
     values: Doubles  # [columns, then the encoder's derived numbers; rows]
     targets: Targets
-    folds: list[Fold]  # one for each member of the committee
+    folds: list[Fold]  # for cross-validation
     serving_folds: list[Fold]  # the same list, unless the rows that score must be the latest
-    reserve_folds: list[Fold] = field(default_factory=list)  # these hold out only enough to stop by
     # Where rows were added that only `folds` may hold out: the plan's row that each row repeats.
     source_rows: Indices | None = None
     _encoded: dict[frozenset[str], Examples] = field(default_factory=dict)
@@ -58,7 +56,7 @@ class Problem:
 
 
 def build_problem(
-    plan: Plan, algorithm: Algorithm, members: int, random: np.random.Generator, reserves: int = 0
+    plan: Plan, algorithm: Algorithm, members: int, random: np.random.Generator
 ) -> Problem:
     targets = plan_targets(plan, algorithm)
 
@@ -67,8 +65,4 @@ def build_problem(
     scoring = serving if plan.times is None else folds.forward_folds(plan.times, members, random)
 
     encoder, matrix = fit_encoder(plan, algorithm, targets.y, parts)
-    finer = min(max(PARTS, plan.rows // _STOPPING_ROWS), _MOST_PARTS)
-    spare = (
-        folds.rotating_folds(folds.split(plan, finer, random), reserves, random) if reserves else []
-    )
-    return Problem(encoder, matrix, targets, scoring, serving, spare)
+    return Problem(encoder, matrix, targets, scoring, serving)

@@ -21,6 +21,20 @@ _OPTIMISM = 14  # rows' worth of error that hidden nodes save by stopping on the
 _TRIAL = 99  # names the streams of random numbers
 
 
+class Stage(NamedTuple):
+    """A number of fits, as part of the whole run."""
+
+    deadline: float = 1.0  # the share of the time limit after which none starts
+    progress: tuple[float, float] | None = None
+
+    def part(self, index: int, count: int) -> tuple[float, float] | None:
+        """One fit's own stretch of the progress, which so never runs backwards."""
+        if self.progress is None:
+            return None
+        start, end = self.progress
+        return start + (end - start) * index / count, start + (end - start) * (index + 1) / count
+
+
 class _Fit(NamedTuple):
     member: Member
     best_epoch: int
@@ -37,23 +51,18 @@ class Trials:
         self._fits: list[list[_Fit]] = [[] for _ in recipes]
         self._linear: dict[int, Network] = {}
 
-    def fit(
-        self, folds: dict[int, int], deadline: float, progress: tuple[float, float] | None
-    ) -> None:
-        """Bring each recipe up to its number of folds.
-
-        After the `deadline`, a share of the time limit, only the first recipe goes on.
-        """
+    def fit(self, folds: dict[int, int], stage: Stage) -> None:
+        """Bring each recipe up to its number of folds. Only the first goes on past the deadline."""
         run, fits, leader = self._run, self._fits, next(iter(folds))
         jobs = [(one, fold) for one in folds for fold in range(len(fits[one]), folds[one])]
 
         def work(index: int) -> _Fit | None:
             one, fold = jobs[index]
             is_first = (one, fold) == (0, 0)
-            if not is_first and run.time_used > (1 if one == leader else deadline):
+            if not is_first and run.time_used > (1 if one == leader else stage.deadline):
                 return None
-            stage = "full" if is_first and progress else None
-            fit = self._fit(one, fold, Log(run, stage, progress_of(index, len(jobs), progress)))
+            name = "full" if is_first and stage.progress else None
+            fit = self._fit(one, fold, Log(run, name, stage.part(index, len(jobs))))
             return fit if is_first or not run.is_out_of_time else None
 
         for (one, fold), fit in zip(jobs, run.map(work, range(len(jobs))), strict=True):
@@ -120,13 +129,3 @@ def folds_with(problem: Problem, rows: int) -> int:
     """How many of the first folds hold out this many rows."""
     held_out = np.cumsum([len(fold.held_out) for fold in problem.folds])
     return min(len(held_out), int(np.searchsorted(held_out, rows)) + 1)
-
-
-def progress_of(
-    index: int, count: int, whole: tuple[float, float] | None
-) -> tuple[float, float] | None:
-    """One of several equal stretches of progress, which so never runs backwards."""
-    if whole is None:
-        return None
-    step = (whole[1] - whole[0]) / count
-    return whole[0] + step * index, whole[0] + step * (index + 1)
