@@ -98,7 +98,7 @@ def compile_kernels() -> None:
     options = {"target": "y", "effort": "fast", "algorithm": {"epochs": 1}}
     model = train(read_table(columns), TrainingOptions.model_validate(options), threads=1)
     model.predict(columns, explain=True)
-    model.predict(columns)
+    model.predict(columns, counter=model.drift_counter())
     compile_screening()
     apply_functions(["sigmoid"], np.zeros((1, 1), np.float32))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from keynodes.arrays import Doubles
+from keynodes.drift.histograms import DriftReference
 from keynodes.inference.decisions import DecisionRule, positive_class
 from keynodes.inference.record import Record
 from keynodes.losses import Loss
@@ -33,6 +34,7 @@ class FittedTable(FittedModel):
     average: Doubles
     exposure_rule: Rule | None = None
     weight_rule: Rule | None = None  # only `evaluate` reads that column
+    drift_reference: DriftReference | None = None  # the first file format has none
 
     def decision_rule(self, variant: str) -> DecisionRule | None:
         """None unless there are two classes."""

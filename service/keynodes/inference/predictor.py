@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keynodes.arrays import Doubles, Mask
+from keynodes.drift.counter import DriftCounter
 from keynodes.errors import InputError, LimitError
 from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.fitted import FittedTable
@@ -36,6 +37,7 @@ class Query(NamedTuple):
     explain: bool = False
     threshold: float | None = None
     check: Check | None = None
+    counter: DriftCounter | None = None
 
 
 class Route(NamedTuple):
@@ -77,7 +79,7 @@ class Predictor:
 
     def predict(self, route: Route, cells: Cells, query: Query) -> Prediction:
         served, description = route.served, self.description
-        level, explain, threshold, _ = query
+        level, explain, threshold, _, counter = query
         rule = served.rule if threshold is None else with_threshold(served.rule, threshold)
         is_plain = level is None and not explain and served.exposure_rule is None
         if is_plain and 0 < cells.rows <= served.slice_rows:
@@ -88,6 +90,8 @@ class Predictor:
                 range_warnings = RangeWarnings(served.training_range)
                 range_warnings.note(cells, values)
                 parts, warnings = served.answer(values), range_warnings.warnings() + warnings
+            if counter:
+                counter.count(served.variant, served.columns, values, parts[0])
         else:
             parts, warnings = self._in_slices(served, cells, query, rule)
         if warnings or route.warnings:
@@ -145,7 +149,7 @@ class Predictor:
     def _in_slices(
         self, served: VariantPredictor, cells: Cells, query: Query, rule: DecisionRule | None
     ) -> tuple[list[Doubles], list[str]]:
-        level, explain, _, check = query
+        level, explain, _, check, counter = query
         warnings, targets = self.check_level(served, level), len(self.description.targets)
         if explain and (count := cells.rows * served.used * targets) > MOST_EFFECTS:
             raise LimitError(
@@ -167,7 +171,10 @@ class Predictor:
             )
         for part, values in self.slices(cells, served.columns, size, said, check):
             range_warnings.note(part, values)
-            answers = served.answer(values, extras, self.exposures(served, part))
+            exposures = self.exposures(served, part)
+            answers = served.answer(values, extras, exposures)
+            if counter:
+                counter.count(served.variant, served.columns, values, _rates(answers[0], exposures))
             start = part.start - cells.start
             for result, answer in zip(results, answers, strict=True):
                 result[start : start + part.rows] = answer
@@ -210,6 +217,13 @@ def row_seconds(description: ModelDescription, explain: bool) -> float:
         return _WALKS * (inputs + 1) * (weights * _SECONDS_A_WEIGHT + outputs * _SECONDS_A_VALUE)
 
     return max(map(seconds, description.variants))
+
+
+def _rates(answers: Doubles, exposures: Doubles | None) -> Doubles:
+    if exposures is None:
+        return answers
+    at_risk = exposures[:, 0] > 0
+    return np.asarray(answers[at_risk] / exposures[at_risk])
 
 
 def check_exposure_sent(description: ModelDescription, match: Match) -> None:

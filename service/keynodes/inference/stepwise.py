@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keynodes.drift.counter import STEPWISE_ALL, STEPWISE_LATER, STEPWISE_SETTLED, DriftCounter
 from keynodes.errors import InputError
 from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.fitted import FittedTable
@@ -81,15 +82,30 @@ class Stepwise:
         warnings = [*unknown_warning(match.unknown), *cells.warnings]
         warnings += predictor.check_level(self._key, query.level)
 
-        parts = []
+        parts, counter, query = [], query.counter, query._replace(counter=None)
         for position, rows in groups.items():
             own = _SomeRows(cells, rows, self._needed(cells, position.variant))
             parts.append(self._answer(model, own, position, stop_below, query, rule))
             warnings += parts[-1].warnings
+            if counter and position.step >= 0:
+                self._count(counter, own, position.step, parts[-1])
         prediction = parts[0] if len(parts) == 1 else _joined(parts, list(groups.values()))
         prediction.variant, prediction.inputs = "stepwise", self._key.columns
         prediction.warnings = bounded(warnings)
         return prediction
+
+    def _count(self, counter: DriftCounter, cells: Cells, step: int, answer: Prediction) -> None:
+        first, newest = (tuple(self._report.steps[at].measure) for at in (0, step))
+        if not self._predictor.reader.match(cells).present.issuperset((*first, *newest)):
+            return  # a variant off the steps' path has answered
+        values, _ = self._predictor.reader.read(cells, first + newest * bool(step))
+        counter.count(STEPWISE_ALL, first, values[: len(first)])
+        if step:
+            counter.count(STEPWISE_LATER, newest, values[len(first) :])
+        if any(is_settled := [not names for names in answer.measure_next or ()]):
+            counter.count(
+                STEPWISE_SETTLED, first, values[: len(first)].compress(is_settled, axis=1)
+            )
 
     def _stop_below(self, setting: str | bool) -> list[float]:
         name = self._report.default if setting is True else str(setting)

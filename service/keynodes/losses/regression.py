@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from statistics import NormalDist
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -115,9 +116,10 @@ class _Pinball(RegressionLoss):
         return errors
 
     def excess_errors(self, raw: Floats, predictions: Floats, mean_row_error: float) -> Floats:
-        """Under noise, the kink rounds off to a parabola."""
+        """Under normal noise, the kink rounds off to a parabola."""
         squares = super().distances(self.inverse_link(raw), predictions)
-        return squares / np.float32(3 * mean_row_error / self.size + 1e-9)
+        density = NormalDist().pdf(NormalDist().inv_cdf(self.parameter))
+        return squares * np.float32(2 * density**2 / (mean_row_error / self.size + 1e-9))
 
     def best_constant(self, y: Floats, sample_weight: Weights) -> Doubles:
         return self._quantiles(self._linearised(y), sample_weight)

@@ -13,6 +13,7 @@ from keynodes.inference.stepwise_rule import fit_stepwise
 from keynodes.key_nodes.variants import Variant
 from keynodes.losses import RegressionLoss
 from keynodes.model.diagnosis import decision_warnings
+from keynodes.model.drift_reference import measure_drift_reference
 from keynodes.model.held_out import HeldOutScorer
 from keynodes.planning import Plan
 from keynodes.results.description import InputDescription, ModelDescription, VariantDescription
@@ -84,6 +85,10 @@ def assemble(
         exposure=_describe_exposure(objective.exposure) if objective.exposure else None,
         positive=classes[scorer.positive] if classes and scorer.positive is not None else None,
     )
+    served = {
+        one.name: (finished[one.network].network, finished[one.network].held_out_raw)
+        for one in variants
+    }
     said = [*warnings, *decision_warnings(description, scorer.average)]
     description = description.model_copy(update={"warnings": said})
     model = FittedTable(
@@ -98,6 +103,7 @@ def assemble(
         average=scorer.average,
         exposure_rule=objective.exposure.rule if objective.exposure else None,
         weight_rule=objective.weight.rule if objective.weight else None,
+        drift_reference=measure_drift_reference(plan, sample, ordered, loss, served),
     )
     stepwise = fit_stepwise(model, plan, problem, {one.name: one.held_out for one in variants})
     return replace(model, report=report.model_copy(update={"stepwise": stepwise}))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keynodes.drift.histograms import watched_count
 from keynodes.errors import LimitError, require
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.imputation import DRAWS
@@ -68,6 +69,7 @@ def check_header(header: Header, limits: Limits) -> None:
     else:
         _check_columns(header)
         _check_weights_and_exposure(header)
+        _check_drift_reference(header)
 
 
 def check_networks(description: ModelDescription, networks: dict[str, Network]) -> None:
@@ -124,6 +126,21 @@ def _check_targets(header: Header) -> None:
         labels = [(type(one), one) for one in classes or ()]
         is_class = (type(description.positive), description.positive) in labels
         require(is_class and len(labels) == 2, "its positive class is not one of two")
+
+
+def _check_drift_reference(header: Header) -> None:
+    if (reference := header.drift_reference) is None:
+        return
+    require(
+        len(reference.inputs) == len(header.rules), "its histograms are not those of its inputs"
+    )
+    require(set(reference.answers) == set(header.stored_as), "a variant lacks its histograms")
+    count = watched_count(header.targets.classes, header.targets.size)
+    for answers in reference.answers.values():
+        require(len(answers.histograms) == count, "its histograms are not those of its targets")
+    for rule, histogram in zip(header.rules, reference.inputs, strict=True):
+        is_level = not rule.levels or all(-1 <= one < len(rule.levels) for one in histogram.typical)
+        require(is_level and sum(histogram.counts) + histogram.missing, "a histogram is impossible")
 
 
 def _check_weights_and_exposure(header: Header) -> None:

@@ -57,6 +57,7 @@ def write_model(model: FittedModel) -> bytes:
         forecast_setup=model.forecast_setup if isinstance(model, FittedForecast) else None,
         exposure_rule=table.exposure_rule if table else None,
         weight_rule=table.weight_rule if table else None,
+        drift_reference=table.drift_reference if table else None,
         curves={name: one.curves for name, one in records.items() if one.curves},
     )
     arrays["header"] = np.frombuffer(header.model_dump_json().encode(), np.uint8)
@@ -127,6 +128,7 @@ def _unpack(arrays: Arrays, limits: Limits) -> FittedModel:
         arrays["average"].copy(),
         header.exposure_rule,
         header.weight_rule,
+        header.drift_reference,
     )
     checks.check_table_model(model)
     return model

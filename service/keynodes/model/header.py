@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from keynodes.drift.histograms import DriftReference
 from keynodes.encoding.features import Feature
 from keynodes.forecasting.setup import ForecastSetup
 from keynodes.losses import StoredLoss
@@ -25,4 +26,5 @@ class Header(Schema):
     forecast_setup: ForecastSetup | None
     exposure_rule: Rule | None = None
     weight_rule: Rule | None = None
+    drift_reference: DriftReference | None = None
     curves: dict[str, DecisionCurves] = Field(default_factory=dict)  # by stored variant

@@ -26,6 +26,7 @@ class Finished(NamedTuple):
     network: Network  # calibrated
     record: Record
     scores: Scores
+    held_out_raw: Floats  # calibrated likewise
     threshold: float | None = None
 
 
@@ -63,7 +64,7 @@ class HeldOutScorer:
                 self._conformal_scale(network, raw, rows, loss),
             )
             record = Record.for_numbers(predicted, self._actual[rows], scale)
-            return Finished(network, record, self._score_numbers(predicted, rows, loss))
+            return Finished(network, record, self._score_numbers(predicted, rows, loss), raw)
         # The served scale keeps the rows' order. Each row's own would rank it by its class.
         tally, rule, outcomes = self._tally(scored, raw, rows), None, None
         if self.positive is not None:
@@ -74,7 +75,7 @@ class HeldOutScorer:
         curves = outcomes.curves(rule.threshold) if outcomes and rule else None
         record = Record.for_classes(*tally.labels(rule), loss.classes, curves)
         return Finished(
-            network, record, tally.scores(rule, outcomes), rule.threshold if rule else None
+            network, record, tally.scores(rule, outcomes), raw, rule.threshold if rule else None
         )
 
     def baseline(self, held_out: HeldOut) -> Metrics:

@@ -1,25 +1,29 @@
 """The `Model` that users hold, and its two kinds."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from keynodes.drift.counter import DriftCounter
 from keynodes.errors import InputError
 from keynodes.forecasting.forecaster import NOT_A_FORECASTER, forecast
 from keynodes.forecasting.results import Forecast
 from keynodes.forecasting.setup import FittedForecast
 from keynodes.inference.curves import response_curves
+from keynodes.inference.drift_report import drift_report, lacking_report
 from keynodes.inference.evaluation import evaluate
 from keynodes.inference.fitted import FittedModel, FittedTable
 from keynodes.inference.predictor import Check, Predictor, Query, row_seconds
 from keynodes.inference.stepwise import Stepwise
 from keynodes.inference.variant_choice import candidates
 from keynodes.inference.variant_predictor import VariantPredictor
+from keynodes.kernels.counting import Counts
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.model.file import read_model, write_model
+from keynodes.results.drift import DriftReport
 from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.results.prediction import Prediction
 from keynodes.tables import Cells, Label, ReadOptions, Source, read_cells
@@ -51,6 +55,7 @@ class Model(FittedModel):
         threshold: float | None = None,
         stepwise: bool | str = False,
         check: Check | None = None,
+        counter: DriftCounter | None = None,
     ) -> Prediction:
         """Answer each row. `interval` is a level, such as 0.9; `explain` adds the inputs' effects.
 
@@ -62,7 +67,7 @@ class Model(FittedModel):
         far, and `measure_next` says what each should measure next.
         """
         table, cells = self._table, source if type(source) is Cells else read_cells(source)
-        predictor, query = table.predictor, Query(interval, explain, threshold, check)
+        predictor, query = table.predictor, Query(interval, explain, threshold, check, counter)
         if stepwise:
             return table.stepwise.predict(table, cells, stepwise, variant, query)
         return predictor.predict(predictor.route(table, cells, variant), cells, query)
@@ -86,6 +91,21 @@ class Model(FittedModel):
     def evaluate(self, source: Source, *, check: Check | None = None) -> Evaluation:
         """Score each variant that the table's columns allow, against its target."""
         return evaluate(self._table, self._table.predictor, read_cells(source), check)
+
+    def drift_counter(self) -> DriftCounter | None:
+        """A new counter for `predict`. None for a model that cannot tell drift."""
+        if not isinstance(self, TableModel) or self.drift_reference is None:
+            return None
+        columns = [rule.name for rule in self.rules]
+        return DriftCounter(self.drift_reference, columns, self.loss.classes)
+
+    def drift(self, counts: Mapping[str, Counts]) -> DriftReport:
+        """Compare with training what a counter's `take` gave, or the sum of several."""
+        if isinstance(self, TableModel):
+            return drift_report(self, counts)
+        return lacking_report(
+            "A forecasting model expects its series to move, and counts no drift."
+        )
 
     def response_curves(self, variant: str | None = None) -> ResponseCurves:
         """The average prediction along each input of a variant, by default each key node."""
@@ -169,6 +189,7 @@ class TableModel(Model, FittedTable):
     def _own_bytes(self) -> int:
         levels = sum(len(str(level)) + 200 for rule in self.rules for level in rule.levels)
         records = sum(record.nbytes for record in set(self.records.values()))
+        records += 2_000 * len(self.rules) if self.drift_reference else 0
         return levels + records + 4 * self.reference_rows.nbytes
 
     @property
