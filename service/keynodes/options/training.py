@@ -28,7 +28,12 @@ class TrainingOptions(ObjectiveOptions):
         False, description="Learn from lone impossible cells too, instead of taking them as blank."
     )
     effort: Effort = "balanced"
-    seed: int = Field(0, ge=0, lt=2**63, description="The same seed gives the same model.")
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**63,
+        description="The same seed gives the same model on the same kind of processor.",
+    )
     time_limit_seconds: float | None = Field(
         None, gt=0, description="At the limit, the best so far is kept."
     )
