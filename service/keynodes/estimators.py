@@ -1,6 +1,5 @@
 """scikit-learn estimators that predict from their key nodes, and select them as features."""
 
-import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
@@ -11,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from keynodes.cores import usable_cores
 from keynodes.errors import InputError, TrainingError
 from keynodes.model.model import Model, Prediction
 from keynodes.options import TrainingOptions
@@ -195,7 +195,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def _threads(self) -> int:
         """As in joblib: None is one, -1 is every core and -2 all but one."""
         jobs = self.n_jobs or 1
-        return jobs if jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + jobs)
+        return jobs if jobs > 0 else max(1, usable_cores() + 1 + jobs)
 
     def _adopt(self, model: Model, names: list[str]) -> None:
         size = self.n_features_to_select

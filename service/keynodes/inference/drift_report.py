@@ -53,11 +53,11 @@ def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftRepor
     seen = np.flatnonzero(is_seen).tolist()
     risk = FALSE_ALARMS / (len(seen) + 1)
 
+    times = _time_columns(model)
+
     def judge(place: int) -> tuple[Comparison, Observed]:
         """Of the two ways to count stepwise requests, the one that shows less."""
-        described, validation = model.description.inputs[place], model.description.validation
-        moves_on = (
-            described.type == "datetime" or (validation and validation.time) == described.name
+        moves_on = model.rules[place].name in times
         )
         observed = [layout.observed(sample, place) for sample in samples]
         histogram, share = reference.inputs[place], reference.independent_share
@@ -88,6 +88,9 @@ def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftRepor
     ]
     inputs.sort(key=lambda one: (not one.drifted, -one.impact, -one.distance))
     prediction = _prediction_drift(reference, asked, risk)
+    reads_time = any(times.intersection(model.networks[name].encoder.columns) for name in asked)
+    if prediction and reads_time and not drifted:  # the answers move on with the date
+        prediction = prediction.model_copy(update={"drifted": False, "kind": None})
     return DriftReport(
         finding=_finding(total, inputs, prediction),
         drifted=bool(drifted or (prediction and prediction.drifted)),
@@ -99,6 +102,13 @@ def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftRepor
 
 def lacking_report(why: str) -> DriftReport:
     return DriftReport(finding=why, drifted=False, rows=0, inputs=[], prediction=None)
+
+
+def _time_columns(model: FittedTable) -> set[str]:
+    """Those whose values are expected to move on."""
+    validation = model.description.validation
+    dates = {rule.name for rule in model.rules if rule.kind == "datetime"}
+    return dates | ({validation.time} if validation and validation.time else set())
 
 
 def _is_sensor_fault(training: Histogram, found: Comparison) -> bool:

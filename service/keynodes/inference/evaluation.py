@@ -117,7 +117,9 @@ def _read_targets(
         warnings.append(f"Left out for having no target: {counted(missing, 'row')}.")
     is_deviance = model.description.objective.is_deviance
     if is_deviance and len(below := np.flatnonzero((values < 0).any(axis=0))):
-        raise InputError(f"Row {below[0] + 1}: the target is negative, so it has no deviance.")
+        raise InputError(
+            f"Row {cells.row_number(below[0])}: the target is negative, so it has no deviance."
+        )
     if model.description.classes and (unseen := int((values < 0).sum())):
         warnings.append(
             f"Counted as wrong, for having a class that the model never saw: "

@@ -66,19 +66,21 @@ def counted_rows(
     targets = [table[name] for name in options.targets if table[name].rule.kind == "number"]
     for target in targets if options.is_deviance else ():
         why = f'is negative, which a `loss` of "{options.loss}" does not allow'
-        _refuse(target, rows[target.values[rows] < 0], why)
+        _refuse(table, target, rows[target.values[rows] < 0], why)
     for target in targets if options.bounds else ():
         low, high = np.array(options.bounds, float)
         values = target.values[rows]
-        _refuse(target, rows[(values < low) | (values > high)], "lies outside `bounds`")
+        _refuse(table, target, rows[(values < low) | (values > high)], "lies outside `bounds`")
     for role, column in _columns(table, options).items():
         values = column.values[rows]
-        _refuse(column, rows[np.isnan(values)], f"is missing, and every row needs its {role}")
-        _refuse(column, rows[values < 0], f"is negative, which no {role} can be")
+        _refuse(
+            table, column, rows[np.isnan(values)], f"is missing, and every row needs its {role}"
+        )
+        _refuse(table, column, rows[values < 0], f"is negative, which no {role} can be")
         idle = rows[values == 0]
         for target in targets if role == "exposure" else ():
             why = f"is zero, so {quote(target.name)} should be too"
-            _refuse(column, idle[target.values[idle] != 0], why)
+            _refuse(table, column, idle[target.values[idle] != 0], why)
         if len(idle) == len(rows):
             raise InputError(f"Every {role} in {quote(column.name)} is zero.")
         if len(idle):
@@ -157,9 +159,9 @@ def _columns(table: Table, options: ObjectiveOptions) -> dict[str, Column]:
     return {role: table[name].as_number() for role, name in names.items() if name is not None}
 
 
-def _refuse(column: Column, rows: Indices, fault: str) -> None:
+def _refuse(table: Table, column: Column, rows: Indices, fault: str) -> None:
     if len(rows):
         more = f" The same goes for {counted(len(rows) - 1, 'more row')}." * (len(rows) > 1)
         raise InputError(
-            f"Row {rows[0] + 1}, column {quote(column.name)}: the value {fault}.{more}"
+            f"Row {table.row_number(rows[0])}, column {quote(column.name)}: the value {fault}.{more}"
         )

@@ -1,7 +1,6 @@
 """What all the fits of one training run share: the monitor, the clock, the seed and the threads."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,15 +9,12 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from keynodes.cores import usable_cores
 from keynodes.monitor import Event, Monitor, Point
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Threads = int | Callable[[], int] | None
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Run:
