@@ -58,7 +58,6 @@ def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftRepor
     def judge(place: int) -> tuple[Comparison, Observed]:
         """Of the two ways to count stepwise requests, the one that shows less."""
         moves_on = model.rules[place].name in times
-        )
         observed = [layout.observed(sample, place) for sample in samples]
         histogram, share = reference.inputs[place], reference.independent_share
         found = [

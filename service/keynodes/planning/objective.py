@@ -162,6 +162,5 @@ def _columns(table: Table, options: ObjectiveOptions) -> dict[str, Column]:
 def _refuse(table: Table, column: Column, rows: Indices, fault: str) -> None:
     if len(rows):
         more = f" The same goes for {counted(len(rows) - 1, 'more row')}." * (len(rows) > 1)
-        raise InputError(
-            f"Row {table.row_number(rows[0])}, column {quote(column.name)}: the value {fault}.{more}"
-        )
+        where = f"Row {table.row_number(rows[0])}, column {quote(column.name)}"
+        raise InputError(f"{where}: the value {fault}.{more}")
