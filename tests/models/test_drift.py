@@ -41,11 +41,11 @@ def drifted(found):
 
 
 def test_rows_like_the_training_rows_seldom_raise_an_alarm_however_many():
-    models = [model_of(seed, count) for seed in range(10) for count in (100, 600)]
-    for count, seeds in (1_000, range(20, 24)), (50_000, [20]):
-        tables = [rows(count, seed) for seed in seeds]
-        alarms = [report(model, table).drifted for model in models for table in tables]
-        assert np.mean(alarms) <= 0.05
+    many, alarms = rows(20_000, 999), []
+    for seed in range(60):
+        model = model_of(seed, 150)
+        alarms.append([report(model, new).drifted for new in (rows(1_000, 100 + seed), many)])
+    assert (np.mean(alarms, axis=0) <= 0.05).all()
 
 
 @pytest.mark.parametrize(
