@@ -78,7 +78,7 @@ class Candidates:
     ) -> list[DerivedInput]:
         """The best, then each time the best on what those before leave.
 
-        A score must come within `leeway` of the highest that chance gives among so many.
+        Each must at first score within `leeway` of the highest that chance gives among so many.
         """
 
         def scores(start: int) -> list[float]:
@@ -94,8 +94,7 @@ class Candidates:
         chosen, left = [], residuals.copy()
         for _ in range(min(count, len(shortlist))):
             now = {one: _score(cells, left) for one, cells in shortlist.items()}
-            if now[winner := max(now, key=now.__getitem__)] < least:
-                break
+            winner = max(now, key=now.__getitem__)
             _subtract_means(shortlist.pop(winner), left)
             chosen.append(winner)
         return chosen

@@ -25,8 +25,8 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 30_000, 100, 1_200_000  # of the sample
 _MOST_INPUTS = 16
 _BATCH, _SMALLER_BATCHES = 6, (1, 3)
 _ROUNDS = {"fast": 0, "balanced": 2, "best": 3}
-_LEEWAY = 2.0  # a network's residuals understate what it would gain
-_SURE = 2.0  # standard errors
+_LEEWAY = 3.0  # a network's residuals understate what it would gain
+_SURE = 2.5  # standard errors
 _DERIVED = 97  # names the stream of random numbers
 
 

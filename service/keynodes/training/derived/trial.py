@@ -60,7 +60,7 @@ class Trial:
 
 def _recipe(problem: Problem) -> Recipe:
     rows = len(problem.folds[0].training)
-    seen = max(36_000, min(22 * rows, 1_200 * rows**0.55))
+    seen = max(58_000, min(22 * rows, 1_200 * rows**0.55))
     epochs = round(seen / max(rows, 128))
     return Recipe(
         Algorithm(patience=math.ceil(0.5 * epochs)),
@@ -69,9 +69,9 @@ def _recipe(problem: Problem) -> Recipe:
         batch_size=min(rows, 128 if rows < 1_500 else 256),
         epochs=epochs,
         learning_rate=0.03,
-        segment_rate=1.0,
+        segment_rate=0.3,
         weight_decay=0.02,
-        group_shrinkage=0.01,
+        group_shrinkage=0.03,
         direct_links=not problem.targets.classes,
         outgoing_rate=0.5,
     )
