@@ -78,7 +78,7 @@ class Candidates:
     ) -> list[DerivedInput]:
         """The best, then each time the best on what those before leave.
 
-        Each must at first score within `leeway` of the highest that chance gives among so many.
+        A score must come within `leeway` of the highest that chance gives among so many.
         """
 
         def scores(start: int) -> list[float]:
@@ -86,6 +86,8 @@ class Candidates:
             some = candidates[start : start + _AT_ONCE]
             return [_score(self._cells(one), residuals) for one in some]
 
+        if count < 1:
+            return []
         least = math.sqrt(2 * math.log(len(candidates) + 1)) - leeway
         parts = self._run.map(scores, range(0, len(candidates), _AT_ONCE))
         first = np.array([score for part in parts for score in part])
@@ -94,7 +96,8 @@ class Candidates:
         chosen, left = [], residuals.copy()
         for _ in range(min(count, len(shortlist))):
             now = {one: _score(cells, left) for one, cells in shortlist.items()}
-            winner = max(now, key=now.__getitem__)
+            if now[winner := max(now, key=now.__getitem__)] < least:
+                break
             _subtract_means(shortlist.pop(winner), left)
             chosen.append(winner)
         return chosen

@@ -15,11 +15,11 @@ from keynodes.kernels.derive import MISSING_KEY
 from keynodes.training.problem import Problem
 
 _MARGIN = 0.2  # of its range in training, that arithmetic may go beyond it on each side
-_LARGEST = 1e150  # its square is finite
+_LARGEST = 1e100
 _MOST_LEVELS = 30_000  # in a lookup, which the model file holds
 _MOST_OUTPUTS = 3
-_BANDS = 16
-_IN_LINE = 0.5  # a lower correlation does not say which way up a ratio belongs
+_BANDS = 16  # of a number's own curve
+_CLEARLY, _WEAK_FIT = 1.25, 0.1
 
 Measured = tuple[NumberFeature, Doubles]  # with the values that training reads
 
@@ -42,23 +42,25 @@ def measure(
 
 
 def orient(derived: DerivedInput, problem: Problem) -> DerivedInput:
-    """Turn a ratio over to divide by fewer zeros, to follow a target, or to be the smaller."""
+    """Which way up a ratio goes.
+
+    It divides by fewer zeros; failing that, it follows a target in a line; or else it is small.
+    """
     if derived.operation != "ratio":
         return derived
-
-    def merit(ratio: DerivedInput) -> tuple[int, float, bool]:
-        first, second = _operands(ratio, problem)
-        values = Formula(CODES["ratio"]).apply(first, second)
-        is_finite = np.abs(values) < _LARGEST
-        x, y = values[is_finite], np.nan_to_num(problem.y[is_finite]).astype(float)
-        if len(x) < 2 or not np.ptp(x):
-            return -len(values), 0.0, False
-        is_small = bool(np.median(np.abs(x)) < 1.25)
-        x, y = (x - x.mean()) / np.ptp(x), y - y.mean(axis=0)
-        correlation = np.abs(x @ y / np.sqrt((x @ x) * (y**2).sum(axis=0) + 1e-300)).max()
-        return -int((second == 0).sum()), max(float(correlation), _IN_LINE), is_small
-
-    return max(derived, derived.reversed, key=merit)
+    first, second = _operands(derived, problem)
+    zeros, zeros_turned = np.count_nonzero(second == 0), np.count_nonzero(first == 0)
+    if zeros != zeros_turned:
+        return derived if zeros < zeros_turned else derived.reversed
+    ratios = Formula(CODES["ratio"]).apply(first, second)
+    is_usable = (np.abs(ratios) > 1 / _LARGEST) & (np.abs(ratios) < _LARGEST)
+    if np.count_nonzero(is_usable) < 2:
+        return derived
+    ratios, y = ratios[is_usable], np.nan_to_num(problem.y[is_usable]).astype(float)
+    fit, fit_turned = _signal_to_noise(ratios, y), _signal_to_noise(1 / ratios, y)
+    if max(fit, fit_turned) > _CLEARLY * max(min(fit, fit_turned), _WEAK_FIT):
+        return derived if fit > fit_turned else derived.reversed
+    return derived if np.median(np.abs(ratios)) < _CLEARLY else derived.reversed
 
 
 def with_features(problem: Problem, added: Sequence[Measured]) -> Problem:
@@ -69,6 +71,13 @@ def with_features(problem: Problem, added: Sequence[Measured]) -> Problem:
     rows = {id(feature): values for feature, values in (*known, *added)}
     values = np.vstack([problem.values[:count], *(rows[id(one)] for _, one in encoder.derived)])
     return replace(problem, encoder=encoder, values=values, _encoded={})
+
+
+def _signal_to_noise(x: Doubles, y: Doubles) -> float:
+    """Of the best straight line from `x` to one of the outputs: explained over unexplained."""
+    x, y = (x - x.mean()) / (np.ptp(x) or 1), y - y.mean(axis=0)
+    explained = float(((x @ y) ** 2 / ((x @ x) * (y**2).sum(axis=0) + 1e-300)).max())
+    return explained / max(1 - explained, 1e-12)
 
 
 def _operands(derived: DerivedInput, problem: Problem) -> tuple[Doubles, Doubles]:

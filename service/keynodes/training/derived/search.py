@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from keynodes.arrays import Indices
+from keynodes.arrays import Floats, Indices
 from keynodes.encoding.derivations import DerivedInput
 from keynodes.options import TrainingOptions
 from keynodes.options.algorithm import Algorithm
@@ -23,10 +23,10 @@ from keynodes.training.run import Run
 _FEWEST_ROWS = 200
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 30_000, 100, 1_200_000  # of the sample that is searched
 _MOST_INPUTS = 16
-_BATCH, _SMALLER_BATCHES = 6, (1, 3)
+_BATCH, _BATCH_SIZES = 6, (1, 3, 6)
 _ROUNDS = {"fast": 0, "balanced": 2, "best": 3}
-_LEEWAY = 3.0  # a network's residuals understate what it would gain
-_SURE = 2.5  # standard errors
+_ADDITIVE_LEEWAY, _LEEWAY = 0.5, 3.0  # a network's residuals understate what it would gain
+_SURE = 2.0  # standard errors
 _DERIVED = 97  # names the stream of random numbers
 
 
@@ -75,6 +75,7 @@ class _Search:
         self._sample, self._parts = _sample(problem, self._columns, rows), _parts(problem, random)
         self._sample_parts = self._parts[rows]
         self._measured: dict[DerivedInput, list[Measured]] = {}
+        self._trials: dict[frozenset[DerivedInput], Trial] = {}
 
     def explore(self, rounds: int) -> None:
         """Try each kind of candidate, and then again those kinds that gained."""
@@ -91,20 +92,23 @@ class _Search:
         kinds = [kind for kind in (candidates.arithmetic, *lookups) if kind]
         if not kinds:
             return
-        best = self._trial(self._kept)
+        best = self._trial([])
 
-        # What a network has half learned leaves no trace in its residuals, but does in a sum's.
+        def attempt(kind: list[DerivedInput], residuals: Floats, leeway: float) -> Trial:
+            fresh = [one for one in kind if not _repeats(one, self._kept)]
+            room = min(_BATCH, _MOST_INPUTS - len(self._kept))
+            self._trials.clear()
+            return self._judge(best, candidates.propose(fresh, residuals, room, leeway), fresh)
+
+        # What a network has half learned leaves no trace in its residuals, but does in those of a
+        # sum of the columns' own effects.
         constant = np.tile(sample.targets.best_constant(rows).astype(np.float32), (len(rows), 1))
         additive = candidates.interactions(sample.targets.residuals(constant, rows), passes=4)
-        best = self._judge(best, candidates.propose(candidates.arithmetic, additive, _BATCH, 0.5))
+        best = attempt(candidates.arithmetic, additive, _ADDITIVE_LEEWAY)
         for _ in range(rounds):
             for kind in list(kinds):
-                if not (room := min(_BATCH, _MOST_INPUTS - len(self._kept))):
-                    return
-                residuals = sample.targets.residuals(best.raw[rows], rows)
-                left, before = candidates.interactions(residuals, passes=1), best
-                fresh = [one for one in kind if not _is_among(one, self._kept)]
-                best = self._judge(best, candidates.propose(fresh, left, room, _LEEWAY))
+                left = candidates.interactions(sample.targets.residuals(best.raw[rows], rows), 1)
+                best, before = attempt(kind, left, _LEEWAY), best
                 if best is before:
                     kinds.remove(kind)
 
@@ -112,32 +116,36 @@ class _Search:
         added = [measure(one, self._whole, self._segments, self._parts) for one in self._kept]
         return with_features(self._whole, list(chain(*added))) if added else self._whole
 
-    def _judge(self, best: Trial, proposed: Sequence[DerivedInput]) -> Trial:
+    def _judge(
+        self, best: Trial, proposed: Sequence[DerivedInput], kind: Sequence[DerivedInput]
+    ) -> Trial:
         """A trial with as few of the proposed inputs as do as well as all, if it beats `best`."""
-        kept = self._kept
-        proposed = [orient(one, self._sample) for one in proposed][: _MOST_INPUTS - len(kept)]
-        proposed = [one for one in proposed if not _is_among(one, kept)]
-        if not proposed:
+        proposed = [orient(one, self._sample) for one in proposed]
+        if not proposed or (whole := self._trial(proposed)).lead(best, 0) < 1:
             return best
-        trial, count = self._trial([*kept, *proposed]), len(proposed)
-        if trial.lead(best, 0) < 1:
-            return best
-        proposed.sort(key=trial.reliance, reverse=True)
-        for size in (size for size in _SMALLER_BATCHES if size < len(proposed)):
-            smaller = self._trial([*kept, *proposed[:size]])
-            if trial.lead(smaller, len(proposed) - size) < 1:
-                trial, count = smaller, size
+        # Two columns are combined in one way only. For the leading two, each way gets a trial.
+        ranked = sorted(proposed, key=whole.reliance, reverse=True)
+        ranked = [one for at, one in enumerate(ranked) if not _repeats(one, ranked[:at])]
+        ways = [orient(one, self._sample) for one in kind if _repeats(one, ranked[:1])]
+        ranked[0] = min(ways, key=lambda one: self._trial([one]).error)
+        for size in _BATCH_SIZES:
+            trial = self._trial(chosen := ranked[:size])
+            if whole.lead(trial, len(proposed) - len(chosen)) < 1:
                 break
-        if trial.lead(best, count) < _SURE:
+        if trial.lead(best, len(chosen)) < _SURE:
             return best
-        self._kept = [*kept, *proposed[:count]]
+        self._kept += chosen
         return trial
 
-    def _trial(self, derived: Sequence[DerivedInput]) -> Trial:
-        for one in set(derived) - set(self._measured):
-            self._measured[one] = measure(one, self._sample, self._segments, self._sample_parts)
-        added = [feature for one in derived for feature in self._measured[one]]
-        return Trial(with_features(self._sample, added), self._run)
+    def _trial(self, added: Sequence[DerivedInput]) -> Trial:
+        """With these, beside the inputs that are kept already."""
+        derived = [*self._kept, *added]
+        if (key := frozenset(derived)) not in self._trials:
+            for one in key - self._measured.keys():
+                self._measured[one] = measure(one, self._sample, self._segments, self._sample_parts)
+            features = [feature for one in derived for feature in self._measured[one]]
+            self._trials[key] = Trial(with_features(self._sample, features), self._run)
+        return self._trials[key]
 
     def _is_possible(self, derived: DerivedInput) -> bool:
         kinds = {self._kinds.get(name) for name in derived.columns}
@@ -150,8 +158,8 @@ def _columns_of(derived: Sequence[DerivedInput]) -> list[str]:
     return [name for one in derived for name in one.columns]
 
 
-def _is_among(derived: DerivedInput, others: Sequence[DerivedInput]) -> bool:
-    return derived in others or derived.reversed in others
+def _repeats(derived: DerivedInput, others: Sequence[DerivedInput]) -> bool:
+    return any(set(derived.columns) == set(other.columns) for other in others)
 
 
 def _distinct(folds: Sequence[Fold]) -> list[Fold]:

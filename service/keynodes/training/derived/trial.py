@@ -40,12 +40,19 @@ class Trial:
             self.raw[fold.held_out] = network.forward(examples.inputs.take(fold.held_out))
         rows = np.concatenate([fold.held_out for fold in folds])
         self._errors = problem.targets.row_errors(self.raw[rows], rows).astype(float)
+        self._ends = np.cumsum([len(fold.held_out) for fold in folds])
+        self.error = float(self._errors.mean())
 
     def lead(self, other: "Trial", more_inputs: int) -> float:
-        """In standard errors, beyond what choosing this many more inputs would gain by luck."""
+        """In standard errors, beyond what choosing this many more inputs would gain by luck.
+
+        The rows' spread misses the luck of each fit, which the folds' spread shows.
+        """
         gains, rows = other._errors - self._errors, len(self._errors)
-        luck = _LUCK * more_inputs * other._errors.mean() / rows + _ROUNDING
-        return float((gains.mean() - luck) / (gains.std() / math.sqrt(rows) + 1e-30))
+        luck = _LUCK * more_inputs * other.error / rows + _ROUNDING
+        by_fold = [part.mean() for part in np.split(gains, self._ends[:-1])]
+        variance = max(gains.var() / rows, np.var(by_fold) / max(len(by_fold) - 1, 1))
+        return float((gains.mean() - luck) / math.sqrt(variance + 1e-60))
 
     def reliance(self, derived: DerivedInput) -> float:
         """The error of the first fold with this input shuffled."""
