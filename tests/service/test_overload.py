@@ -181,7 +181,6 @@ def test_a_burst_of_submissions_on_a_large_dataset_takes_little_memory(deploymen
     body = {"dataset_id": dataset["id"], "target": "c0"}
     with watching_memory(server.pid) as growth, ThreadPoolExecutor(30) as pool:
         replies = list(pool.map(lambda _: server.api.post("/v1/jobs", json=body), range(30)))
-        print("GROWTH", growth(), [r.status_code for r in replies])
         assert growth() < 250
     assert {202} <= {reply.status_code for reply in replies} <= {202, 503}
 
