@@ -19,7 +19,8 @@ _LARGEST = 1e100
 _MOST_LEVELS = 30_000  # in a lookup, which the model file holds
 _MOST_OUTPUTS = 3
 _BANDS = 16  # of a number's own curve
-_CLEARLY, _WEAK_FIT = 1.25, 0.1
+_CLEARLY, _WEAK_FIT = 2.0, 0.1  # for signal over noise
+_SMALL_RATIO = 1.25  # past 1, so that columns of one size stay in the table's order
 
 Measured = tuple[NumberFeature, Doubles]  # with the values that training reads
 
@@ -60,7 +61,7 @@ def orient(derived: DerivedInput, problem: Problem) -> DerivedInput:
     fit, fit_turned = _signal_to_noise(ratios, y), _signal_to_noise(1 / ratios, y)
     if max(fit, fit_turned) > _CLEARLY * max(min(fit, fit_turned), _WEAK_FIT):
         return derived if fit > fit_turned else derived.reversed
-    return derived if np.median(np.abs(ratios)) < _CLEARLY else derived.reversed
+    return derived if np.median(np.abs(ratios)) < _SMALL_RATIO else derived.reversed
 
 
 def with_features(problem: Problem, added: Sequence[Measured]) -> Problem:
