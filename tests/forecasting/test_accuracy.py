@@ -222,6 +222,26 @@ def test_a_lone_wild_value_does_not_spoil_the_forecast(at):
     assert column(forecast) == pytest.approx(weekly(127)[120:], abs=2.5)
 
 
+@pytest.mark.parametrize("wild", [-9999, 8765, -1])
+def test_several_wild_values_or_codes_spoil_neither_training_nor_sent_history(wild):
+    y = weekly(210) + noise(210)
+    clean = train({"t": days(210), "y": y}, 7)
+    y[[150, 170, 187, 201, 206]] = wild
+    source = {"t": days(210), "y": y}
+    for forecast in train(source, 7).forecast(), clean.forecast(source):
+        assert column(forecast) == pytest.approx(weekly(217)[210:], abs=1.5)
+
+
+def test_a_last_value_with_a_slipped_point_is_blank_and_a_mere_jump_is_not():
+    y = weekly(120) + noise(120)
+    model = train({"t": days(120), "y": y}, 3)
+    slipped = model.forecast({"t": days(120), "y": np.append(y[:-1], 10 * y[-1])})
+    assert slipped.forecasts == model.forecast({"t": days(119), "y": y[:-1]}).forecasts
+    assert "Row 120, for the time 2024-04-29" in slipped.warnings[0]
+    doubled = model.forecast({"t": days(120), "y": np.append(y[:-1], 2 * y[-1])})
+    assert (doubled.warnings, doubled.forecasts[0].time) == ([], "2024-04-30")
+
+
 def test_a_peak_that_comes_every_season_is_not_wild():
     y = 100 + noise(36) + 900 * (np.arange(36) % 12 == 10)
     forecast = train({"t": months(24), "y": y[:24]}, 12).forecast()

@@ -62,6 +62,13 @@ def test_noise_has_no_holidays(seed):
     assert annual.shift.std() < 0.2
 
 
+def test_one_jump_in_the_level_is_no_yearly_pattern():
+    y = 100 + 100 * (np.arange(1200) > 900) + noise(1200)
+    assert column(train({"t": days(1200), "y": y}, 14).forecast()) == pytest.approx(
+        [200] * 14, abs=1
+    )
+
+
 def test_a_year_of_weeks_does_not_slip():
     weeks = pd.date_range("2000-01-02", periods=1013, freq="W")
     turns = 2 * np.pi * weeks.day_of_year.values / 365.25

@@ -140,6 +140,7 @@ class _Harmonics:
         # The noise is red, so each harmonic is compared with the residuals' power around it.
         around = np.arange(1, harmonics + 1)[:, None] + np.linspace(-0.6, 0.8, 15)
         self._around = np.round(around * span * 4).astype(np.intp)
+        self._a_year = round((count - 1) / span)
         self._to_power = 4 / weights.sum() ** 2 * span / max(span - 1, 0.5)
 
     def fit(self, z: Doubles, most: int = _HARMONICS) -> Doubles:
@@ -150,4 +151,14 @@ class _Harmonics:
         pairs = slopes[: 2 * len(noise)].reshape(-1, 2)
         kept = (1 - _SHRINKAGE * noise / ((pairs**2).sum(axis=1) + 1e-300)).clip(0)
         kept[most:] = 0
+        kept *= self._recurrence(z - self._design[:, pairs.size :] @ slopes[pairs.size :])
         return np.asarray(self._fourier @ (pairs * kept[:, None]).ravel())
+
+    def _recurrence(self, z: Doubles) -> float:
+        """From 0 to 1: whether monthly changes repeat those of a year before, as one jump's don't."""
+        month, year = max(1, self._a_year // 12), self._a_year
+        sums = np.cumsum(z)
+        changes = sums[2 * month :] - 2 * sums[month:-month] + sums[: -2 * month]
+        now, before = changes[year:], changes[:-year]
+        correlation = now @ before / (np.sqrt((now @ now) * (before @ before)) + 1e-300)
+        return float(np.interp(correlation * np.sqrt(len(now) / month), [0.3, 1.5], [0, 1]))

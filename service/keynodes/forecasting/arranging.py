@@ -9,6 +9,7 @@ from keynodes.forecasting.dates import DAY, HOUR, WEEK, days_of_month
 from keynodes.forecasting.frequency import MOST_OFF_STEP
 from keynodes.forecasting.gaps import infer_gaps
 from keynodes.forecasting.panel import MOST_FORECASTS, Panel, Rows, may_repeat, name_cell
+from keynodes.forecasting.repairs import wild_ends
 from keynodes.options.forecast import Gaps
 from keynodes.tables.names import counted, listed
 
@@ -63,6 +64,18 @@ class _Sorted:
         for name in "order", "series", "target", "times", "offsets":
             setattr(self, name, np.delete(getattr(self, name), repeats + 1))
 
+    def blank_wild_ends(self, warnings: list[str]) -> None:
+        """Windows set other wild values aside, but would take the last for a new level."""
+        known = np.flatnonzero(~np.isnan(self.target))
+        wild = known[wild_ends(self.series[known], self.target[known])] if len(known) else known
+        if len(wild):
+            more = f", like those of {len(wild) - 1} more series" if len(wild) > 1 else ""
+            warnings.append(
+                f"Row {self.order[wild[0]] + 1}, for {self.where(wild[0])}, has "
+                f"{self.target[wild[0]]:g}, which dwarfs all before it. It was taken as blank{more}."
+            )
+            self.target[wild] = np.nan
+
     def check_repeats(self) -> None:
         if not len(repeats := self.repeats):
             return
@@ -106,6 +119,7 @@ def arrange(
     ordered = _Sorted(rows, clock)
     ordered.merge_repeated_hours(warnings)
     ordered.check_repeats()
+    ordered.blank_wild_ends(warnings)
     spacings, series, target = ordered.spacings(warnings), ordered.series, ordered.target
     ticks, known = np.cumsum(spacings), np.flatnonzero(~np.isnan(target))
     if not len(known):

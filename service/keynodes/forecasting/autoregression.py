@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from keynodes.arrays import Doubles, Indices
 from keynodes.errors import InputError
 from keynodes.forecasting.inputs import cycle_back
+from keynodes.forecasting.repairs import median
 from keynodes.forecasting.seasons import Seasons
 from keynodes.schema import Schema
 
@@ -93,17 +94,17 @@ def regressors(
     shorter = [cycle for cycle in seasons.others if cycle < period and period % cycle == 0][:1]
     for cycle, depths in [(period, (1, 3, 8)), *((one, (1, 2, 7)) for one in shorter)]:
         cycles = window.reshape(len(window), -1, cycle)
-        profiles = [_median(cycles[:, -depth:]) for depth in depths]
+        profiles = [median(cycles[:, -depth:]) for depth in depths]
         for profile in *profiles, cycles[:, -12:].mean(axis=1):
             found += [ahead(profile) - trend - swing, window[:, -1:] - profile[:, -1:]]
 
     # How the last two cycles differed from the usual one.
     cycles = window.reshape(len(window), -1, period)
-    unusual = (cycles[:, -2:] - _median(cycles[:, -7:-1])[:, None]).reshape(len(window), -1)
+    unusual = (cycles[:, -2:] - median(cycles[:, -7:-1])[:, None]).reshape(len(window), -1)
     day = shorter[0] if shorter else period
     sizes = sorted({1, 2, 3, 6, day // 2, day, 2 * day, period, 2 * period})
     found += [_latest_mean(unusual, size) for size in sizes]
-    found += [_median(unusual[:, -size:, None]) for size in (period, 2 * period)]
+    found += [median(unusual[:, -size:, None]) for size in (period, 2 * period)]
     for cycle in shorter:
         days = unusual.reshape(len(window), -1, cycle)
         found += [ahead(days[:, -1]), ahead(days[:, -3:].mean(axis=1)), days[:, -2, -1:]]
@@ -112,9 +113,3 @@ def regressors(
 
 def _latest_mean(values: Doubles, count: int) -> Doubles:
     return np.asarray(values[:, -count:].mean(axis=1, keepdims=True))
-
-
-def _median(values: Doubles) -> Doubles:
-    """Along the second axis. Sorting a few values is quicker than `np.median`."""
-    ordered, count = np.sort(values, axis=1), values.shape[1]
-    return np.asarray((ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2)

@@ -25,7 +25,7 @@ _PLENTY = 100  # of them, for a band
 # Validation scores single members, on less history than the served committee has, so over many
 # series its errors are a little too large. One series' come from a few stretches, which the future
 # differs from.
-_MARGIN_FOR_ONE, _MARGIN_FOR_MANY = 1.08, 0.955
+_MARGIN_FOR_ONE, _MARGIN_FOR_MANY = 1.08, 0.93
 _LATEST_EVIDENCE = 30  # independent outcomes, with which the latest errors count for half
 _PERSISTENCE = 1.3  # a change in the errors has usually not run its course
 # Of the spread, the relative level, the step, the history and the volatility.

@@ -29,6 +29,7 @@ class Layout(Schema):
     # The defaults are those of the first release's models.
     annual_steps: int = Field(0, ge=0, description="That the year and holidays are learned from.")
     follows_wall_clock: bool = Field(False, description="Whether seasons move with the clocks.")
+    finds_many_spikes: bool = Field(False, description="Whether several wild values are found.")
     finds_closures: bool = Field(False, description="Whether a season's steady zeros stay zeros.")
 
     @property
@@ -69,6 +70,7 @@ def lay_out(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
         usual_change=min(changes.mean(), 2) if len(changes) else 0,
         annual_steps=annual,
         follows_wall_clock=_follows_wall_clock(panel),
+        finds_many_spikes=True,
         finds_closures=True,
     )
 

@@ -15,7 +15,7 @@ from keynodes.forecasting.origins import draw, rolling_folds
 from keynodes.forecasting.panel import Panel, Rows
 from keynodes.forecasting.problem import choose_budget
 from keynodes.forecasting.windows import read
-from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions
+from keynodes.options import ForecastOptions, KeyNodeOptions, TrainingOptions, ValidationOptions
 from keynodes.planning import Plan
 from keynodes.planning.key_nodes import settle_key_nodes
 from keynodes.planning.table import FEWEST_ROWS
@@ -101,7 +101,7 @@ def _check_options(options: TrainingOptions) -> ForecastOptions:
         raise InputError(f"`forecast` goes with the task forecasting, not with {options.task}.")
     if options.inputs is not None:
         raise InputError("A forecast takes no `inputs`: name them in `forecast.covariates`.")
-    if options.validation.group is not None or options.validation.time is not None:
+    if options.validation != ValidationOptions():
         raise InputError("A forecast takes no `validation`: it is validated by rolling origin.")
     if set(options.algorithm.output_functions) != {"identity"}:
         raise InputError("A forecast has no bounds, so `output_functions` must be `identity`.")

@@ -6,8 +6,10 @@ from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.forecasting.panel import Panel
 
 _WILD = 5  # times the largest ordinary change
-_MOST_WILD_CHANGES = 4  # in a window, and one more for every 50 steps; a spike makes two
+_MOST_WILD_CHANGES = 4  # in a window; a spike makes two
 _FEWEST_STEPS = 12  # of a window, to know what is ordinary
+_RECENT_CYCLES, _RECENT_STEPS = 8, 48
+_STEADY = 2.5  # the largest value over the mean
 
 
 def bridged(panel: Panel, period: int) -> Doubles:
@@ -30,14 +32,42 @@ def bridged(panel: Panel, period: int) -> Doubles:
     return values
 
 
-def spikes(windows: Doubles, seen: Mask, period: int) -> Doubles:
+def recent_spikes(windows: Doubles, seen: Mask, period: int) -> Doubles:
+    """As `spikes`, but in the latest cycles less their season, where it finds more of them."""
+    found, cycles = np.zeros_like(windows), max(_RECENT_CYCLES, -(-_RECENT_STEPS // period))
+    latest = slice(-cycles * period, None)
+    if len(rows := np.flatnonzero(seen.sum(axis=1) >= cycles * period)):
+        rest = windows[rows, latest].reshape(len(rows), cycles, period)
+        rest -= median(rest - median(rest.swapaxes(1, 2))[:, :, None])[:, None]
+        found[rows, latest] = spikes(rest.reshape(len(rows), -1), seen[rows, latest], period, 8)
+    return found
+
+
+def median(values: Doubles) -> Doubles:
+    """Along the second axis. Sorting a few values is quicker than `np.median`."""
+    ordered, count = np.sort(values, axis=1), values.shape[1]
+    return np.asarray((ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2)
+
+
+def wild_ends(series: Indices, values: Doubles) -> Indices:
+    """The last values that dwarf a steady series, as after a slipped decimal point."""
+    _, firsts, counts = np.unique(series, return_index=True, return_counts=True)
+    lasts, others = firsts + counts - 1, np.abs(values)
+    others[lasts] = 0
+    largest, total = np.maximum.reduceat(others, firsts), np.add.reduceat(others, firsts)
+    is_steady = (counts > _FEWEST_STEPS) & (largest * (counts - 1) < _STEADY * total)
+    return np.asarray(lasts[is_steady & (np.abs(values[lasts]) > _WILD * largest)])
+
+
+def spikes(windows: Doubles, seen: Mask, period: int, rarity: int = 50) -> Doubles:
     """How far each lone wild value stands out, such as a 9999 for "broken"; 0 for the others.
 
     One that recurs each season is the season. The last value may be a new level, so it stays.
+    A few changes may be wild, and one more in every `rarity` steps.
     """
     changes, found = np.diff(windows, axis=1), np.zeros_like(windows)
     sizes, counts = np.abs(changes), seen.sum(axis=1)
-    rank = _MOST_WILD_CHANGES + 1 + windows.shape[1] // 50
+    rank = _MOST_WILD_CHANGES + 1 + windows.shape[1] // rarity
     if windows.shape[1] < max(_FEWEST_STEPS, rank + 1):
         return found
     ordinary = np.partition(sizes, -rank, axis=1)[:, -rank, None]

@@ -19,7 +19,7 @@ from keynodes.forecasting.covariates import regress
 from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
-from keynodes.forecasting.repairs import bridged, spikes
+from keynodes.forecasting.repairs import bridged, recent_spikes, spikes
 from keynodes.forecasting.smoothing import Smoothed, running_mean, smooth
 from keynodes.tables.names import fold
 
@@ -158,7 +158,10 @@ def _read(
 
     past, ahead = panel.covariates[:, cells], panel.covariates[:, origins + steps]
     effects = regress(layout.covariates, past, ahead, window, seen, period)
-    lone = spikes(window - effects.past, seen, period)
+    lone = np.zeros_like(window)
+    if layout.finds_many_spikes:  # but not among zeros, where every sale would be one
+        lone += recent_spikes(window - effects.past, seen & (intermittence == 0), period)
+    lone += spikes(window - effects.past - lone, seen, period)
     window -= lone
     scale = _naive_error(window, seen, naive) + 0.05 * _naive_error(window, seen, 1)
     size = np.abs(window[:, -1:])
