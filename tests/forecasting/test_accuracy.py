@@ -133,6 +133,10 @@ def test_the_finding_and_the_errors_are_those_of_the_variants_in_the_targets_uni
     assert all(one.error == one.metrics["rmse"] for one in variants.values())
     assert variants["full"].error == pytest.approx(1000, rel=0.3)
     assert all(one.validation_error == variants[one.variant].error for one in report.rounds)
+    change = report.error_change
+    assert change.value == pytest.approx(variants["key"].error / variants["full"].error - 1)
+    assert change.lower < change.value < change.upper
+    assert report.stepwise is None
     assert report.verification.retrained == variants["key"].error
     assert report.verification.zeroed_at_test > 0.9 * variants["full"].error
 

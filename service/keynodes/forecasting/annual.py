@@ -61,6 +61,7 @@ def fit_annual(
     series, firsts = np.unique(panel.owners[origins], return_index=True)
     ends = np.append(panel.starts[1:], len(values))
     days = max(1, round((panel.clock.seconds or 0) / DAY))
+    calendar: _Calendar | None = None
     for one, origin in zip(series.tolist(), origins[firsts].tolist(), strict=True):
         start = max(panel.starts[one], origin + 1 - steps)
         if panel.times[origin] - panel.times[start] < FEWEST_YEARS * YEAR:
@@ -71,31 +72,52 @@ def fit_annual(
             x = panel.covariates[:, None, past]
             y = y - regress(covariates, x, x[:, :, :1], y, np.ones(y.shape, bool), lag).past
         wall = panel.times[cells] + panel.offsets[cells]
-        is_known = ~np.isnan(panel.target[past])
-        gain[cells], shift[cells] = _fit_series(y[0], is_known, wall, days, values[past].min() >= 0)
+        if not (calendar and calendar.is_for(wall, y.size)):  # series mostly share their times
+            calendar = _Calendar(wall, y.size, days)
+        is_known, is_positive = ~np.isnan(panel.target[past]), values[past].min() >= 0
+        gain[cells], shift[cells] = _fit_series(y[0], is_known, is_positive, calendar)
     return Annual(gain, shift)
 
 
-def _fit_series(y: Doubles, is_known: Mask, wall: Doubles, days: int, is_positive: bool) -> Annual:
-    """`wall` runs on past `y`. Steps shorter than a day are averaged over each day."""
-    dates, day_of = np.unique(wall // DAY * DAY, return_inverse=True)
-    counts = np.bincount(day_of[: len(y)])
-    daily = np.bincount(day_of[: len(y)], y) / counts
-    is_whole = np.bincount(day_of[: len(y)], is_known) >= 0.9 * np.median(counts)
-    if counts[-1] < 0.9 * np.median(counts):  # a day that has only begun
-        daily, is_whole = daily[:-1], is_whole[:-1]
-    size = float(np.abs(daily).mean()) or 1.0
-    is_relative = is_positive and np.quantile(daily, 0.3) > 0
-    z = np.log(daily.clip(0) / size + _FLOOR) if is_relative else daily / size
+class _Calendar:
+    """The days that steps of so many `days` fall on. The first `count` steps are past."""
 
-    week = len(np.unique(weekdays(dates))) if days == 1 else 1
-    z = z - _weekly_pattern(z, week)
-    year, (narrow, wide) = _Harmonics(dates / YEAR, len(z)), (15, 29) if days == 1 else (5, 7)
+    def __init__(self, wall: Doubles, count: int, days: int) -> None:
+        self._wall, self._count, self.days = wall, count, days
+        dates, self.day_of = np.unique(wall // DAY * DAY, return_inverse=True)
+        counts = np.bincount(self.day_of[:count])
+        self.whole_day = 0.9 * np.median(counts)  # in steps
+        self.counts = counts if counts[-1] >= self.whole_day else counts[:-1]
+        self.week = len(np.unique(weekdays(dates))) if days == 1 else 1
+        self.year = _Harmonics(dates / YEAR, len(self.counts))
+        self.rules = candidate_rules(dates, days)
+
+    def is_for(self, wall: Doubles, count: int) -> bool:
+        return count == self._count and np.array_equal(wall, self._wall)
+
+    def daily_sums(self, values: Doubles | Mask) -> Doubles:
+        """Without a last day that has only begun."""
+        return np.asarray(
+            np.bincount(self.day_of[: self._count], values)[: len(self.counts)], float
+        )
+
+
+def _fit_series(y: Doubles, is_known: Mask, is_positive: bool, calendar: _Calendar) -> Annual:
+    """Steps shorter than a day are averaged over each day."""
+    daily, year = calendar.daily_sums(y) / calendar.counts, calendar.year
+    size = float(np.abs(daily).mean()) or 1.0
+    is_relative = is_positive and np.mean(daily > 0) > 0.7
+    z = np.log(daily.clip(0) / size + _FLOOR) if is_relative else daily / size
+    z = z - _weekly_pattern(z, calendar.week)
+
+    narrow, wide = (15, 29) if calendar.days == 1 else (5, 7)
     # A first fit keeps the broad peaks of the yearly pattern from passing as holidays.
     rest = z - year.fit(_without_outliers(z, narrow), _BROAD_HARMONICS)[: len(z)]
+    is_whole = calendar.daily_sums(is_known) >= calendar.whole_day
     residuals = np.where(is_whole, rest - _running_median(rest, wide), np.nan)
-    holidays = holiday_effects(residuals, candidate_rules(dates, days))
-    effects = (holidays + year.fit(_without_outliers(z - holidays[: len(z)], narrow)))[day_of]
+    holidays = holiday_effects(residuals, calendar.rules)
+    effects = holidays + year.fit(_without_outliers(z - holidays[: len(z)], narrow))
+    effects = effects[calendar.day_of]
     if is_relative:
         return Annual(np.exp(effects), _FLOOR * size * np.expm1(effects))
     return Annual(np.ones(len(effects)), size * effects)
@@ -117,8 +139,9 @@ def _weekly_pattern(z: Doubles, week: int) -> Doubles:
 
 def _without_outliers(z: Doubles, width: int) -> Doubles:
     residuals = z - _running_median(z, width)
+    sizes, rank = np.abs(residuals), int(0.6 * len(z))
     # Among rare events every value but zero stands out, so the mean sets a floor.
-    limit = 6 * max(np.quantile(np.abs(residuals), 0.6), np.abs(residuals).mean())
+    limit = 6 * max(np.partition(sizes, rank)[rank], sizes.mean())
     return np.asarray(z - residuals + residuals.clip(-limit, limit))
 
 
@@ -155,7 +178,7 @@ class _Harmonics:
         return np.asarray(self._fourier @ (pairs * kept[:, None]).ravel())
 
     def _recurrence(self, z: Doubles) -> float:
-        """From 0 to 1: whether monthly changes repeat those of a year before, as one jump's don't."""
+        """From 0 to 1: how surely monthly changes repeat each year. One jump does not."""
         month, year = max(1, self._a_year // 12), self._a_year
         sums = np.cumsum(z)
         changes = sums[2 * month :] - 2 * sums[month:-month] + sums[: -2 * month]

@@ -72,7 +72,7 @@ class _Sorted:
             more = f", like those of {len(wild) - 1} more series" if len(wild) > 1 else ""
             warnings.append(
                 f"Row {self.order[wild[0]] + 1}, for {self.where(wild[0])}, has "
-                f"{self.target[wild[0]]:g}, which dwarfs all before it. It was taken as blank{more}."
+                f"{self.target[wild[0]]:g}, far beyond all before it. It counts as blank{more}."
             )
             self.target[wild] = np.nan
 

@@ -74,7 +74,7 @@ def regressors(
     steps: Indices,
     seasons: Seasons,
     trend: Doubles,
-    swing: Doubles,
+    seasonal: Doubles,
 ) -> list[Doubles]:
     """Each is `[windows, steps ahead]` or `[windows, 1]`. `window` is centred and scaled."""
     period, width = seasons.period, window.shape[1]
@@ -84,7 +84,7 @@ def regressors(
         window, (np.where(ages < 0, ages % period, ages) - history).clip(max=-1), axis=1
     )
     blocks = [period * 2**power for power in range(1, 8) if period * 2**power < width]
-    found = [trend, swing, *(_latest_mean(window, size) for size in (*blocks, width))]
+    found = [trend, seasonal, *(_latest_mean(window, size) for size in (*blocks, width))]
     if period == 1:
         return found + [window[:, -lag, None] for lag in range(1, min(_LAGS, width) + 1)]
 
@@ -96,7 +96,7 @@ def regressors(
         cycles = window.reshape(len(window), -1, cycle)
         profiles = [median(cycles[:, -depth:]) for depth in depths]
         for profile in *profiles, cycles[:, -12:].mean(axis=1):
-            found += [ahead(profile) - trend - swing, window[:, -1:] - profile[:, -1:]]
+            found += [ahead(profile) - trend - seasonal, window[:, -1:] - profile[:, -1:]]
 
     # How the last two cycles differed from the usual one.
     cycles = window.reshape(len(window), -1, period)

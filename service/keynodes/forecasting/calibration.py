@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AliasChoices, Field
 
 from keynodes.arrays import Doubles, Indices
-from keynodes.forecasting.windows import FEWEST_VALUES, Reading
+from keynodes.forecasting.windows import FEWEST_VALUES, WindowFeatures
 from keynodes.schema import Schema
 
 _STEPS_OF_SHARE = 12
@@ -46,10 +46,10 @@ class Blend(Schema):
         description="How far either may stray from smoothing.",
     )
 
-    def correction(self, reading: Reading, corrections: Doubles) -> Doubles:
+    def correction(self, features: WindowFeatures, corrections: Doubles) -> Doubles:
         """`corrections` is the network's and the autoregression's, `[2, rows]`."""
         shares = np.array([self.network_share, self.autoregression_share])
-        return np.asarray(shares @ _clipped(reading, corrections, self.residual_clip))
+        return np.asarray(shares @ _clipped(features, corrections, self.residual_clip))
 
 
 class Bands(Schema):
@@ -62,12 +62,12 @@ class Bands(Schema):
         validation_alias=AliasChoices("quantiles", "reaches"),
     )
 
-    def half_widths(self, reading: Reading, interval: float) -> Doubles:
+    def half_widths(self, features: WindowFeatures, interval: float) -> Doubles:
         depth = -math.log1p(-interval)
         quantile = np.interp(depth, _DEPTHS, self.quantiles) * max(1, depth / _DEPTHS[-1])
-        drivers = _drivers(reading)[: len(self.exponents)]
+        drivers = _drivers(features)[: len(self.exponents)]
         widths = quantile * np.exp(np.array(self.exponents) @ drivers)
-        return np.asarray((widths + 1e-5) * (reading.spread > 0))  # and rounding
+        return np.asarray((widths + 1e-5) * (features.spread > 0))  # and rounding
 
 
 class Calibration(Schema):
@@ -80,23 +80,27 @@ class Calibration(Schema):
     )
 
     def apply(
-        self, reading: Reading, columns: tuple[str, ...], corrections: Doubles, interval: float
+        self,
+        features: WindowFeatures,
+        columns: tuple[str, ...],
+        corrections: Doubles,
+        interval: float,
     ) -> Doubles:
         """The medians, the means and the bands' half widths, in the target's units."""
-        smoothed = reading.smoothed_with(columns)
-        median = smoothed + self.blend.correction(reading, corrections)
-        mean = median + self.skew * self.bands.half_widths(reading, 0.9)
+        smoothed = features.smoothed_with(columns)
+        median = smoothed + self.blend.correction(features, corrections)
+        mean = median + self.skew * self.bands.half_widths(features, 0.9)
         # Among many zeros the median says little of the mean.
-        mean += reading.intermittence * (smoothed + reading.to_average - mean)
-        half = self.bands.half_widths(reading, interval) + reading.beyond_with(columns)
-        level, scale = reading.level, reading.scale
+        mean += features.intermittence * (smoothed + features.to_average - mean)
+        half = self.bands.half_widths(features, interval) + features.beyond_with(columns)
+        level, scale = features.level, features.scale
         return np.array([level + scale * median, level + scale * mean, scale * half])
 
 
 class Errors(NamedTuple):
     """Of smoothing, on the sampled rows."""
 
-    reading: Reading
+    features: WindowFeatures
     outcomes: Indices  # each row's cell
     residuals: Doubles
     ages: Indices  # of each outcome: the steps from it to its series' end
@@ -109,14 +113,14 @@ class Errors(NamedTuple):
 
     def independent(self, rows: Indices) -> float:
         """Neighbouring windows miss together, so their rows count for less."""
-        steps = self.reading.steps[rows].max(initial=1)
+        steps = self.features.steps[rows].max(initial=1)
         return len(np.unique(self.outcomes[rows])) / math.sqrt(steps)
 
 
 def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) -> Calibration:
     """`corrections` are for the held-out `rows`."""
-    reading, residuals = errors.reading, errors.residuals
-    held_out, independent = reading.take(rows), errors.independent(rows)
+    features, residuals = errors.features, errors.residuals
+    held_out, independent = features.take(rows), errors.independent(rows)
     clipped = _clipped(held_out, corrections, clip)
     network, linear = _shares(
         residuals[rows].clip(-clip, clip), clipped, independent, errors.breadth
@@ -132,9 +136,9 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
         others = np.setdiff1d(np.arange(len(residuals)), rows)
         gain = min(1, misses.mean() / (np.abs(residuals[rows]).mean() or 1))
         rows, misses = np.append(rows, others), np.append(misses, gain * np.abs(residuals[others]))
-    is_moving = reading.spread[rows] > 0
+    is_moving = features.spread[rows] > 0
     rows, misses = rows[is_moving], misses[is_moving]
-    bands = _fit_bands(_drivers(reading)[:, rows], misses, errors.independent(rows))
+    bands = _fit_bands(_drivers(features)[:, rows], misses, errors.independent(rows))
     bands = _follow_latest(bands, errors, scored)
     is_steady = (held_out.spread > 0) & (held_out.intermittence < 1)
     widths = bands.half_widths(held_out, 0.9)[is_steady]
@@ -142,8 +146,8 @@ def calibrate(errors: Errors, rows: Indices, corrections: Doubles, clip: float) 
     return Calibration(blend=blend, bands=bands, skew=skew)
 
 
-def _clipped(reading: Reading, corrections: Doubles, clip: float) -> Doubles:
-    is_read = (reading.history >= FEWEST_VALUES) & (reading.spread > 0)
+def _clipped(features: WindowFeatures, corrections: Doubles, clip: float) -> Doubles:
+    is_read = (features.history >= FEWEST_VALUES) & (features.spread > 0)
     return np.where(is_read, corrections, 0).clip(-clip, clip)
 
 
@@ -161,9 +165,9 @@ def _shares(
     return list((odds @ grid[:, :2] / odds.sum()).tolist())
 
 
-def _drivers(reading: Reading) -> Doubles:
-    history, spread = reading.history.clip(FEWEST_VALUES), reading.spread + 1e-9
-    return np.log([spread, reading.relative_level, reading.steps, history, reading.volatility])
+def _drivers(features: WindowFeatures) -> Doubles:
+    history, spread = features.history.clip(FEWEST_VALUES), features.spread + 1e-9
+    return np.log([spread, features.relative_level, features.steps, history, features.volatility])
 
 
 def _fit_bands(drivers: Doubles, misses: Doubles, independent: float) -> Bands:
@@ -186,13 +190,13 @@ def _fit_bands(drivers: Doubles, misses: Doubles, independent: float) -> Bands:
 
 def _follow_latest(bands: Bands, errors: Errors, scored: Indices) -> Bands:
     """A shock that has just hit many series lies after most of the origins that were scored."""
-    reading = errors.reading
-    is_moving = reading.spread > 0
-    latest = np.flatnonzero(is_moving & (errors.ages < reading.steps.max() / 2))
+    features = errors.features
+    is_moving = features.spread > 0
+    latest = np.flatnonzero(is_moving & (errors.ages < features.steps.max() / 2))
     scored = scored[is_moving[scored]]
     if not len(latest) or not len(scored):
         return bands
-    scores = np.abs(errors.residuals) / (bands.half_widths(reading, 0.9) + 1e-300)
+    scores = np.abs(errors.residuals) / (bands.half_widths(features, 0.9) + 1e-300)
     now, before = (np.quantile(scores[rows], 0.9) + 0.1 for rows in (latest, scored))
     evidence = errors.independent(latest)
     factor = np.clip(now / before, 0.5, 2) ** (

@@ -7,7 +7,9 @@ import numpy as np
 from keynodes.arrays import Doubles, Indices, Mask
 
 _MEMORY = 0.7  # a cycle's weight beside the next one's
-_LEANING = 1.2  # a positive series' season grows with its level, unless that fits this much worse
+_RELATIVE_PREFERENCE = (
+    1.2  # a positive series' season grows with its level, unless that fits this much worse
+)
 
 
 class Season(NamedTuple):
@@ -17,8 +19,8 @@ class Season(NamedTuple):
 
     def effect(self, levels: Doubles, steps: Indices) -> Doubles:
         """What it adds to `levels`, at `steps` ahead. Both have a row for each window."""
-        swings = np.take_along_axis(self.profile, (steps - 1) % self.profile.shape[1], axis=1)
-        return swings * np.where(self.is_relative[:, None], levels, 1)
+        deviations = np.take_along_axis(self.profile, (steps - 1) % self.profile.shape[1], axis=1)
+        return deviations * np.where(self.is_relative[:, None], levels, 1)
 
 
 def steps_for_season(period: int) -> int:
@@ -33,14 +35,16 @@ def decompose(values: Doubles, seen: Mask, period: int) -> Season:
         return Season(np.zeros((count, 1)), np.zeros(count, bool), values)
     trend = _centred_average(values, seen, period)
     is_positive = (values.min(axis=1) > 0) & (trend.min(axis=1) > 0)
-    swings, cycles = values - trend, width // period
+    deviations, cycles = values - trend, width // period
     weights = np.where(seen, np.repeat(_MEMORY ** np.arange(cycles)[::-1], period), 0)
-    added, added_misfit = _profile(swings, np.ones((1, 1)), weights, period)
+    added, added_misfit = _profile(deviations, np.ones((1, 1)), weights, period)
     shares, shares_misfit = _profile(
-        swings, np.where(is_positive[:, None], trend, 1), weights, period
+        deviations, np.where(is_positive[:, None], trend, 1), weights, period
     )
     is_relative = (
-        is_positive & (shares_misfit < _LEANING * added_misfit) & (shares.min(axis=1) > -0.95)
+        is_positive
+        & (shares_misfit < _RELATIVE_PREFERENCE * added_misfit)
+        & (shares.min(axis=1) > -0.95)
     )
     profile = np.where(is_relative[:, None], shares, added)
     profile[seen.sum(axis=1) < steps_for_season(period)] = 0
@@ -70,11 +74,11 @@ def _centred_average(values: Doubles, seen: Mask, period: int) -> Doubles:
 
 
 def _profile(
-    swings: Doubles, sizes: Doubles, weights: Doubles, period: int
+    deviations: Doubles, sizes: Doubles, weights: Doubles, period: int
 ) -> tuple[Doubles, Doubles]:
-    """Each step's average swing, each harmonic shrunk by its share of noise; and the misfit."""
-    shape = len(swings), -1, period
-    relative, weights = (swings / sizes).reshape(shape), weights.reshape(shape)
+    """Each step's average deviation, each harmonic shrunk by its share of noise; and the misfit."""
+    shape = len(deviations), -1, period
+    relative, weights = (deviations / sizes).reshape(shape), weights.reshape(shape)
     totals = weights.sum(axis=1, keepdims=True).clip(1e-12)
     shares = weights / totals
     profile = (shares * relative).sum(axis=1)

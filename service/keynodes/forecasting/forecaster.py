@@ -15,7 +15,7 @@ from keynodes.forecasting.problem import network_values
 from keynodes.forecasting.requests import RequestReader, find_series
 from keynodes.forecasting.results import Fitted, Forecast, FutureRows
 from keynodes.forecasting.setup import FittedForecast, ForecastSetup, shown_steps
-from keynodes.forecasting.windows import FEWEST_VALUES, Reading, read, read_rolling
+from keynodes.forecasting.windows import FEWEST_VALUES, WindowFeatures, read, read_rolling
 from keynodes.inference.fitted import FittedModel
 from keynodes.tables import Label, Source
 from keynodes.tables.names import listed, quote
@@ -52,8 +52,8 @@ def forecast(
     if history is not None and has_years(setup.panel).all():
         warnings += _short_of_years(setup, panel)
 
-    readings = read(setup.layout, panel, panel.lasts, steps)
-    *answers, beyond = _answer(model, variant, panel, panel.lasts, readings, interval)
+    batches = read(setup.layout, panel, panel.lasts, steps)
+    *answers, beyond = _answer(model, variant, panel, panel.lasts, batches, interval)
     warnings += far_out(setup, _columns(model, variant), panel, beyond)
     rows = zip(
         (label for label in panel.labels for _ in range(setup.horizon)),
@@ -88,8 +88,8 @@ def fitted(model: FittedModel, series: Label | None = None, variant: str | None 
     answers = np.full(len(cells), np.nan)
     has_origin = (cells >= FEWEST_VALUES) & ~np.isnan(panel.target[cells - 1])
     if len(origins := cells[has_origin] - 1):
-        reading = read_rolling(setup.layout, panel, origins, np.ones((len(origins), 1), np.intp))
-        answers[has_origin] = _answer(model, variant, panel, origins, [reading])[0]
+        features = read_rolling(setup.layout, panel, origins, np.ones((len(origins), 1), np.intp))
+        answers[has_origin] = _answer(model, variant, panel, origins, [features])[0]
     times = setup.clock.write(panel.times[cells], panel.offsets[cells])
     dates = setup.clock.write_dates(panel.times[cells])
     past = zip(times, dates, _or_none(panel.target[cells]), _or_none(answers), strict=True)
@@ -150,21 +150,23 @@ def _answer(
     variant: str,
     panel: Panel,
     origins: Indices,
-    readings: Iterable[Reading],
+    batches: Iterable[WindowFeatures],
     interval: float = 0.9,
 ) -> list[Doubles]:
-    """The medians, the bands' two ends, the means, and then `Reading.beyond`."""
+    """The medians, the bands' two ends, the means, and then `WindowFeatures.beyond`."""
     setup, network, parts = model.forecast_setup, model.networks[variant], []
     calibration, columns = setup.calibrations[variant], network.encoder.columns
-    for reading in readings:
-        inputs = network.encoder.encode_derived(network_values(reading, network.encoder))
-        corrections = np.zeros((2, len(reading.steps)))
+    for features in batches:
+        inputs = network.encoder.encode_derived(network_values(features, network.encoder))
+        corrections = np.zeros((2, len(features.steps)))
         corrections[0] = model.loss.decode(network.forward(inputs))[:, 0]
-        corrections[0] -= reading.smoothed_with(columns)
+        corrections[0] -= features.smoothed_with(columns)
         if setup.autoregression:
-            corrections[1] = setup.autoregression.predict(reading.regressors, reading.steps)
+            corrections[1] = setup.autoregression.predict(features.regressors, features.steps)
         parts.append(
-            np.vstack([calibration.apply(reading, columns, corrections, interval), reading.beyond])
+            np.vstack(
+                [calibration.apply(features, columns, corrections, interval), features.beyond]
+            )
         )
     answers = np.concatenate(parts, axis=1)
     # What has never been negative, in training or in this series, is not forecast to be.

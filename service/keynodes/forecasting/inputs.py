@@ -28,12 +28,12 @@ def cycle_back(steps: Indices, cycle: int) -> Indices:
     return (steps - 1) % cycle - cycle
 
 
-def lags(adjusted: Doubles, swing: Doubles, steps: Indices, seasons: Seasons) -> list[Input]:
+def lags(adjusted: Doubles, seasonal: Doubles, steps: Indices, seasons: Seasons) -> list[Input]:
     """The latest values singly, older ones in growing blocks, and those whole seasons back.
 
-    `adjusted` is the window less its level and season, and `swing` is the season's effect ahead.
+    `adjusted` is the window less its level and season, and `seasonal` is the season's effect ahead.
     """
-    singles, seasonal = [], []
+    singles, cycles = [], []
     first, width = 1, adjusted.shape[1]
     while first <= width:
         last = min(width, first if first <= _SINGLE_LAGS else 2 * (first - 1))
@@ -44,9 +44,9 @@ def lags(adjusted: Doubles, swing: Doubles, steps: Indices, seasons: Seasons) ->
         if 1 < cycle <= seasons.period:
             latest = np.take_along_axis(adjusted, cycle_back(steps, cycle), axis=1)
             unusual = latest - adjusted[:, -cycle:].mean(axis=1, keepdims=True)
-            usual = [swing] if cycle == seasons.period else []
-            seasonal.append(Input(f"lag {cycle}", [*usual, unusual]))
-    return singles + seasonal
+            usual = [seasonal] if cycle == seasons.period else []
+            cycles.append(Input(f"lag {cycle}", [*usual, unusual]))
+    return singles + cycles
 
 
 def merged(inputs: list[Input]) -> list[Input]:
@@ -89,7 +89,7 @@ class LongLags:
         return np.where(firsts >= self._panel.starts[owners], means * self._sizes[owners], np.nan)
 
 
-def course(smoothed: Smoothed, steps: Indices, level: Doubles) -> list[Input]:
+def smoothing_state(smoothed: Smoothed, steps: Indices, level: Doubles) -> list[Input]:
     """What tells the network how far to trust the lags. `level` is over the scale."""
     return [
         Input("trend", [smoothed.trend, smoothed.line, smoothed.damped]),

@@ -47,7 +47,7 @@ class Layout(Schema):
         return self
 
 
-def lay_out(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
+def choose_layout(panel: Panel, horizon: int, covariates: list[Covariate]) -> Layout:
     seasons, annual = find_seasons(panel), annual_steps(panel)
     if annual and seasons.period * (panel.clock.seconds or 0) > 0.95 * YEAR:
         # A season of 52 weeks slips by a day or two each year, and the calendar does not.

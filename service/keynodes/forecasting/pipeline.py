@@ -33,27 +33,28 @@ def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Fi
         for split in (origins.rolling_folds, origins.serving_folds)
     )
     backtest = Backtest(plan, sample, folds, run)
-    problem = build_problem(backtest.reading, backtest.y, algorithm, folds, serving)
+    problem = build_problem(backtest.features, backtest.y, algorithm, folds, serving)
     recipes = forecast_recipes(problem, algorithm, options.effort)
     path = extract(problem, partial(fit_committee, problem, recipes, run), plan.key_nodes, run)
     report, variants = write_report(path), make_variants(path, run)
 
     loss = problem.targets.loss
-    judged = {variant.name: backtest.judge(variant, loss) for variant in variants}
+    evaluated = {variant.name: backtest.evaluate(variant, loss) for variant in variants}
     baseline, warnings = backtest.baseline(variants[0].held_out.rows), list(plan.warnings)
-    if judged["full"][1].metrics["mase"] > baseline["mase"] > 0:
+    if evaluated["full"][1].metrics["mase"] > baseline["mase"] > 0:
         warnings.append("In validation, the model did worse than the seasonal naive forecast.")
     if path.is_cut_short:
         warnings.append("The time limit was reached, so this is the best model found until then.")
-    described = {name: description for name, (_, description) in judged.items()}
-    finding = _finding(report, described, baseline)
-    report = _in_target_units(report, described).model_copy(update={"finding": finding})
+    described = {name: description for name, (_, description) in evaluated.items()}
+    change = backtest.error_change(variants[0].held_out.rows) if "key" in described else None
+    served = {"finding": _finding(report, described, baseline), "error_change": change}
+    report = _in_target_units(report, described).model_copy(update=served)
     description = ModelDescription(
         task="forecasting",
         targets=[plan.targets[0].name],
         classes=None,
         rows=plan.rows,
-        inputs=[_describe_input(plan, name) for name in backtest.reading.names],
+        inputs=[_describe_input(plan, name) for name in backtest.features.names],
         left_out=plan.left_out,
         variants=list(described.values()),
         baseline=baseline,
@@ -64,7 +65,7 @@ def train_forecast(plan: ForecastPlan, options: TrainingOptions, run: Run) -> Fi
         layout=plan.layout,
         series_rule=plan.series_rule,
         is_never_negative=plan.is_never_negative,
-        calibrations={name: calibration for name, (calibration, _) in judged.items()},
+        calibrations={name: calibration for name, (calibration, _) in evaluated.items()},
         history=History.of(plan.panel, plan.layout),
         gaps=plan.panel.gaps,
         autoregression=backtest.autoregression,

@@ -10,7 +10,7 @@ from keynodes.forecasting.arranging import arrange
 from keynodes.forecasting.closures import closing_values
 from keynodes.forecasting.covariates import Covariate
 from keynodes.forecasting.frequency import find_clock
-from keynodes.forecasting.layout import Layout, lay_out
+from keynodes.forecasting.layout import Layout, choose_layout
 from keynodes.forecasting.origins import draw, rolling_folds
 from keynodes.forecasting.panel import Panel, Rows
 from keynodes.forecasting.problem import choose_budget
@@ -57,7 +57,7 @@ def plan_series(table: Table, options: TrainingOptions) -> ForecastPlan:
         one.model_copy(update={"closing_values": closing_values(one, x, panel.target)})
         for one, x in zip(described, panel.covariates, strict=True)
     ]
-    layout = lay_out(panel, asked.horizon, described)
+    layout = choose_layout(panel, asked.horizon, described)
     warnings += short_series(panel, layout)
     if np.count_nonzero(np.diff(panel.target) * 0 == 0) < _PLENTY:
         budget, random = choose_budget(options.algorithm, options.effort), np.random.default_rng(0)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keynodes.arrays import Doubles
-from keynodes.encoding import features
 from keynodes.encoding.encoder import Encoder
+from keynodes.encoding.features import Feature, NumberFeature, level_feature, number_features
 from keynodes.errors import InputError
 from keynodes.forecasting.layout import CALENDAR
-from keynodes.forecasting.windows import Reading
+from keynodes.forecasting.windows import WindowFeatures
 from keynodes.losses import AbsoluteError, Targets
 from keynodes.options.algorithm import Algorithm, Effort
 from keynodes.training.folds import Fold
@@ -43,42 +43,46 @@ def choose_budget(algorithm: Algorithm, effort: Effort) -> Budget:
 
 
 def build_problem(
-    reading: Reading, y: Doubles, algorithm: Algorithm, folds: list[Fold], serving: list[Fold]
+    features: WindowFeatures,
+    y: Doubles,
+    algorithm: Algorithm,
+    folds: list[Fold],
+    serving: list[Fold],
 ) -> Problem:
-    found: list[features.Feature] = []
-    for place, (owner, numbers) in enumerate(zip(reading.owners, reading.numbers, strict=True)):
-        name, is_first = reading.names[owner], place == reading.owners.index(owner)
-        if is_first and reading.levels[owner]:
-            found.append(features.level_feature(name, numbers, reading.levels[owner]))
+    found: list[Feature] = []
+    for place, (owner, numbers) in enumerate(zip(features.owners, features.numbers, strict=True)):
+        name, is_first = features.names[owner], place == features.owners.index(owner)
+        if is_first and features.levels[owner]:
+            found.append(level_feature(name, numbers, features.levels[owner]))
         else:
             feature = _number_feature(name, numbers, algorithm)
             found.append(feature.model_copy(update={"is_supplied": not is_first}))
     shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
-    encoder = Encoder(reading.names, found, **shape)
+    encoder = Encoder(features.names, found, **shape)
     loss = AbsoluteError.fit(y[:, None])
-    values = network_values(reading, encoder)
+    values = network_values(features, encoder)
     return Problem(encoder, values, Targets(loss, loss.encode(y[:, None])), folds, serving)
 
 
-def network_values(reading: Reading, encoder: Encoder) -> Doubles:
+def network_values(features: WindowFeatures, encoder: Encoder) -> Doubles:
     """As `Encoder.encode_derived` takes them: each input's first number, then all the others."""
-    owners = reading.owners
-    places = [at for at, owner in enumerate(owners) if reading.names[owner] in encoder.columns]
+    owners = features.owners
+    places = [at for at, owner in enumerate(owners) if features.names[owner] in encoder.columns]
     places.sort(key=lambda at: at > 0 and owners[at] == owners[at - 1])
     expected = [*encoder.columns, *(feature.column for _, feature in encoder.derived)]
-    if [reading.names[owners[at]] for at in places] != expected:  # the kernels check no bounds
+    if [features.names[owners[at]] for at in places] != expected:  # the kernels check no bounds
         raise InputError("The model is damaged: its network has other inputs than its windows.")
-    return reading.numbers[places]
+    return features.numbers[places]
 
 
-def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> features.NumberFeature:
+def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> NumberFeature:
     is_own = name in CALENDAR or algorithm.segments != _USUAL.segments
     segments = algorithm.segments if is_own else _SEGMENTS
     # Rounding would otherwise be standardised into a signal.
     if np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > 1e-9 * np.fmax.reduce(np.abs(numbers)):
-        return next(features.number_features(name, numbers, segments, algorithm.soft_clip))
+        return next(number_features(name, numbers, segments, algorithm.soft_clip))
     # A number that never varied keeps its place, and reads as zero whatever it later is.
-    return features.NumberFeature(
+    return NumberFeature(
         column=name, median=0, mean=0, deviation=1e200, knots=[-1, 1], masses=[0.5, 0.5]
     )
 

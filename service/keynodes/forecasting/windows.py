@@ -12,25 +12,22 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Indices, Mask
 from keynodes.forecasting import inputs
-from keynodes.forecasting.annual import Annual, fit_annual
+from keynodes.forecasting.adjustment import AdjustedSeries
 from keynodes.forecasting.autoregression import regressors
-from keynodes.forecasting.closures import as_if_open, closed_cells, closed_in_season
 from keynodes.forecasting.covariates import regress
 from keynodes.forecasting.decomposition import decompose
 from keynodes.forecasting.layout import Layout
 from keynodes.forecasting.panel import Panel
-from keynodes.forecasting.repairs import bridged, recent_spikes, spikes
 from keynodes.forecasting.smoothing import Smoothed, running_mean, smooth
 from keynodes.tables.names import fold
 
 FEWEST_VALUES = 4  # in a window that the network reads
 _VALUES_AT_ONCE = 60_000  # windows × steps: they stay in the processor's cache
-_FEW_ZEROS, _MANY_ZEROS = 0.05, 0.2  # shares of a window
 _MOST_REFITS, _FEWEST_REFITS, _REFITS_IN_ALL = 12, 4, 400  # of the yearly pattern, along a series
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class WindowFeatures:
     """Arrays run over rows. A forecast is `level` plus `scale` times the network's output."""
 
     names: list[str]  # of the inputs; the covariates come last
@@ -63,11 +60,11 @@ class Reading:
     def _is_used(self, columns: Collection[str]) -> list[bool]:
         return [name in columns for name in self.names[len(self.names) - len(self.effects) :]]
 
-    def take(self, rows: Indices) -> "Reading":
+    def take(self, rows: Indices) -> "WindowFeatures":
         return replace(self, **{name: getattr(self, name).take(rows, -1) for name in self._arrays})
 
     @staticmethod
-    def join(parts: Sequence["Reading"]) -> "Reading":
+    def join(parts: Sequence["WindowFeatures"]) -> "WindowFeatures":
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in parts[0]._arrays
@@ -79,9 +76,11 @@ class Reading:
         return [name for name, value in vars(self).items() if isinstance(value, np.ndarray)]
 
 
-def read(layout: Layout, panel: Panel, origins: Indices, steps: Indices) -> Iterator[Reading]:
+def read(
+    layout: Layout, panel: Panel, origins: Indices, steps: Indices
+) -> Iterator[WindowFeatures]:
     """Some windows at a time. `origins` are their last cells, `steps` is `[windows, steps]`."""
-    series = _Series(layout, panel, origins)
+    series = AdjustedSeries(layout, panel, origins)
     size = max(32, _VALUES_AT_ONCE // layout.width)
     for at in range(0, len(origins), size):
         part = slice(at, at + size)
@@ -94,7 +93,7 @@ def read_rolling(
     origins: Indices,
     steps: Indices,
     check: Callable[[], None] = lambda: None,
-) -> Reading:
+) -> WindowFeatures:
     """Many origins along each series. Its yearly pattern is learned anew every so often."""
     _, firsts, owners, counts = np.unique(
         panel.owners[origins], return_index=True, return_inverse=True, return_counts=True
@@ -108,32 +107,15 @@ def read_rolling(
             check()
             parts.append(part)
     if not layout.annual_steps:
-        return Reading.join(parts)
-    return Reading.join(parts).take(
+        return WindowFeatures.join(parts)
+    return WindowFeatures.join(parts).take(
         np.argsort(np.argsort(blocks.repeat(steps.shape[1]), kind="stable"))
     )
 
 
-class _Series:
-    """The target as windows read it: without gaps, closures, the yearly pattern and holidays."""
-
-    def __init__(self, layout: Layout, panel: Panel, origins: Indices) -> None:
-        period = layout.seasons.period
-        self.observed = bridged(panel, period)
-        self.is_closed = closed_cells(panel, layout.covariates)
-        self.values = self.if_open = as_if_open(self.observed, self.is_closed, panel, period)
-        self.annual: Annual | None = None
-        if layout.annual_steps:
-            self.annual = fit_annual(
-                panel, self.values, origins, layout.annual_steps, layout.covariates, period
-            )
-            self.values = (self.values - self.annual.shift) / self.annual.gain
-        self.long_lags = inputs.LongLags(panel, self.values, layout)
-
-
 def _read(
-    layout: Layout, panel: Panel, series: _Series, origins: Indices, steps: Indices
-) -> Reading:
+    layout: Layout, panel: Panel, series: AdjustedSeries, origins: Indices, steps: Indices
+) -> WindowFeatures:
     period, naive = layout.seasons.period, layout.seasons.naive
     starts, cells = panel.starts[panel.owners[origins]], origins + np.arange(1 - layout.width, 1)
     seen, cells, phases = cells >= starts, np.maximum(cells, starts), steps
@@ -146,23 +128,12 @@ def _read(
     naive_error = _naive_error(observed, seen, naive)
     repeated = np.where(history >= naive, inputs.cycle_back(phases, naive), -1)
     naive_forecast = np.take_along_axis(observed, repeated, axis=1)
-    is_closed = series.is_closed[origins + steps]
-    intermittence = np.zeros((len(origins), 1))
-    if layout.finds_closures and not observed.all():
-        if_open = series.if_open[cells]
-        places = closed_in_season(if_open, seen, period)
-        is_closed |= np.take_along_axis(places, inputs.cycle_back(phases, period), axis=1)
-        counted = seen & ~np.tile(places, layout.width // period)
-        zeros = ((if_open == 0) & counted).sum(axis=1) / counted.sum(axis=1).clip(1)
-        intermittence[:, 0] = np.interp(zeros, [_FEW_ZEROS, _MANY_ZEROS], [0, 1])
+    is_closed, intermittence = series.zeros(cells, seen, origins + steps, phases)
 
     past, ahead = panel.covariates[:, cells], panel.covariates[:, origins + steps]
     effects = regress(layout.covariates, past, ahead, window, seen, period)
-    lone = np.zeros_like(window)
-    if layout.finds_many_spikes:  # but not among zeros, where every sale would be one
-        lone += recent_spikes(window - effects.past, seen & (intermittence == 0), period)
-    lone += spikes(window - effects.past - lone, seen, period)
-    window -= lone
+    outliers = series.outliers(window - effects.past, seen, intermittence)
+    window -= outliers
     scale = _naive_error(window, seen, naive) + 0.05 * _naive_error(window, seen, 1)
     size = np.abs(window[:, -1:])
     scale = np.where(scale > 1e-12 * size, scale, np.where(size > 0, size, 1))
@@ -172,12 +143,12 @@ def _read(
     adjusted = (np.where(seen, season.adjusted, first) - last) / scale
     smoothed = smooth(adjusted, seen, steps)
     level = last + scale * smoothed.level
-    swing = season.effect(level + scale * smoothed.trend, phases) / scale
+    seasonal = season.effect(level + scale * smoothed.trend, phases) / scale
 
     computed = [
-        *inputs.lags(adjusted - smoothed.level, swing, phases, layout.seasons),
+        *inputs.lags(adjusted - smoothed.level, seasonal, phases, layout.seasons),
         *series.long_lags.read(origins, phases, scale),
-        *inputs.course(smoothed, steps, level / scale),
+        *inputs.smoothing_state(smoothed, steps, level / scale),
         *inputs.calendar(layout, panel, origins, steps),
     ]
     computed = inputs.merged(computed)
@@ -187,13 +158,13 @@ def _read(
 
     # A series too short to show its noise is taken to be as restless as the others.
     prior_noise = (1 - history / 6).clip(0) * layout.usual_change * size / scale
-    forecast = level + scale * (smoothed.trend + swing)
+    forecast = level + scale * (smoothed.trend + seasonal)
     lagged = regressors(
-        (rest - level) / scale, history, phases, layout.seasons, smoothed.trend, swing
+        (rest - level) / scale, history, phases, layout.seasons, smoothed.trend, seasonal
     )
     to_average = np.zeros(steps.shape)
     if (some := intermittence[:, 0] > 0).any():
-        average = running_mean((adjusted + lone / scale)[some], seen[some])
+        average = running_mean((adjusted + outliers / scale)[some], seen[some])
         to_average[some] = average - (smoothed.level + smoothed.trend)[some]
     latest = slice(-max(2 * period, 2 * layout.horizon, 12), None)
     cycle = min(naive, period)
@@ -212,7 +183,7 @@ def _read(
             row[:] = array
         return table.reshape(len(arrays), steps.size)
 
-    return Reading(
+    return WindowFeatures(
         names=names + [one.name for one in given],
         levels=[one.levels for one in found],
         owners=[index for index, one in enumerate(found) for _ in one.numbers],
@@ -221,7 +192,7 @@ def _read(
         steps=by_row(steps)[0],
         level=by_row((level * gain + shift) * is_open)[0],
         scale=by_row(scale * gain)[0],
-        smoothed=by_row((smoothed.trend + swing) * is_open)[0],
+        smoothed=by_row((smoothed.trend + seasonal) * is_open)[0],
         effects=by_row(*effects.ahead / scale * is_open),
         beyond=by_row(*beyond),
         to_average=by_row(to_average * is_open)[0],
