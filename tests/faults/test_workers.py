@@ -126,3 +126,12 @@ def test_a_long_job_shares_the_cores_starves_nobody_and_can_be_cancelled(site, s
     for _ in range(4):
         api.train()
     assert (api.job(first)["status"], api.job(first)["attempt"]) == ("running", 1)
+
+
+@pytest.mark.slow
+def test_a_worker_whose_training_does_not_stop_is_replaced(site):
+    api = site.serve_with_workers(1)[0].api
+    deaf = api.under_way(api.submit(seed=fate.DEAF))
+    api.ok("POST", f"/v1/jobs/{deaf['id']}/cancel")
+    assert api.train() == "y@1"
+    assert len(site.logged("training did not stop")) == 1

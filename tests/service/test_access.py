@@ -78,6 +78,16 @@ def test_a_change_on_one_server_reaches_the_others(start_api, database_url):
     eventually(lambda: holder.get("/v1/jobs").status_code == 401, seconds=10)
 
 
+def test_a_key_works_on_every_server_as_soon_as_it_is_made(start_api, database_url):
+    first, second = (start_api(database_url=database_url) for _ in range(2))
+    admin = Api(first.url, new_key(first, "admin")["key"])
+    eventually(lambda: second.get("/v1/me").status_code == 401)
+    for _ in range(5):
+        assert (
+            Api(second.url, new_key(admin, "train")["key"]).ok("GET", "/v1/me")["role"] == "train"
+        )
+
+
 def test_callers_do_not_share_idempotency_keys(start_api):
     api = start_api()
     body = {"dataset_id": api.upload()["id"], "target": "y", "effort": "fast"}

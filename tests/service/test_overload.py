@@ -18,8 +18,9 @@ import pytest
 
 import keynodes
 from keynodes_service.models.loaded import Loaded
+from keynodes_service.predictions import predict as predict_route
 from keynodes_service.store import blobs
-from keynodes_service.web import bodies, budget
+from keynodes_service.web import bodies, budget, connections, replies
 from keynodes_service.web.budget import Cost
 from keynodes_workers import attempt
 from tests.service.test_projects import member
@@ -156,11 +157,12 @@ def test_small_files_that_expand_vastly_are_refused_in_little_memory(deployment)
     assert api.post(path, content=parquet_of([ROW])).status_code == 200
     long = gzip.compress(b"a,b\n") + gzip.compress(b"1,2\n" * 2**20) * 60
     wide = parquet_of({f"c{n}": pl.zeros(99_000, eager=True) for n in range(300)})
-    with watching_memory(server.pid) as growth, ThreadPoolExecutor(4) as pool:
-        for file in (long, wide):
-            for reply in pool.map(lambda one: api.post(path, content=one), [file] * 4):
+    # Each Parquet file that is being read has a parser's process to itself.
+    for files in ([long] * 4, [wide]):
+        with watching_memory(server.pid) as growth, ThreadPoolExecutor(4) as pool:
+            for reply in pool.map(lambda file: api.post(path, content=file), files):
                 assert "limit" in refusal(reply, 413)
-        assert growth() < 500  # Each Parquet file has a parser's process of its own.
+            assert growth() < 200
     predict(api, "line")
 
 
@@ -212,6 +214,21 @@ def test_stalled_connections_are_closed_and_a_slow_upload_is_not(start_api):
         assert api.upload(slowly)["rows"] == 3000
         assert [caller.recv(12) for caller in callers] == [b"", b"", b"HTTP/1.1 408", b""]
     eventually(lambda: not any(bodies._spooled_bytes.values()))
+
+
+def test_a_reply_that_is_not_read_waits_on_disk_and_is_dropped(start_api, monkeypatch):
+    monkeypatch.setattr(connections, "_READER_PATIENCE", 1)
+    api, pieces = start_api(stall_seconds=1), []
+    upload(api, "line")
+    monkeypatch.setattr(predict_route, "write_large", lambda *_: bytes(2**25))
+    real = replies.sent_pieces
+    monkeypatch.setattr(replies, "sent_pieces", lambda file: pieces.append(file) or real(file))
+    assert api.post(EXPLAIN, json=[ROW]).content == bytes(2**25)
+    with connection_to(api) as caller:
+        caller.sendall(head(EXPLAIN, 2) + b"[]")
+        eventually(lambda: len(pieces) == 2)
+        own_end = psutil.Process().net_connections
+        eventually(lambda: all(one.raddr != caller.getsockname() for one in own_end()))
 
 
 def test_an_endless_header_is_refused(api):

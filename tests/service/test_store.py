@@ -1,3 +1,4 @@
+import hashlib
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +12,7 @@ from keynodes_service.errors import SetupError
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import Database
 from keynodes_service.store.tables import metadata, model_names
+from tests.released.test_released import released_service
 from tests.support.api import refusal
 from tests.support.data import regression_csv
 from tests.support.store import assert_consistent, query
@@ -79,3 +81,14 @@ def test_an_upload_that_does_not_fit_is_a_507_and_leaves_nothing(start_api):
     assert api.ok("GET", "/v1/datasets")["items"] == []
     api.upload()
     assert_consistent(database)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_what_the_first_release_stored_is_in_default_and_has_digests(tmp_path, database):
+    with released_service(tmp_path, database) as api:
+        me, models = api.ok("GET", "/v1/me"), api.ok("GET", "/v1/models")["items"]
+        assert (me["project"], me["usage"]["storage_bytes"] > 0) == ("default", True)
+        assert models
+        for model in models:
+            file = api.get(f"/v1/models/{model['name']}/export").content
+            assert hashlib.sha256(file).hexdigest() == model["digest"]

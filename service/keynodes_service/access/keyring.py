@@ -2,9 +2,7 @@
 
 import asyncio
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import get_args
 
 from sqlalchemy import select
@@ -19,6 +17,8 @@ from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_service.store.tables import api_keys, projects
 
 _REFRESH_SECONDS = 0.5
+_UNKNOWN_KEY_SECONDS = 0.01
+_PATIENCE_SECONDS = 1
 _RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
 _ALL_KEYS = select(api_keys, projects.c.requests_per_second).outerjoin(
     projects, projects.c.name == api_keys.c.project
@@ -33,7 +33,8 @@ class Keyring:
         self._private = {digest_of(private_key.encode()): OPERATOR} if private_key else {}
         self._callers: dict[str, Caller] = {}
         self._refreshing = threading.Lock()
-        self._refreshed_at = 0.0
+        self._polling = asyncio.Lock()
+        self._next_refresh: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, "keys")
         self.needs_key = bool(private_key)
         self.refresh()
@@ -58,10 +59,11 @@ class Keyring:
             try:
                 caller = self.check(scope, "predict")
             except UnauthorizedError:
-                # The key may have been made elsewhere a moment ago.
-                if time.monotonic() - self._refreshed_at < 0.05 or self._refreshing.locked():
+                if not any(name == b"authorization" for name, _ in scope["headers"]):
                     raise
-                await self._refresh_if_possible()
+                # The key may have been made elsewhere a moment ago.
+                self._next_refresh = self._next_refresh or asyncio.create_task(self._refresh_soon())
+                await asyncio.wait([self._next_refresh], timeout=_PATIENCE_SECONDS)
                 caller = self.check(scope, "predict")
             scope[CALLER] = caller
             self._rates.count(caller.project)
@@ -86,16 +88,23 @@ class Keyring:
     async def keep_fresh(self) -> None:
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
-            try:
-                await self._refresh_if_possible()
-            except Exception as error:  # Were this loop to end, no key would be revoked again.
-                log_error("keys not refreshed", error)
+            await self._refresh_if_possible()
 
-    async def _refresh_if_possible(self) -> None:
-        # While the database is away no key can change, and loaded models go on answering.
-        self._refreshed_at = time.monotonic()
-        with suppress(*UNAVAILABLE):
-            await asyncio.get_running_loop().run_in_executor(self._thread, self.refresh)
+    async def _refresh_soon(self) -> None:
+        """One reading serves all the unknown keys that came before it, however many."""
+        await asyncio.sleep(_UNKNOWN_KEY_SECONDS)
+        await self._refresh_if_possible(asked=True)
+
+    async def _refresh_if_possible(self, *, asked: bool = False) -> None:
+        try:
+            async with self._polling:
+                if asked:
+                    self._next_refresh = None
+                await asyncio.get_running_loop().run_in_executor(self._thread, self.refresh)
+        except UNAVAILABLE:
+            pass  # While the database is away no key can change, and loaded models go on answering.
+        except Exception as error:  # Were the polling to end, no key would be revoked again.
+            log_error("keys not refreshed", error)
 
 
 def _with_role(caller: Caller, role: Role) -> Caller:

@@ -17,8 +17,9 @@ from keynodes.errors import InputError, LimitError
 from keynodes.tables import expanded_bytes
 from keynodes.tables.formats.text import pieces_of
 from keynodes_service.access.caller import CALLER
-from keynodes_service.errors import StorageFullError, TooManyError
+from keynodes_service.errors import TooManyError
 from keynodes_service.web.budget import Cost, Turn
+from keynodes_service.web.replies import no_temporary_space
 
 # A body up to this size stays in memory. So much JSON is read in a millisecond or two.
 SMALL_BYTES = 2**18
@@ -132,11 +133,6 @@ class Body:
         if kind.lower() == b"multipart/form-data" and boundary:
             return boundary if b"--" + boundary in self._open().read(4096) else None
         return None
-
-
-def no_temporary_space(error: OSError) -> StorageFullError:
-    cause = error.strerror or error
-    return StorageFullError(f"The server's temporary folder cannot hold the file: {cause}.")
 
 
 def _whole(file: IO[bytes]) -> bytes:

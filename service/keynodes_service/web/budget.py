@@ -13,15 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from keynodes.errors import LimitError
 from keynodes_service.access.caller import CALLER
 from keynodes_service.access.keyring import Keyring
 from keynodes_service.errors import BusyError, TooManyError
+from keynodes_service.web.replies import spooled
 
 Result = TypeVar("Result")
 Lane = Literal["light", "medium", "long"]
@@ -88,7 +90,8 @@ class Turn:
 
     def run(self, work: Callable[["Turn"], Result]) -> Result:
         self.deadline, self.started_cpu = monotonic() + self.most_seconds, thread_time()
-        return work(self)
+        result = work(self)
+        return cast(Result, spooled(result)) if isinstance(result, Response) else result
 
     def expect(self, cost: Cost) -> None:
         """State a cost that is known only now. If it is far higher, the work starts over at it."""
