@@ -4,9 +4,12 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.misc.appdirs import user_cache_dir
 
 from keynodes.kernels.lanes import LANES
@@ -14,7 +17,41 @@ from keynodes.kernels.lanes import LANES
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # No reference counting, since no kernel allocates. Fused multiply-adds, but NaN stays NaN.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS = {
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+}
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Keeps a function as LLVM code, for the kernels that call it to optimise and assemble.
+
+    numba would do both for every function, and again for each that calls it, however indirectly.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # which it remembers
+        self._finalized = False
+        # The engine needs only the variable in which numba keeps the function's environment.
+        names = [one.name for one in self._final_module.global_variables if "NumbaEnv" in one.name]
+        self._final_module = binding.parse_assembly(
+            "".join(f'@"{name}" = common global ptr null\n' for name in names)
+        )
+
+
+class _PieceCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        super().__init__(typing, target, _LinkOnlyLibrary(target.codegen(), "piece"), *others)
+
+
+_PIECE_OPTIONS = _OPTIONS | {
+    "no_cpython_wrapper": True,
+    "pipeline_class": _PieceCompiler,
+}
 
 # numba notices a change only in a kernel's own file, so the folder is named after them all.
 # LANES follows the host, even where numba is told to compile for another processor.
@@ -44,11 +81,9 @@ def kernel(function: Function) -> Function:
 
 def piece(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_PIECE_OPTIONS)(function))
 
 
 def formula(function: Function) -> Function:
     """Compile a few lines of arithmetic into the loops that call them."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, numba.njit(forceinline=True, **_PIECE_OPTIONS)(function))
