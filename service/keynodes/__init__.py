@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from keynodes.model.model import Model, Prediction
     from keynodes.monitor import Monitor
     from keynodes.options import TrainingOptions
-    from keynodes.pipeline import compile_kernels, plan, train
+    from keynodes.pipeline import plan, train
     from keynodes.planning import Plan
     from keynodes.tables import ReadOptions, Table, read_table
+    from keynodes.warm_up import compile_kernels
 
 __all__ = [
     "InputError",
@@ -34,7 +35,8 @@ _HOMES = {
     "model.model": ("Model", "Prediction"),
     "monitor": ("Monitor",),
     "options": ("TrainingOptions",),
-    "pipeline": ("compile_kernels", "plan", "train"),
+    "pipeline": ("plan", "train"),
+    "warm_up": ("compile_kernels",),
     "planning": ("Plan",),
     "tables": ("ReadOptions", "Table", "read_table"),
 }

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache, partial
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from keynodes.continuing.rehearsal import Rehearsal, plan_continuing, rehearse
@@ -28,16 +27,14 @@ from keynodes.planning.inputs import with_numeric
 from keynodes.planning.inspection import plan_training
 from keynodes.planning.objective import refuse_for_forecasts
 from keynodes.planning.table import plan_table
-from keynodes.tables import Table, read_table
+from keynodes.tables import Table
 from keynodes.training.auto import count_folds, train_committee
 from keynodes.training.backtest import with_backtest_rows
-from keynodes.training.derived.candidates import compile_screening
 from keynodes.training.derived.search import add_derived_inputs
 from keynodes.training.link_choice import choose_link
 from keynodes.training.problem import Problem, build_problem
 from keynodes.training.run import Run, Threads
 from keynodes.training.sizing import check_network_size
-from keynodes.transfer import apply_functions
 
 _blas = cache(ThreadpoolController)
 
@@ -89,18 +86,6 @@ def train(
         problem = build_problem(planned, algorithm, folds, run.random())
         problem = with_backtest_rows(problem, planned)
         return Model.of(_conclude(planned, _extract(planned, problem, options, run), run))
-
-
-def compile_kernels() -> None:
-    """Compile every kernel, or load it from the cache, by training and asking a tiny model."""
-    x = np.linspace(0, 1, 20)
-    columns = {"x": x, "level": ["a", "b"] * 10, "y": x > 0.5}
-    options = {"target": "y", "effort": "fast", "algorithm": {"epochs": 1}}
-    model = train(read_table(columns), TrainingOptions.model_validate(options), threads=1)
-    model.predict(columns, explain=True)
-    model.predict(columns, counter=model.drift_counter())
-    compile_screening()
-    apply_functions(["sigmoid"], np.zeros((1, 1), np.float32))
 
 
 def _continue(rehearsal: Rehearsal, options: TrainingOptions, run: Run) -> FittedTable:

@@ -2,7 +2,6 @@
 
 import fcntl
 import threading
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -29,10 +28,21 @@ def load_kernels() -> None:
 
 @cache
 def _load_kernels_once() -> None:
-    compile_kernels = keynodes.compile_kernels
-    # One worker of an install compiles, and the others then find its cache. The lock is on a
-    # file of the install itself, which works even where nothing there can be written.
-    with Path(keynodes.__file__).open("rb") as install:
-        with suppress(OSError):  # NFS locks only files that are open for writing.
-            fcntl.flock(install, fcntl.LOCK_EX)
-        compile_kernels()
+    from keynodes import warm_up
+
+    # Each half is compiled by one worker of an install, and the others then find its cache. The
+    # locks are on files of the install itself, which works even where nothing can be written.
+    halves = {
+        warm_up.__file__: warm_up.compile_training,
+        keynodes.__file__: warm_up.compile_the_rest,
+    }
+    for waiting in fcntl.LOCK_NB, 0:  # first those that no other worker has taken
+        for file in list(halves):
+            with Path(file).open("rb") as install:
+                try:
+                    fcntl.flock(install, fcntl.LOCK_EX | waiting)
+                except BlockingIOError:
+                    continue
+                except OSError:  # NFS locks only files that are open for writing.
+                    pass
+                halves.pop(file)()
