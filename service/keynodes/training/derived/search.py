@@ -27,7 +27,7 @@ _BATCH, _BATCH_SIZES = 6, (1, 3, 6)
 _ROUNDS = {"fast": 0, "balanced": 2, "best": 3}
 _ADDITIVE_LEEWAY, _LEEWAY = 0.5, 3.0  # a network's residuals understate what it would gain
 _SURE = 2.0  # standard errors
-_DERIVED = 97  # names the stream of random numbers
+_DERIVED = 93  # names the stream of random numbers
 
 
 def add_derived_inputs(
@@ -70,7 +70,7 @@ class _Search:
         scores = association_scores(problem.examples(columns), problem.folds[0].training)
         strongest = [columns[at] for at in np.argsort(-scores, kind="stable")[:_MOST_COLUMNS]]
         self._columns = list(dict.fromkeys([*strongest, *_columns_of(self._kept)]))
-        size = min(_MOST_ROWS, _MOST_CELLS // len(self._columns))
+        size = min(_MOST_ROWS, _MOST_CELLS // (len(self._columns) + problem.targets.size))
         rows = random.permutation(len(problem.y))[:size]
         self._sample, self._parts = _sample(problem, self._columns, rows), _parts(problem, random)
         self._sample_parts = self._parts[rows]

@@ -15,7 +15,8 @@ from keynodes.training.run import Log, Run
 _MOST_TIME = 0.2  # of a time limit
 _LUCK = 5  # rows' worth of error that an input saves by being chosen on the rows that judge it
 _ROUNDING = 1e-6  # of the target's variance
-_TRIAL = 96  # names the streams of random numbers
+_PROBED_ROWS = 6_000
+_TRIAL = 92  # names the streams of random numbers
 
 
 class OutOfTimeError(Exception):
@@ -24,7 +25,9 @@ class OutOfTimeError(Exception):
 
 class Trial:
     def __init__(self, problem: Problem, run: Run) -> None:
-        self._problem, folds = problem, problem.folds
+        folds, self._encoder, self._targets = problem.folds, problem.encoder, problem.targets
+        self._probed = folds[0].held_out[:_PROBED_ROWS]
+        self._probed_values = problem.values[:, self._probed]
         examples, recipe = problem.examples(problem.encoder.columns), _recipe(problem)
 
         def train(index: int) -> Network | None:
@@ -56,13 +59,12 @@ class Trial:
 
     def reliance(self, derived: DerivedInput) -> float:
         """The error of the first fold with this input shuffled."""
-        problem, rows = self._problem, self._problem.folds[0].stopping
-        encoder, values = problem.encoder, problem.values[:, rows]
+        encoder, values = self._encoder, self._probed_values.copy()
         for place, (_, feature) in enumerate(encoder.derived, len(encoder.columns)):
             if feature.derived_input == derived:
                 values[place] = np.roll(values[place], 1)
         raw = self._networks[0].forward(encoder.encode_derived(values))
-        return float(problem.targets.row_errors(raw, rows).mean())
+        return float(self._targets.row_errors(raw, self._probed).mean())
 
 
 def _recipe(problem: Problem) -> Recipe:
