@@ -1,6 +1,6 @@
 """How a derived input is computed from its columns. `training/derived/` finds them."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -50,9 +50,10 @@ class Formula(NamedTuple):
     cells: Doubles = _NO_CELLS
 
     def apply(self, first: Doubles, second: Doubles) -> Doubles:
-        first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
-        out = np.empty(len(first))
-        kernels.derive(self.code, first, second, self.low, self.high, self.cells, out)
+        # The types that the encode kernel passes, so that it is compiled only once.
+        first, second = np.require(first, float, "CW"), np.require(second, float, "CW")
+        code, out = cast(int, np.int32(self.code)), np.empty(len(first))
+        kernels.derive(code, first, second, self.low, self.high, self.cells, out)
         return out
 
 

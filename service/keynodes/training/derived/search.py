@@ -83,7 +83,7 @@ class _Search:
         if not rounds or not sample.folds:
             return
         rows = np.sort(np.concatenate([fold.held_out for fold in sample.folds]))
-        values = dict(zip(sample.encoder.columns, sample.values[:, rows], strict=False))
+        values = dict(zip(sample.encoder.columns, sample.values.take(rows, axis=1), strict=False))
         columns = {name: values[name] for name in self._columns if name in self._kinds}
         if len(rows) < _FEWEST_ROWS // PARTS or not columns:
             return

@@ -27,7 +27,7 @@ class Trial:
     def __init__(self, problem: Problem, run: Run) -> None:
         folds, self._encoder, self._targets = problem.folds, problem.encoder, problem.targets
         self._probed = folds[0].held_out[:_PROBED_ROWS]
-        self._probed_values = problem.values[:, self._probed]
+        self._probed_values = problem.values.take(self._probed, axis=1)
         examples, recipe = problem.examples(problem.encoder.columns), _recipe(problem)
 
         def train(index: int) -> Network | None:
