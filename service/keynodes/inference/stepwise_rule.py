@@ -101,9 +101,14 @@ def fit_stepwise(
         return np.asarray((totals / totals[0]) ** targets.loss.error_power - 1)
 
     harm = changes = relative(errors)
-    if outcomes and model.description.objective.decision:
-        missed = np.array([outcomes.rates(stop)["sensitivity"] for stop in stops])
-        harm = np.max([changes, relative(outcomes.errors), 2 * (missed[0] - missed)], axis=0)
+    if not targets.classes:  # a number's misses have no bound, so a saving must be beyond doubt
+        doubts = [(errors[stop, each] - errors[-1]).std() for stop in stops]
+        scale = targets.loss.error_power / (errors[-1].mean(dtype=float) * len(rows) ** 0.5 + 1e-30)
+        harm = changes + scale * np.array(doubts)
+    elif outcomes and model.description.objective.decision:
+        # What counts then is the side of the threshold, and that no positives are lost.
+        found = np.array([outcomes.rates(stop)["sensitivity"] for stop in stops])
+        harm = np.maximum(relative(outcomes.errors), 2 * (found[0] - found))
     key_error = next(one.error for one in model.description.variants if one.name == "key")
 
     def setting(name: str, tolerance: float) -> StepwiseSetting:

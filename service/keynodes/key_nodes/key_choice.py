@@ -20,9 +20,10 @@ from keynodes.training.problem import Problem
 CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
 _REFUTED = 3.0  # standard errors between a predicted rise in error and the measured one
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at the best, and with its distance from it
-_PRIOR = 3.0  # how firmly the predicted losses are taken at face value
-_MOST_OVERFIT = 0.2  # of the error; beyond it, a committee averages away what one network overfits
-_ROWS_AN_INPUT = 1.0  # an input must gain this many rows' worth of error, or the gain is noise
+# The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
+# of error for each input, up to a share of the score. That is firm, as few rounds cannot measure it.
+_LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.33, 0.01, 6, 0.03
+_ROWS_AN_INPUT = 0.5  # an input must gain this many rows' worth of error beyond that
 _EXPLAINED = 5.0  # times the tolerance: the share of what the model explains that may be given up
 _RARE = 0.2  # of the rows
 _ROUNDING = 1e-5  # of the target's deviation: float32 cannot tell smaller errors apart
@@ -109,10 +110,11 @@ def smoothed_curve(path: Sequence[Round], ranking: Ranking, floor: float) -> Dou
     sizes, measured = np.arange(1, count + 1), [one.size - 1 for one in path]
     dropped = np.append(np.cumsum(losses[:0:-1])[::-1], 0)
     terms = np.column_stack([np.ones(count), dropped, sizes / count])
-    weights = np.append(1 / (_NOISE + _NOISE_GROWTH * (scores / best - 1).clip(0)), _PRIOR)
-    design = np.vstack([terms[measured], [0, 1, 0]]) * weights[:, None]
-    factors = _nonnegative_least_squares(design, np.append(scores / best, 1) * weights)
-    factors[2] = min(factors[2], _MOST_OVERFIT)
+    doubts = _NOISE + _NOISE_GROWTH * (scores / best - 1).clip(0)
+    doubts = np.append(doubts, [_LOSS_DOUBT, _OVERFIT_DOUBT])
+    y = np.append(scores / best, [1, min(_OVERFIT_ROWS * count / rows, _USUAL_OVERFIT)])
+    design = np.vstack([terms[measured], [0, 1, 0], [0, 0, 1]])
+    factors = _nonnegative_least_squares(design / doubts[:, None], y / doubts)
     return np.asarray(best * (terms @ factors + _ROWS_AN_INPUT * sizes / rows))
 
 

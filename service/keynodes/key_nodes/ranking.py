@@ -111,7 +111,8 @@ class Ranker:
         some = tuple(name for name in evidence.columns if name in columns)
         unpriced = Purchases(some, KeyNodeOptions(), self._options.keep)
         losses = self._losses(some, self._passed_on(evidence, some), sample)
-        ranking = eliminate(some, losses, unpriced, self._chances(some, sample), self.noise)
+        chances = 2 * self._chances(some, sample)  # validation is asked before such a set is key
+        ranking = eliminate(some, losses, unpriced, chances, self.noise)
         needed = np.flatnonzero(ranking.prices > self.noise)
         return frozenset(ranking.order[: needed.max(initial=0) + 1])
 

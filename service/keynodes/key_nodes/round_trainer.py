@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from keynodes.key_nodes.elimination import Ranking
 from keynodes.key_nodes.exchange import fit_afresh
 from keynodes.key_nodes.ranking import Ranker, Sample
@@ -15,6 +17,7 @@ from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import successor
 
 _LATEST = 2  # members that serve a round, where those that score it may not see the latest rows
+_NEAR = 8  # cuts
 _ROUND, _AFRESH = 1, 2  # name the streams of random numbers
 
 
@@ -22,7 +25,7 @@ class RoundTrainer:
     def __init__(
         self, problem: Problem, options: KeyNodeOptions, committee: Committee, run: Run
     ) -> None:
-        self.problem, self._committee, self._run = problem, committee, run
+        self.problem, self._options, self._committee, self._run = problem, options, committee, run
         members = committee.cv_members
         score = float(row_errors(problem, HeldOut.of(problem, members)).mean(dtype=float))
         by_paper = members[0].spec.recipe.algorithm.extraction == "threshold"
@@ -64,8 +67,18 @@ class RoundTrainer:
         chosen = frozenset(self.ranking(parent).order[:size])
 
         def choose(fold: int) -> frozenset[str]:
-            ranking = self.ranker.rank(parent.nested[fold], self.fold_samples[fold], size)
-            return frozenset(ranking.order[:size])
+            evidence, sample, bill = (
+                parent.nested[fold],
+                self.fold_samples[fold],
+                self._options.bill,
+            )
+            if not self._options.is_priced or size in self._options.sizes:
+                return frozenset(self.ranker.rank(evidence, sample, size).order[:size])
+            # The like of a priced set is one with about its bill.
+            ranking, wanted = self.ranker.rank(evidence, sample), bill(chosen)
+            near = ranking.sizes[np.argsort(abs(ranking.sizes - size), kind="stable")[:_NEAR]]
+            cuts = [frozenset(ranking.order[:one]) for one in near]
+            return min(cuts, key=lambda cut: abs(bill(cut) - wanted))
 
         own = self._run.map(choose, range(len(parent.nested)))
         return self._train(parent, chosen, own, is_brief=is_brief)
