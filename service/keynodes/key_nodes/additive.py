@@ -92,6 +92,8 @@ class AdditiveLosses:
 
     def _rises(self, blocks: Doubles, slopes: Doubles) -> Doubles:
         explained = np.einsum("ico,ico->i", slopes, np.linalg.solve(blocks, slopes))
+        # An exact copy would seem to explain this much, since it halves the penalty.
+        explained -= 2 * _PENALTY * np.einsum("ico,ico->i", slopes, slopes)
         freedom = blocks.shape[1] - _PENALTY * np.einsum("icc->i", blocks)
         return np.asarray((explained - freedom * self.mean_error) / self._rows)
 

@@ -58,6 +58,11 @@ def announce(run: Run, stage: str, size: int, error: float) -> None:
     )
 
 
+def step_down(size: int) -> int:
+    """The size after the longest step that a round may take."""
+    return size - 1 if size <= _ONE_AT_A_TIME else max(size // 2, _ONE_AT_A_TIME - 1)
+
+
 def _next_size(path: Sequence[Round], trainer: RoundTrainer, options: KeyNodeOptions) -> int | None:
     last, ranking = path[-1], trainer.ranking(path[-1])
     sizes = ranking.sizes[ranking.sizes < last.size]
@@ -66,10 +71,8 @@ def _next_size(path: Sequence[Round], trainer: RoundTrainer, options: KeyNodeOpt
     if trainer.ranker.by_paper:
         cut = max(threshold_count(ranking.losses, options.threshold), len(options.keep))
         return cut if cut < last.size else None
-    wanted = max(last.size // 2, _ONE_AT_A_TIME - 1)
-    if last.size <= _ONE_AT_A_TIME:
-        wanted = last.size - 1
-    elif last.size <= _WIDE and not _is_hopeless(path):
+    wanted = step_down(last.size)
+    if _ONE_AT_A_TIME < last.size <= _WIDE and not _is_hopeless(path):
         harmless = np.count_nonzero(np.cumsum(ranking.losses[::-1]) <= _HARMLESS * last.score)
         wanted = max(wanted, min(last.size - int(harmless), round(_KEPT * last.size)))
     return int(sizes[np.abs(sizes - wanted).argmin()])

@@ -21,7 +21,7 @@ CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
 _REFUTED = 3.0  # standard errors between a predicted rise in error and the measured one
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at the best, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
-# of error for each input, up to a share of the score. That is firm, as few rounds cannot measure it.
+# of error for each input, up to a share of the score. That is firm: rounds measure it badly.
 _LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.33, 0.01, 6, 0.03
 _ROWS_AN_INPUT = 0.5  # an input must gain this many rows' worth of error beyond that
 _EXPLAINED = 5.0  # times the tolerance: the share of what the model explains that may be given up

@@ -12,12 +12,14 @@ from keynodes.key_nodes.ranking import Ranker, Sample
 from keynodes.key_nodes.rounds import Round, row_errors
 from keynodes.options import KeyNodeOptions
 from keynodes.training.committee import Committee, HeldOut, Member
+from keynodes.training.examples import Examples
 from keynodes.training.problem import Problem
 from keynodes.training.run import Log, Run
 from keynodes.training.warm_start import successor
 
 _LATEST = 2  # members that serve a round, where those that score it may not see the latest rows
 _NEAR = 8  # cuts
+_CHECKED_ROWS, _THROWN_OFF = 500, 2  # the second is times the error of the best constant
 _ROUND, _AFRESH = 1, 2  # name the streams of random numbers
 
 
@@ -81,7 +83,7 @@ class RoundTrainer:
             return min(cuts, key=lambda cut: abs(bill(cut) - wanted))
 
         own = self._run.map(choose, range(len(parent.nested)))
-        return self._train(parent, chosen, own, is_brief=is_brief)
+        return self._train(parent, chosen, own, is_brief=is_brief, optimism=parent.optimism)
 
     def afresh(
         self, columns: Collection[str], own: Sequence[Collection[str]] = (), optimism: float = 1.0
@@ -106,11 +108,11 @@ class RoundTrainer:
 
         def fit(index: int) -> Member:
             start, columns = fits[index]
-            examples, log = problem.examples(columns), Log(run)
+            examples = problem.examples(columns)
             random = run.random(_ROUND if parent else _AFRESH, len(columns), start.spec.number)
-            if parent is None:
+            log = Log(run, f"top-{len(chosen)}") if parent and not index else Log(run)
+            if parent is None or _is_thrown_off(start, examples):
                 return fit_afresh(problem, examples, start.spec, random, log)
-            log = log if index else Log(run, f"top-{len(chosen)}")
             width = len(columns) / len(problem.encoder.columns)
             member = successor(start, examples, width, random, log, is_brief=is_brief)
             ranker.observe([member])  # measured here, while its rows are encoded
@@ -127,3 +129,12 @@ class RoundTrainer:
             for fold in range(len(own))
         ]
         return Round.of(problem, pooled, nested, served or members, optimism)
+
+
+def _is_thrown_off(member: Member, examples: Examples) -> bool:
+    """Whether large weights on near copies no longer cancel, which makes them a bad start."""
+    if not member.spec.recipe.algorithm.warm_start:
+        return False
+    targets, rows = examples.targets, member.spec.fold.training[:_CHECKED_ROWS]
+    raw = member.network.take_columns(examples.encoder.columns).forward(examples.inputs.take(rows))
+    return bool(targets.row_errors(raw, rows).mean() > _THROWN_OFF * targets.constant_error(rows))

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keynodes.arrays import Floats
+from keynodes.arrays import Floats, Mask
 from keynodes.key_nodes.optimism import discount
 from keynodes.key_nodes.ranking import Evidence
 from keynodes.training.committee import Committee, HeldOut, Member
 from keynodes.training.problem import Problem
 
+_WORST_FOLD = 1.5  # times the median fold's optimism
 _NESTED_SHARE = 0.25  # of a score: one member chooses worse, and more noisily, than all together
 
 
@@ -45,6 +46,9 @@ class Round:
         nested_errors = errors * np.float32(optimism)
         if own and own != pooled.members:
             nested_errors = row_errors(problem, HeldOut.of(problem, own))
+            _rein_in(
+                nested_errors, errors, [np.isin(held_out.rows, m.spec.fold.held_out) for m in own]
+            )
         weights = [1 / len(served)] * len(served)
         committee = Committee(pooled.members, list(served), weights, held_out)
         round_ = cls(pooled, nested, held_out, errors, nested_errors, committee)
@@ -78,6 +82,16 @@ class Round:
         """The mean row error by which rounds are compared."""
         pooled, nested = self.errors.mean(dtype=float), self.nested_errors.mean(dtype=float)
         return float(pooled + _NESTED_SHARE * (nested - pooled))
+
+
+def _rein_in(nested: Floats, pooled: Floats, folds: list[Mask]) -> None:
+    """One fold that chose far worse than the rest says nothing of the inputs that are served."""
+    ratios = np.array(
+        [(nested[fold].sum() + 1e-30) / (pooled[fold].sum() + 1e-30) for fold in folds]
+    )
+    most = _WORST_FOLD * max(float(np.median(ratios)), 1)
+    for fold, ratio in zip(folds, ratios.tolist(), strict=True):
+        nested[fold] *= min(1, most / ratio)
 
 
 def row_errors(problem: Problem, held_out: HeldOut) -> Floats:

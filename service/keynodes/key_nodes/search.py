@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from keynodes.key_nodes.descent import announce, whole_ranking
+from keynodes.key_nodes.descent import announce, step_down, whole_ranking
 from keynodes.key_nodes.exchange import Exchange
 from keynodes.key_nodes.forward import ForwardSearch
 from keynodes.key_nodes.key_choice import KeyRule
@@ -33,7 +33,7 @@ class Search:
         self._rule, self._full = KeyRule(trainer.problem, options, path[0]), path[0]
         self.ranking = whole_ranking(path, trainer)
         self._on_path = {one.size: one for one in path}
-        self._off_path: dict[int, Round] = {}  # those that beat the path's round of their size
+        self._off_path: dict[int, Round] = {}  # these replace the path's round of their size
         self.forward: list[Round] = []
         self.key = self._rule.cheapest_within_tolerance(path)
         self.path_size = self._best_size = self.key.size  # where the path itself was cut
@@ -59,14 +59,16 @@ class Search:
                 self._search_forwards()
             if options.is_priced:
                 self._lower_the_bill()
+                self._descend_from_key()
         if options.budget is not None:
             self._spend(options.budget)
+            self.budget = self.budget and self._trimmed(self.budget)
         if selection and selection.effort != "fast" and self._exchange:
             self._trade_at_named_sizes(self._exchange)
 
     def best_within(self, budget: float) -> Round | None:
         """Of the rounds so far."""
-        known = [*self._on_path.values(), *self.forward, self.key]
+        known = [*self._on_path.values(), *self._off_path.values(), self.key]
         affordable = [one for one in known if self._options.bill(one.columns) <= budget]
         return min(affordable, key=lambda one: one.score * one.optimism, default=None)
 
@@ -115,7 +117,7 @@ class Search:
 
     def _lower_the_bill(self) -> None:
         """Look for as good a set at a lower cost, then drop the free inputs that add nothing."""
-        bill, exchange, trainer = self._options.bill, self._exchange, self._trainer
+        bill, exchange = self._options.bill, self._exchange
         for _ in range(_MOST_SAVINGS):
             key = self.key
             budget = bill(key.columns) * (1 - 1e-9)
@@ -126,11 +128,30 @@ class Search:
                 self.key = self._rule.challenge(key, [self._afresh(columns, key)])
             if self.key is key:
                 break
-        if self.key.pooled.sensitivity.ndim == 2:
-            columns = trainer.ranker.trim(self.key.pooled, trainer.sample, self.key.columns)
-            if len(columns) < self.key.size:
-                trimmed = self._afresh(columns, self.key)
-                self.key = trimmed if self._rule.holds(trimmed, self.key) else self.key
+        self.key = self._trimmed(self.key)
+
+    def _trimmed(self, round_: Round) -> Round:
+        trainer = self._trainer
+        if round_.pooled.sensitivity.ndim == 1:
+            return round_
+        columns = trainer.ranker.trim(round_.pooled, trainer.sample, round_.columns)
+        trimmed = round_ if len(columns) == round_.size else self._afresh(columns, round_)
+        return trimmed if self._rule.holds(trimmed, round_) else round_
+
+    def _descend_from_key(self) -> None:
+        """If the key nodes have left the path, the smaller sets follow, to be their steps."""
+        inside, trainer, parent = set(self.key.columns), self._trainer, self.key
+        while self.key not in self.forward:
+            sizes = trainer.ranking(parent).sizes
+            if not len(smaller := sizes[sizes < parent.size]):
+                return
+            size = int(smaller[np.abs(smaller - step_down(parent.size)).argmin()])
+            known = self._on_path.get(size)
+            if known and inside.issuperset(known.columns):
+                return
+            parent = self._finished(trainer.narrow(parent, size))
+            if size not in self._options.sizes:
+                self._off_path[size] = parent
 
     def _spend(self, budget: float) -> None:
         bill, order, exchange = self._options.bill, self.ranking.order, self._exchange
@@ -157,7 +178,7 @@ class Search:
                     self.key = traded if self.key is round_ else self.key
 
     def _afresh(self, columns: frozenset[str], source: Round) -> Round:
-        known = [*self._on_path.values(), *self._off_path.values()]
+        known = [*self._on_path.values(), *self._off_path.values(), self.key]
         same = next((one for one in known if set(one.columns) == columns), None)
         return same or self._finished(self._trainer.afresh(columns, optimism=source.optimism))
 
