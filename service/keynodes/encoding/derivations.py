@@ -51,7 +51,7 @@ class Formula(NamedTuple):
 
     def apply(self, first: Doubles, second: Doubles) -> Doubles:
         # The types that the encode kernel passes, so that it is compiled only once.
-        first, second = np.require(first, float, "CW"), np.require(second, float, "CW")
+        first, second = (np.require(one, float, ["C", "W"]) for one in (first, second))
         code, out = cast(int, np.int32(self.code)), np.empty(len(first))
         kernels.derive(code, first, second, self.low, self.high, self.cells, out)
         return out
