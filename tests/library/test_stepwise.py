@@ -15,9 +15,12 @@ EXTRACT = {"extract": True}
 def screening(rows, seed=0, shift=0):
     """Mostly plain from `x0`; the other three settle the close cases, and `x4` is useless."""
     columns, _ = uniform(rows, 5, seed)
-    a, b, c, d, _ = (column - 0.5 for column in columns.values())
-    odds = 30 * a + 9 * b + 7 * c + 5 * d + shift
-    return columns | {"y": np.random.default_rng(seed + 9).logistic(size=rows) < odds}
+    noise = np.random.default_rng(seed + 9).logistic(size=rows)
+    return columns | {"y": noise < log_odds(columns) + shift}
+
+
+def log_odds(table):
+    return sum(weight * (table[f"x{i}"] - 0.5) for i, weight in enumerate([30, 9, 7, 5]))
 
 
 def measure(model, table, setting=True, **query):
@@ -33,7 +36,9 @@ def measure(model, table, setting=True, **query):
 
 
 def error(answer, table):
-    return np.sqrt(np.mean((answer.probabilities[:, 1] - table["y"]) ** 2))
+    """To be expected over the labels that these rows could have."""
+    truth = 1 / (1 + np.exp(-log_odds(table)))
+    return np.sqrt(np.mean((answer.probabilities[:, 1] - truth) ** 2 + truth * (1 - truth)))
 
 
 def settings(model):
@@ -53,7 +58,7 @@ def test_each_setting_measures_and_errs_as_its_report_says(model):
         counts.append(np.mean([len(row) for row in rows]))
         assert counts[-1] == pytest.approx(told.mean_inputs, rel=0.06)
         assert error(answer, test) / key == pytest.approx(
-            1 + told.error_change, abs=0.02 + told.error_change / 2
+            1 + told.error_change, abs=0.02 + told.error_change / 4
         )
     assert counts == sorted(counts, reverse=True) and counts[1] < 0.6 * 4
 
@@ -99,14 +104,16 @@ def test_a_group_is_asked_for_at_once_and_a_dear_input_last():
     assert np.mean(bills) == pytest.approx(settings(model)["balanced"].mean_cost, rel=0.15)
 
 
-def test_the_steps_lead_to_key_nodes_that_a_copy_had_no_part_in():
+def test_a_cheap_copy_that_is_no_key_node_can_still_be_the_first_step():
     table = screening(800)
     table["twin"] = table["x0"] + 0.001 * table.pop("x4")
     prices = {"groups": [{"name": "g", "inputs": ["x1", "x0"], "cost": 500}], "budget": 1.5}
     model = fit(table, key_nodes=prices)
     assert len({"x0", "twin"} & set(model.report.key_nodes)) == 1
-    steps = model.report.stepwise.steps
-    assert len(steps) > 1 and settings(model)["cheapest"].mean_cost < steps[-1].cost
+    assert model.predict([{}], stepwise=True).measure_next == [["twin"]]
+    assert settings(model)["balanced"].mean_cost < 300
+    settled = model.predict([dict.fromkeys(model.report.key_nodes, 0.5)], stepwise=True)
+    assert settled.measure_next == [[]]
 
 
 def test_rows_near_the_threshold_go_on_and_the_sensitivity_holds():

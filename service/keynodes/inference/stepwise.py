@@ -135,7 +135,8 @@ class Stepwise:
             return found
         match = self._predictor.reader.match(Cells(dict.fromkeys(names, ()), 0, cells.options))
         steps, measured = self._report.steps, match.present
-        for place, step in enumerate(steps):
+        is_done = measured.issuperset(self._key.columns)
+        for place, step in enumerate(() if is_done else steps):
             if lacking := tuple(name for name in step.measure if name not in measured):
                 position = _Position(place - 1, self._best_variant(place, measured), lacking)
                 break

@@ -1,6 +1,6 @@
 """When to stop measuring a row: a rule for each setting, set on the held-out rows.
 
-The steps are the variants inside `key`, from the smallest up. What more steps would gain for a row
+The steps are the variants that lead to `key`, smallest first. What more steps would gain for a row
 is taken to be in proportion to the uncertainty of its answer. A row stops once that gain is under
 a price for each unit of cost, and a setting is the highest price that keeps the error in bounds.
 """
@@ -51,7 +51,7 @@ def is_coherent(report: StepwiseReport, inputs: Mapping[str, list[str]]) -> bool
         if step.variant not in inputs or not measured.issuperset(inputs[step.variant]):
             return False
     return (
-        measured == set(inputs.get("key", ()))
+        report.steps[-1].variant == "key"
         and report.default in {one.name for one in report.settings}
         and all(len(one.stop_below) == len(report.steps) - 1 for one in report.settings)
     )
@@ -130,15 +130,17 @@ def fit_stepwise(
 def _steps(model: FittedTable, options: KeyNodeOptions) -> list[Step]:
     variants = sorted(model.description.variants, key=lambda one: len(one.inputs))
     key = next(one for one in variants if one.name == "key")
-    inside = [one for one in variants if set(one.inputs) < set(key.inputs)]
+    smaller = [one for one in variants if len(one.inputs) < len(key.inputs)]
     steps: list[Step] = []
     measured: set[str] = set()
-    for variant in [*inside, key]:
+    for variant in [*smaller, key]:
         wanted = set(variant.inputs)
+        if variant is not key and not options.leads_to(measured | wanted, key.inputs):
+            continue
         for group in options.groups:  # asked for together, or it would be paid for twice
             if not wanted.isdisjoint(group.inputs):
-                wanted.update(group.inputs)
-        added = [name for name in key.inputs if name in wanted - measured]
+                wanted.update(set(group.inputs).intersection(key.inputs))
+        added = [one.name for one in model.description.inputs if one.name in wanted - measured]
         measured.update(added)
         cost = options.bill(measured)
         if steps and cost == steps[-1].cost:  # there is nothing to save by stopping between them

@@ -140,14 +140,14 @@ class Search:
 
     def _descend_from_key(self) -> None:
         """If the key nodes have left the path, the smaller sets follow, to be their steps."""
-        inside, trainer, parent = set(self.key.columns), self._trainer, self.key
+        trainer, parent = self._trainer, self.key
         while self.key not in self.forward:
             sizes = trainer.ranking(parent).sizes
             if not len(smaller := sizes[sizes < parent.size]):
                 return
             size = int(smaller[np.abs(smaller - step_down(parent.size)).argmin()])
             known = self._on_path.get(size)
-            if known and inside.issuperset(known.columns):
+            if known and self._options.leads_to(known.columns, self.key.columns):
                 return
             parent = self._finished(trainer.narrow(parent, size))
             if size not in self._options.sizes:

@@ -1,12 +1,14 @@
 """How the key nodes are chosen and priced."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated
 
 from pydantic import Field
 
 from keynodes.schema import Schema
+
+_DETOUR = 0.1  # of the key nodes' bill
 
 Cost = Annotated[float, Field(ge=0, le=1e15)]
 
@@ -57,3 +59,7 @@ class KeyNodeOptions(Schema):
         alone.difference_update(*(group.inputs for group in paid))
         prices = [group.cost for group in paid] + [self.costs.get(name, 1.0) for name in alone]
         return float(f"{math.fsum(prices):.15g}")  # so that 0.1 and 0.2 are within a budget of 0.3
+
+    def leads_to(self, inputs: Collection[str], key: Collection[str]) -> bool:
+        """Whether measuring these first wastes little, should all of `key` be needed."""
+        return self.bill([*inputs, *key]) <= (1 + _DETOUR) * self.bill(key)
