@@ -116,7 +116,7 @@ def test_deleting_makes_room_on_a_full_disk(deployment):
         "-rm",
         "sh",
         "-c",
-        'mount -t tmpfs -o size=48m x "$0" && exec "$@"',
+        'mount -t tmpfs -o size=52m x "$0" && exec "$@"',
         folder,
     ]
     if not shutil.which("unshare") or subprocess.run([*own_disk, "true"]).returncode:
@@ -128,8 +128,9 @@ def test_deleting_makes_room_on_a_full_disk(deployment):
     assert "disk is full" in refusal(api.post("/v1/datasets", content=wide), 507)
     api.upload(wide[: len(wide) // 4 + 12])  # The failed upload left nothing.
     with pytest.raises(OSError, match="No space"):
-        Path(f"/proc/{server.pid}/root{folder}/another-program").write_bytes(bytes(48 * 2**20))
-    refusal(api.post("/v1/datasets", content=regression_csv(9000)), 507)
+        Path(f"/proc/{server.pid}/root{folder}/another-program").write_bytes(bytes(52 * 2**20))
+    # A write-ahead log has some room left within its file.
+    eventually(lambda: api.post("/v1/datasets", content=wide[: 16 * 10_000]).status_code == 507)
     for dataset in (small, large):
         api.ok("DELETE", f"/v1/datasets/{dataset['id']}")
     api.upload(wide[: len(wide) // 2 + 8])

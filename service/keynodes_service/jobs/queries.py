@@ -29,8 +29,11 @@ def list_jobs(
     limit: int,
     cursor: str | None,
 ) -> Page[Job]:
-    filters = {"project": project, "status": status, "model_name": model, "dataset_id": dataset_id}
-    query = select(jobs).filter_by(**{name: value for name, value in filters.items() if value})
+    filters = {"status": status, "model_name": model, "dataset_id": dataset_id}
+    given = {name: value for name, value in filters.items() if value}
+    # SQLite would prefer the project's index to the filter's, but cannot use it for an expression.
+    owner = jobs.c.project.concat("") if given else jobs.c.project
+    query = select(jobs).filter_by(**given).where(owner == project)
     return newest_first(connection, query, jobs.c.number, limit=limit, cursor=cursor, item=Job.of)
 
 

@@ -215,7 +215,10 @@ def _sqlite_engine(url: URL) -> Engine:
         # Holds a piece of a blob. Pages that spill would lock readers out before the commit.
         connection.execute("PRAGMA cache_spill = 1024")
         connection.execute("PRAGMA synchronous = FULL")
-        if not _WAL_IS_SAFE:
+        if _WAL_IS_SAFE:
+            # Keeps the log at about one piece, which the reserve has room for.
+            connection.execute("PRAGMA wal_autocheckpoint = 256")
+        else:
             connection.execute("PRAGMA journal_mode = TRUNCATE")
 
     return engine
