@@ -129,8 +129,23 @@ class Budget:
 
         It may be started again, so it must change nothing before its last call to its turn.
         """
+        return await self._run(scope[CALLER].project, work, cost, most_seconds, scope, receive)
+
+    async def run_unasked(self, project: str, work: Callable[[Turn], Result], cost: Cost) -> Result:
+        """As `run`, for work that no caller waits for."""
+        return await self._run(project, work, cost, math.inf, None, asyncio.Future)
+
+    async def _run(
+        self,
+        project: str,
+        work: Callable[[Turn], Result],
+        cost: Cost,
+        most_seconds: float,
+        scope: Scope | None,
+        receive: Receive,
+    ) -> Result:
         while True:
-            turn = Turn(scope[CALLER].project, cost, most_seconds)
+            turn = Turn(project, cost, most_seconds)
             watching = asyncio.create_task(_stop_when_abandoned(turn, receive))
             try:
                 await self._wait_for(turn, scope)
@@ -155,7 +170,7 @@ class Budget:
         for threads in self._threads.values():
             threads.shutdown(wait=False)
 
-    async def _wait_for(self, turn: Turn, scope: Scope) -> None:
+    async def _wait_for(self, turn: Turn, scope: Scope | None) -> None:
         self._waiting.append(turn)
         self._grant()
         if turn in self._running:
@@ -172,7 +187,8 @@ class Budget:
             raise turn.stop
         if turn not in self._running:
             raise BusyError("The server is busy with other large requests. Try again shortly.")
-        self._keyring.check(scope, "predict")  # It may have been revoked meanwhile.
+        if scope:
+            self._keyring.check(scope, "predict")  # It may have been revoked meanwhile.
 
     def _grant(self) -> None:
         """Start all that fits: first for the project with least running, or served longest ago."""

@@ -24,6 +24,8 @@ from keynodes_service.web.problems import problem_response
 
 # A handler outside FastAPI names its route for the metrics: `scope[ROUTE] = "/v1/…/{ref}/…"`.
 ROUTE = "keynodes.route"
+# A handler may put a function here, which is given the seconds that the request took.
+TIMER = "keynodes.timer"
 
 _QUIET_ROUTES = ("/predict", "/infer", "/forecast", "/live", "/ready", "/metrics")
 _WATCHED = frozenset([b"host", b"origin", b"x-request-id", b"forwarded", b"x-forwarded-for"])
@@ -72,6 +74,8 @@ class Edge:
         route = scope.get(ROUTE) or getattr(scope.get("route"), "path", "other")
         project = scope.get(CALLER, OPERATOR).project
         self._metrics.record(project, scope["method"], route, status, seconds)
+        if timer := scope.get(TIMER):
+            timer(seconds)
         if status >= 400 or self._log_all or not route.endswith(_QUIET_ROUTES):
             log(
                 "request",
