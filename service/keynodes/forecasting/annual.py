@@ -16,7 +16,7 @@ from keynodes.forecasting.holidays import candidate_rules, holiday_effects
 from keynodes.forecasting.panel import Panel
 
 FEWEST_YEARS = 1.5
-_FEWEST_YEARS_OF_WEEKS = 3  # with fewer, a season of 52 steps has not yet drifted
+_FEWEST_YEARS_OF_WEEKS = 4  # with fewer, a season of 52 steps has not yet drifted
 _MOST_YEARS, _MOST_STEPS = 12, 250_000
 _HARMONICS, _BROAD_HARMONICS = 20, 6
 _MEMORY = 0.85  # a year's weight beside the next one's
