@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from dateutil.easter import easter
 
-from keynodes import InputError, Model
+from keynodes import Model
 from keynodes.forecasting import dates
 from keynodes.forecasting.annual import fit_annual
 from keynodes.forecasting.forecaster import fitted
@@ -88,15 +88,6 @@ def test_an_uneven_cycle_is_followed_by_the_autoregression():
         for at in range(300, 400, 2)
     ]
     assert np.std(misses) < 1.2  # the least possible is 1, and the last value's is 1.7
-
-
-def test_an_autoregression_with_other_lags_is_refused(visits):
-    setup = visits.forecast_setup
-    slopes = [own[:-1] for own in setup.autoregression.slopes]
-    with pytest.raises(InputError, match="damaged"):
-        setup.autoregression.model_copy(update={"slopes": slopes}).predict(
-            np.zeros((len(slopes[0]) + 1, 1)), np.ones(1)
-        )
 
 
 def test_easter_is_right_in_every_year():

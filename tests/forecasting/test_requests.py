@@ -218,6 +218,12 @@ def test_the_model_file_gives_the_same_forecasts(promoted):
         lambda setup: {"layout": setup.layout.model_copy(update={"width": 8})},
         lambda setup: {"layout": setup.layout.model_copy(update={"calendar": ["phase of moon"]})},
         lambda setup: {"layout": setup.layout.model_copy(update={"calendar": []})},
+        lambda setup: {"clock": setup.clock.model_copy(update={"month_days": [1, 15]})},
+        lambda setup: {
+            "autoregression": setup.autoregression.model_copy(
+                update={"slopes": [own[1:] for own in setup.autoregression.slopes]}
+            )
+        },
     ],
 )
 def test_a_file_whose_parts_do_not_fit_is_refused(plain, damage):

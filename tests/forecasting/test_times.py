@@ -195,6 +195,25 @@ def test_periods_written_as_numbers_follow_the_calendar(times, expected):
     assert plan({"t": times, "y": noise(len(times))}).panel.longest == len(times)
 
 
+@pytest.mark.parametrize("written", ["%G%V", "%Y%W", "%Y%U"])
+@pytest.mark.parametrize("weekday", ["MON", "FRI", "SUN"])
+def test_weeks_go_on_as_strftime_numbers_them(written, weekday):
+    weeks = pd.date_range("2010-01-01", periods=900, freq=f"W-{weekday}").strftime(written)
+    codes = weeks.astype(int).tolist()
+    assert next_times(codes[:700], 200) == codes[700:]
+
+
+def test_local_future_rows_may_skip_the_hour_that_the_clocks_do():
+    index = pd.date_range("2024-03-24", periods=24 * 8, freq="h", tz="Europe/Berlin")
+    source = pd.DataFrame({"t": iso(index.tz_localize(None)), "x": noise(192)})
+    model = train(source.assign(y=50 + 9 * source["x"])[:160], 24, covariates=["x"])
+    steps = model.forecast(future=source[160:]).forecasts
+    assert steps[-1].time == source["t"][182]
+    assert steps[-1].value == pytest.approx(50 + 9 * source["x"][182], abs=0.5)
+    with pytest.raises(InputError, match="'x' is missing"):
+        model.forecast(future=source[160:].drop(180))
+
+
 def test_a_period_has_its_date():
     forecast = train({"t": periods([2024], 51, 100), "y": noise(51)}, 2).forecast()
     assert column(forecast, "date") == ["2024-12-23", "2024-12-30"]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from keynodes.arrays import Doubles, Indices, Mask
+from keynodes.forecasting.clock import Clock
 from keynodes.forecasting.covariates import Covariate, regress
 from keynodes.forecasting.dates import DAY, WEEK, YEAR, weekdays
 from keynodes.forecasting.holidays import candidate_rules, holiday_effects
@@ -31,10 +32,14 @@ class Annual(NamedTuple):
     shift: Doubles
 
 
+def resolves_weeks(clock: Clock) -> bool:
+    return (clock.seconds or np.inf) < 1.1 * WEEK and clock.unit != "month"
+
+
 def annual_steps(panel: Panel) -> int:
     """How many steps back the yearly pattern is learned from; 0 if these series cannot show it."""
     step = panel.clock.seconds
-    if step is None or step > 1.1 * WEEK or panel.clock.unit == "month":
+    if step is None or not resolves_weeks(panel.clock):
         return 0
     a_year = YEAR / WEEK * (len(panel.clock.slots) or WEEK / step)
     steps = min(round(_MOST_YEARS * a_year), _MOST_STEPS)

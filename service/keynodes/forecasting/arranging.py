@@ -8,7 +8,7 @@ from keynodes.forecasting.clock import Clock
 from keynodes.forecasting.dates import DAY, HOUR, WEEK, days_of_month
 from keynodes.forecasting.frequency import MOST_OFF_STEP
 from keynodes.forecasting.gaps import infer_gaps
-from keynodes.forecasting.panel import MOST_FORECASTS, Panel, Rows, may_repeat, name_cell
+from keynodes.forecasting.panel import MOST_FORECASTS, Panel, Rows, clocks_may_change, name_cell
 from keynodes.forecasting.repairs import wild_ends
 from keynodes.options.forecast import Gaps
 from keynodes.tables.names import counted, listed
@@ -48,7 +48,7 @@ class _Sorted:
         """Local times hold one hour twice when the clocks go back. Its rows are averaged."""
         repeats = self.repeats
         times = self.times[repeats]
-        if not len(repeats) or not may_repeat(self.clock, times).all():
+        if not len(repeats) or not clocks_may_change(self.clock, times).all():
             return
         is_same_year = (np.diff(self.series[repeats]) == 0) & (np.diff(times) < 300 * DAY)
         is_first = np.append(True, ~is_same_year)
@@ -82,7 +82,7 @@ class _Sorted:
         clock, hint = self.clock, ""
         if self.rows.labels[0] is None:
             hint = " If the table holds several series, name their column in `forecast.series`."
-        if may_repeat(clock, self.times[repeats[:1]])[0]:
+        if clocks_may_change(clock, self.times[repeats[:1]])[0]:
             hint += " If the clocks went back then, write the times with their UTC offsets."
         first, second = self.order[repeats[0] : repeats[0] + 2] + 1
         raise InputError(

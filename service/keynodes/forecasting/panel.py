@@ -121,17 +121,23 @@ class Panel:
         is_wanted &= np.abs(ahead - np.round(ahead)) <= MOST_OFF_STEP
         kept, cells = kept[is_wanted], (lasts + np.round(ahead))[is_wanted].astype(np.intp)
         distinct, counts = np.unique(cells, return_counts=True)
-        allowed = 1 + may_repeat(self.clock, self.times[distinct])
+        allowed = 1 + clocks_may_change(self.clock, self.times[distinct])
         if len(repeated := distinct[counts > allowed]):
             raise InputError(f"`future` has more than one row for {self.where(repeated[0])}.")
         grid, given = self.grid.copy(), rows.covariates[:, kept]
         grid[1:3, cells] = times[kept], offsets[kept]
         grid[3:, cells] = np.where(np.isnan(given), grid[3:, cells], given)
+        # Local times skip an hour in spring, so that rows for it cannot be expected.
+        spacings, before = np.diff(distinct), distinct[:-1]
+        is_hour = (spacings > 1) & (spacings - 1 == HOUR / self.clock.step)
+        is_hour &= clocks_may_change(self.clock, self.times[before + 1]) & (spacings < horizon)
+        for cell, spacing in zip(before[is_hour].tolist(), spacings[is_hour].tolist(), strict=True):
+            grid[3:, cell + 1 : cell + spacing] = grid[3:, cell, None]
         return replace(self, grid=grid)
 
 
-def may_repeat(clock: Clock, times: Doubles) -> Mask:
-    """Whether clocks go back at such local times: on a Saturday night, in either autumn."""
+def clocks_may_change(clock: Clock, times: Doubles) -> Mask:
+    """At such local times: on a Saturday night, in spring or autumn."""
     if clock.rule.zone is not None or (clock.seconds or np.inf) > HOUR:
         return np.zeros(len(times), bool)
     is_night = (weekdays(times + HOUR) == 6) & ((times + HOUR) % DAY < 5 * HOUR)

@@ -5,21 +5,39 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from keynodes.arrays import Doubles
-from keynodes.forecasting.dates import DAY, MONDAY, WEEK, YEAR, month_starts, months_of, year_starts
+from keynodes.arrays import Doubles, Mask
+from keynodes.forecasting.dates import (
+    DAY,
+    WEEK,
+    YEAR,
+    month_starts,
+    months_of,
+    weekdays,
+    year_starts,
+)
 from keynodes.schema import Schema
 
 _PARTS = (2, 3, 4, 6, 12, 13)  # that people divide a year into, weeks and days aside
 _YEARS = 1700, 2300
 _YEARS_OF_WEEKS = 1900, 2100  # narrower, since a short run of serial numbers looks the same
+# Ways to number weeks, the commonest first: ISO's, years of 52 and of 53, Sunday weeks as health
+# agencies count them, and then `%W` and `%U` of rows on each weekday.
+_WEEKS: list[dict[str, object]] = [
+    {"kind": "week"},
+    *({"kind": "part", "parts": weeks} for weeks in (52, 53)),
+    {"kind": "week", "counted": 2, "weekday": 2},
+    *({"kind": "week", "counted": first, "weekday": day} for first in (0, 6) for day in range(7)),
+]
 
 
 class PeriodCode(Schema):
     """The number is `year * base + period`, and is divided by `base` if it is a decimal."""
 
-    kind: Literal["iso week", "sunday week", "day", "part"]
+    kind: Literal["week", "day", "part"]
     base: Literal[10, 100, 1000]
     parts: int = Field(1, ge=1, le=53, description="Equal ones, of a year, for the kind `part`.")
+    counted: int = Field(3, ge=0, le=6, description="Week n holds the year's nth such weekday.")
+    weekday: int = Field(3, ge=0, le=6, description="The day that says which year a week is in.")
     is_decimal: bool = False
 
     @property
@@ -31,18 +49,18 @@ class PeriodCode(Schema):
         """When each period starts; NaN where a number names none."""
         codes = np.round(numbers * (self.base if self.is_decimal else 1), 6)
         years, periods = np.divmod(codes, self.base)
-        is_valid = (codes % 1 == 0) & (periods >= 1) & (years >= _YEARS[0]) & (years < _YEARS[1])
+        is_valid = (codes % 1 == 0) & (years >= _YEARS[0]) & (years < _YEARS[1])
         years, periods = np.where(is_valid, years, 1970), np.where(is_valid, periods, 1)
         starts = self._start(years, periods)
-        is_valid &= starts < self._start(years + 1, np.ones_like(years)) - 1
+        is_valid &= self._is_in(years, periods, starts)
         return np.where(is_valid, starts, np.nan)
 
     def number(self, seconds: float) -> int | float:
         years = 1970 + seconds // YEAR + np.array([[-1], [0], [1]])
-        periods = np.arange(1.0, min(self.base, 367))
-        misses = np.abs(self._start(years, periods) - seconds)
-        # A period past its year's end is the next year's first, so the latest match is the one.
-        year, period = np.argwhere(misses <= misses.min() + 1)[-1]
+        periods = np.arange(0.0, min(self.base, 367))
+        starts = self._start(years, periods)
+        misses = np.where(self._is_in(years, periods, starts), np.abs(starts - seconds), np.inf)
+        year, period = np.unravel_index(misses.argmin(), misses.shape)
         code = int(years[year, 0] * self.base + periods[period])
         return code / self.base if self.is_decimal else code
 
@@ -53,9 +71,19 @@ class PeriodCode(Schema):
             return month_starts((years - 1970) * 12 + (periods - 1) * (12 // self.parts))
         if self.kind == "day":
             return year_starts(years) + (periods - 1) * DAY
-        # The first week is the one that holds 4 January.
-        fourth, first_day = year_starts(years) + 3 * DAY, MONDAY - DAY * (self.kind != "iso week")
-        return fourth - (fourth - first_day) % WEEK + (periods - 1) * WEEK
+        first = year_starts(years)
+        days = (self.counted - weekdays(first)) % 7 + (self.weekday - self.counted) % 7
+        return first + (days - self._days_in) * DAY + (periods - 1) * WEEK
+
+    @property
+    def _days_in(self) -> int:
+        """From a week's start to `weekday`. Where that is its middle day, it starts three before."""
+        return 3 if self.kind == "week" and self.counted in (2, 3) else 0
+
+    def _is_in(self, years: Doubles, periods: Doubles, starts: Doubles) -> Mask:
+        if self.kind == "part":
+            return (periods >= 1) & (periods <= self.parts)
+        return np.asarray(months_of(starts + self._days_in * DAY) // 12 + 1970 == years)
 
 
 def find_period_code(numbers: Doubles) -> PeriodCode | None:
@@ -73,8 +101,7 @@ def find_period_code(numbers: Doubles) -> PeriodCode | None:
         if parts in _PARTS and periods.max() == parts and len(codes) >= 1.5 * parts:
             kinds = [{"kind": "part", "parts": parts}]
         elif base == 100 and periods.max() > 12 and is_recent and is_dense:
-            kinds = [{"kind": "iso week"}, {"kind": "sunday week"}]
-            kinds += [{"kind": "part", "parts": weeks} for weeks in (52, 53)]
+            kinds = _WEEKS
         elif base == 1000 and is_recent and is_dense and not is_decimal:
             kinds = [{"kind": "day"}]
         found += [PeriodCode.model_validate(kind | shared) for kind in kinds]

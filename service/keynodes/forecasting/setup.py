@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import ConfigDict, model_validator
 
+from keynodes.forecasting.annual import resolves_weeks
 from keynodes.forecasting.autoregression import Autoregression
 from keynodes.forecasting.calibration import Calibration
 from keynodes.forecasting.clock import Clock
@@ -77,7 +78,11 @@ class ForecastSetup(Schema):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        history = self.history
+        history, clock = self.history, self.clock
+        if clock.month_days and clock.unit != "month":
+            raise ValueError("the clock has days of the month, but no months")
+        if self.layout.annual_steps and not resolves_weeks(clock):
+            raise ValueError("the steps are too long for a yearly pattern")
         if not 0 < len(history.labels) == len(history.lengths) or min(history.lengths) < 1:
             raise ValueError("the history's series do not match their lengths")
         if sum(history.lengths) > len(history.cells) or len(history.labels) > MOST_FORECASTS:
