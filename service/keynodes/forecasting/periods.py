@@ -20,12 +20,13 @@ from keynodes.schema import Schema
 _PARTS = (2, 3, 4, 6, 12, 13)  # that people divide a year into, weeks and days aside
 _YEARS = 1700, 2300
 _YEARS_OF_WEEKS = 1900, 2100  # narrower, since a short run of serial numbers looks the same
-# Ways to number weeks, the commonest first: ISO's, years of 52 and of 53, Sunday weeks as health
-# agencies count them, and then `%W` and `%U` of rows on each weekday.
+# Ways to number weeks, the commonest first.
 _WEEKS: list[dict[str, object]] = [
-    {"kind": "week"},
-    *({"kind": "part", "parts": weeks} for weeks in (52, 53)),
-    {"kind": "week", "counted": 2, "weekday": 2},
+    {"kind": "week"},  # ISO's
+    {"kind": "part", "parts": 52},
+    {"kind": "week", "counted": 2, "weekday": 2},  # from Sunday, as health agencies count them
+    {"kind": "part", "parts": 53},
+    # strftime's %W and %U, for rows on each weekday.
     *({"kind": "week", "counted": first, "weekday": day} for first in (0, 6) for day in range(7)),
 ]
 
@@ -77,7 +78,7 @@ class PeriodCode(Schema):
 
     @property
     def _days_in(self) -> int:
-        """From a week's start to `weekday`. Where that is its middle day, it starts three before."""
+        """From a week's start to `weekday`, which may be its middle day."""
         return 3 if self.kind == "week" and self.counted in (2, 3) else 0
 
     def _is_in(self, years: Doubles, periods: Doubles, starts: Doubles) -> Mask:
