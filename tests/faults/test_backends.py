@@ -80,6 +80,7 @@ def test_a_model_that_is_finished_while_postgresql_is_down_is_kept(deployment, s
         assert [point["epoch"] for point in api.history(jobs[0])["points"]] == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_a_server_waits_for_postgresql_and_stays_ready_while_it_is_frozen_or_down(deployment):
     with closing(PrivatePostgres()) as postgres:
         postgres.crash()

@@ -37,6 +37,7 @@ def test_a_broker_s_certificate_is_verified(tmp_path):
         assert redis_client(send(trusting)).llen("keynodes") == 1
 
 
+@pytest.mark.slow
 def test_a_spawned_worker_runs_and_hands_back_jobs_whatever_celery_s_variables(cluster, script):
     elsewhere = f"redis://127.0.0.1:{free_port()}/0"
     script.install(cluster).variables |= {

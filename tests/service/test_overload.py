@@ -150,6 +150,7 @@ def parquet_of(columns):
     return file.getvalue()
 
 
+@pytest.mark.slow
 def test_small_files_that_expand_vastly_are_refused_in_little_memory(deployment):
     server = deployment.serve("--workers", 0)
     api, path = server.api, "/v1/models/line/predict"
