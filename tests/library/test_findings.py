@@ -59,6 +59,15 @@ def test_inputs_picked_from_noise_are_neither_flattered_nor_called_certain(seed)
     assert "certain" not in model.report.finding
 
 
+def test_an_input_that_networks_only_misuse_is_no_key_node():
+    """They fit a step badly, and the misses leak into every input."""
+    random = np.random.default_rng(0)
+    table = {f"x{i}": column for i, column in enumerate(random.normal(size=(6, 1_500)))}
+    y = 3 * table["x0"] + (table["x0"] > 0.5) * (2 * table["x1"] + table["x2"])
+    model = fit(table | {"y": y + random.normal(0, 0.3, 1_500)}, key_nodes=EXTRACT)
+    assert model.report.key_nodes == ["x0", "x1", "x2"]
+
+
 def test_another_seed_gives_the_same_key_nodes():
     columns, noise = uniform(700, 14)
     y = sum(columns[f"x{i}"] * weight for i, weight in enumerate([5, 4, 3, 2, 0.2, 0.1])) + noise

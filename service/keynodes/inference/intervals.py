@@ -110,14 +110,18 @@ class ConformalScale:
         rows = len(self.scores[0])
         return (rows - self.is_signed) / (rows + 1)
 
-    def reaches(self, features: Floats, level: float) -> Doubles:
-        """`[2, rows, targets]`: how far a band reaches below the prediction, and above it."""
+    def expected_misses(self, features: Floats) -> Doubles:
+        """`[rows, targets]`, which a band's width is in proportion to."""
         weights = self.weights
         expected = np.einsum("rs,ts->rt", features.astype(float), weights[:, :-2]) + weights[:, -2]
+        return np.asarray(np.maximum(expected, weights[:, -1]))
+
+    def reaches(self, features: Floats, level: float) -> Doubles:
+        """`[2, rows, targets]`: how far a band reaches below the prediction, and above it."""
         quantiles = self._quantiles(min(level, self.highest_level))
         if level > self.highest_level:  # past the last score, follow a normal tail
             quantiles *= normal_reach(level) / normal_reach(self.highest_level)
-        return np.asarray(np.maximum(expected, weights[:, -1]) * quantiles[:, None, :])
+        return np.asarray(self.expected_misses(features) * quantiles[:, None, :])
 
     def _quantiles(self, level: float) -> Doubles:
         """`[2, targets]`. The tails are equal, unless the band must move to hold the prediction."""

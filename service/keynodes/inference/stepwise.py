@@ -19,7 +19,7 @@ from keynodes.inference.predictor import (
     unknown_warning,
     with_threshold,
 )
-from keynodes.inference.stepwise_rule import BAND, class_uncertainty, number_uncertainty
+from keynodes.inference.stepwise_rule import class_uncertainty, number_uncertainty
 from keynodes.inference.variant_choice import choose
 from keynodes.inference.variant_predictor import VariantPredictor
 from keynodes.results.prediction import Prediction
@@ -27,7 +27,7 @@ from keynodes.tables import Cells, Match
 from keynodes.tables.cells import Given
 from keynodes.tables.names import fold, listed, quote
 
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED, _SLICE_ROWS = 256, 4_096
 # Values sent out of turn are used if they have this share of the contribution that a later step
 # adds. With less, drawing that step's other inputs would add more noise than they take away.
 _WORTH_DRAWING = 0.25
@@ -185,19 +185,14 @@ class Stepwise:
             answer = self._average(model, cells, query.level, rule)
         else:
             route = self._route(model, position.variant)
-            bar = stop_below[position.step] if 0 <= position.step < len(stop_below) else 0
-            needs_band = bar and not model.loss.classes
-            first = query._replace(level=BAND) if needs_band else query
-            answer = predictor.predict(route, cells, first)
-            if answer.probabilities is not None and bar:
-                is_settled = (class_uncertainty(answer.probabilities, rule) < bar).tolist()
-            elif answer.lower is not None and answer.upper is not None and bar:
-                widths = answer.upper - answer.lower
-                is_settled = (number_uncertainty(widths, model.loss) < bar).tolist()
-                if query.level is None:
-                    answer.lower = answer.upper = None
-                elif query.level != BAND:
-                    answer = predictor.predict(route, cells, query)
+            answer = predictor.predict(route, cells, query)
+            if 0 <= position.step < len(stop_below) and (bar := stop_below[position.step]):
+                if answer.probabilities is not None:
+                    uncertainty = class_uncertainty(answer.probabilities, rule)
+                else:
+                    values, _ = predictor.reader.read(cells, route.served.columns)
+                    uncertainty = number_uncertainty(route.served, values)
+                is_settled = (uncertainty < bar).tolist()
         answer.variants = [position.variant] * cells.rows
         answer.measure_next = [[] if one else [*position.measure_next] for one in is_settled]
         return answer
@@ -254,7 +249,9 @@ class _SomeRows(Cells):
 
 
 def _take(column: Given, rows: Sequence[int]) -> Given:
-    return column if len(rows) == len(column) else [column[row] for row in rows]
+    if isinstance(rows, range):
+        return column[rows.start : rows.stop]
+    return [column[row] for row in rows]
 
 
 def _joined(parts: list[Prediction], rows: list[Sequence[int]]) -> Prediction:

@@ -13,15 +13,15 @@ import numpy as np
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.inference.decisions import DecisionRule
 from keynodes.inference.fitted import FittedTable
-from keynodes.inference.variant_predictor import Extras, VariantPredictor
-from keynodes.losses import Loss, Targets, TweedieDeviance
+from keynodes.inference.kernels import are_familiar
+from keynodes.inference.variant_predictor import VariantPredictor
+from keynodes.losses import Targets
 from keynodes.options import KeyNodeOptions
 from keynodes.planning import Plan
 from keynodes.results.report import Step, StepwiseReport, StepwiseSetting
 from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
 
-BAND = 0.9  # the level of the band whose width is a number's uncertainty
 # How far above `key`'s error each setting may go, relatively.
 _SETTINGS = {"careful": 0.005, "balanced": 0.02, "cheap": 0.05, "cheapest": 0.15}
 _DEFAULT = "balanced"
@@ -57,10 +57,17 @@ def is_coherent(report: StepwiseReport, inputs: Mapping[str, list[str]]) -> bool
     )
 
 
-def number_uncertainty(widths: Doubles, loss: Loss) -> Doubles:
-    """The squared width of each row's band, in deviations of the targets."""
-    scaled = widths.reshape(len(widths), -1) / loss.scales
-    return np.asarray(np.einsum("rt,rt->r", scaled, scaled))
+def number_uncertainty(served: VariantPredictor, values: Doubles) -> Doubles:
+    """The squared miss to be expected, which sets the band's width.
+
+    It is for a unit of exposure, in deviations of the targets. With a gap or a value far out of
+    range it is infinite.
+    """
+    misses = served.expected_misses(values, served.plain(values)) / served.loss.scales
+    uncertainty: Doubles = np.einsum("rt,rt->r", misses, misses)
+    if not are_familiar(values, (known := served.training_range).bounds):
+        uncertainty[(known.gaps(values) | (known.excess(values) > 0)).any(axis=0)] = np.inf
+    return uncertainty
 
 
 def fit_stepwise(
@@ -83,7 +90,7 @@ def fit_stepwise(
     if targets.classes:
         each_step = [class_uncertainty(model.loss.decode(one), decision) for one in raw[:-1]]
     else:
-        each_step = [_band_uncertainty(model, plan, problem, step, rows) for step in steps[:-1]]
+        each_step = [_band_uncertainty(model, problem, step, rows) for step in steps[:-1]]
     uncertainty = np.array(each_step).reshape(-1, len(rows))
     outcomes = _Outcomes(decision, targets, raw, rows) if decision else None
     costs = np.array([step.cost for step in steps])
@@ -170,16 +177,11 @@ class _Outcomes:
         }
 
 
-def _band_uncertainty(
-    model: FittedTable, plan: Plan, problem: Problem, step: Step, rows: Indices
-) -> Doubles:
-    served, exposures = VariantPredictor(model, step.variant), None
-    if plan.objective.exposure and isinstance(model.loss, TweedieDeviance):
-        sources = rows if problem.source_rows is None else problem.source_rows[rows]
-        exposures = plan.objective.exposure.values[sources, None] / model.loss.unit_exposure
+def _band_uncertainty(model: FittedTable, problem: Problem, step: Step, rows: Indices) -> Doubles:
+    served = VariantPredictor(model, step.variant)
     places = np.array([problem.encoder.columns.index(name) for name in served.columns])
-    _, lower, upper = served.answer(problem.values[np.ix_(places, rows)], Extras(BAND), exposures)
-    return number_uncertainty(upper - lower, model.loss)
+    uncertainty = number_uncertainty(served, problem.values[np.ix_(places, rows)])
+    return np.minimum(uncertainty, uncertainty.max(where=np.isfinite(uncertainty), initial=1e-30))
 
 
 def _gains(

@@ -57,6 +57,13 @@ class VariantPredictor:
         """`[rows, targets or classes]`, for rows with no gaps."""
         return decode(self.loss, self.network.forward(self.encoder.encode(values[: self.used])))
 
+    def expected_misses(self, values: Doubles, answers: Doubles) -> Doubles:
+        """`[rows, targets]`, of the `plain` answers for rows with no gaps."""
+        loss, scale = self.loss, self.record.conformal_scale
+        assert scale and isinstance(loss, RegressionLoss)
+        features = self._residual_features.read(self.encoder.encode(values[: self.used]))
+        return scale.expected_misses(features) * loss.noise_scale(answers)
+
     def answer(
         self, values: Doubles, extras: Extras | None = None, exposures: Doubles | None = None
     ) -> list[Doubles]:

@@ -67,15 +67,12 @@ class KeyRule:
 
     def challenge(self, key: Round, rivals: Sequence[Round]) -> Round:
         """The cheapest that does as well as any, of `key` and the sets from other searches."""
-
-        def lead(one: Round, other: Round, doubts: float) -> float:
-            scores = [r.errors.mean(dtype=float) * r.optimism for r in (one, other)]
-            return float(scores[1] - scores[0] - doubts * standard_error(one.errors - other.errors))
-
-        better = [one for one in rivals if lead(one, key, CONVINCING) > 0 and self.ranks_well(one)]
+        better = [
+            one for one in rivals if is_convincingly_better(one, key) and self.ranks_well(one)
+        ]
         best = min(better, key=lambda one: one.score, default=key)
         spare = self.limit(best.score) - best.score if better else 0  # `key` has used its own
-        close = [one for one in rivals if lead(best, one, 1) <= spare and self.ranks_well(one)]
+        close = [one for one in rivals if _lead(best, one, 1) <= spare and self.ranks_well(one)]
         return self._cheapest([best, *close])
 
     def ranks_well(self, round_: Round) -> bool:
@@ -91,6 +88,16 @@ class KeyRule:
 
     def _cheapest(self, rounds: Sequence[Round]) -> Round:
         return min(rounds, key=lambda one: (self._options.bill(one.columns), one.size, one.score))
+
+
+def is_convincingly_better(one: Round, other: Round) -> bool:
+    return _lead(one, other, CONVINCING) > 0
+
+
+def _lead(one: Round, other: Round, doubts: float) -> float:
+    """By how much its corrected mean row error is lower, less so many standard errors."""
+    own, others = (round_.errors.mean(dtype=float) * round_.optimism for round_ in (one, other))
+    return float(others - own - doubts * standard_error(one.errors - other.errors))
 
 
 def rounding(loss: Loss) -> float:

@@ -13,8 +13,10 @@ from keynodes.key_nodes.elimination import Losses, Purchases, Ranking, eliminate
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.key_nodes.sensitivity import (
     NetworkLosses,
+    Shuffles,
+    are_unconfirmed,
     gains_of_adding,
-    measure_sensitivity,
+    measure_shuffles,
     pass_on,
 )
 from keynodes.options import KeyNodeOptions
@@ -47,8 +49,9 @@ class Evidence:
 class Sample:
     """The rows whose targets one ranking may read, and what has been worked out from them."""
 
-    def __init__(self, rows: Indices, associations: dict[str, float]) -> None:
-        self.rows, self.associations = rows, associations
+    def __init__(self, rows: Indices, associations: dict[str, float], *, is_nested: bool) -> None:
+        """A nested ranking may not read the targets of its members' held-out rows."""
+        self.rows, self.associations, self.is_nested = rows, associations, is_nested
         self.moments: dict[Design, Moments] = {}
 
 
@@ -63,16 +66,18 @@ class Ranker:
         self.redundancy, self.rows = Redundancy(problem), all_rows(problem).training
         targets, self._score, self._lock = problem.targets, score, Lock()
         self._designs: dict[tuple[str, ...], Design] = {}
-        self._measured: dict[Member, Doubles] = {}
+        self._measured: dict[Member, Shuffles] = {}
         if targets.classes:
             score = max(score, _LEAST_CLASS_ERROR * targets.constant_error(self.rows))
         self._chance = score * max(_CHANCE / len(self.rows), _NEGLIGIBLE)
         self.noise = self._score * max(_NOISE / len(self.rows), _NEGLIGIBLE)
 
-    def sample(self, rows: Indices) -> Sample:
+    def sample(self, rows: Indices, *, is_nested: bool) -> Sample:
         examples = self._problem.examples(self._problem.encoder.columns)
         scores = association_scores(examples, rows).tolist()
-        return Sample(rows, dict(zip(examples.encoder.columns, scores, strict=True)))
+        return Sample(
+            rows, dict(zip(examples.encoder.columns, scores, strict=True)), is_nested=is_nested
+        )
 
     def observe(
         self, members: list[Member], before: Evidence | None = None, served: Sequence[Member] = ()
@@ -82,10 +87,12 @@ class Ranker:
             rates = [plain_contribution_rates(one.network) for one in served or members]
             return Evidence(members, np.mean(rates, axis=0))
         others = [one for one in served if one not in members]
-        seen = [self._sensitivity(one) for one in members]
+        seen = [self._shuffles(one).sensitivity for one in members]
         for place, one in enumerate(others):
             count = min(_ROWS, _POOLED_ROWS // len(others))
-            seen.append(self._measure(one, np.roll(self.rows, -place * count)[:count]))
+            seen.append(
+                self._measure(one, np.roll(self.rows, -place * count)[:count], 0).sensitivity
+            )
         sensitivity = np.mean(seen, axis=0)
         if before and before.sensitivity.ndim == 2:
             passed = self._passed_on(before, members[0].columns)
@@ -94,24 +101,23 @@ class Ranker:
 
     def rank(self, evidence: Evidence, sample: Sample, down_to: int = 0) -> Ranking:
         """The first `down_to` inputs are left in any order."""
-        return self._rank(
-            evidence.columns, evidence.sensitivity, sample, self._options.keep, down_to
-        )
+        return self._rank(evidence, evidence.columns, sample, self._options.keep, down_to)
 
     def rank_some(
         self, evidence: Evidence, sample: Sample, columns: Collection[str], pinned: Collection[str]
     ) -> Ranking:
         """Rank some of the evidence's inputs, as if the others had gone."""
         some = tuple(name for name in evidence.columns if name in columns)
-        sensitivity = self._passed_on(evidence, some)
-        return self._rank(some, sensitivity, sample, {*pinned, *self._options.keep}, 0)
+        return self._rank(evidence, some, sample, {*pinned, *self._options.keep}, 0)
 
     def trim(self, evidence: Evidence, sample: Sample, columns: Collection[str]) -> frozenset[str]:
         """These inputs without those that add nothing to the rest, whatever they cost."""
         some = tuple(name for name in evidence.columns if name in columns)
         unpriced = Purchases(some, KeyNodeOptions(), self._options.keep)
         losses = self._losses(some, self._passed_on(evidence, some), sample)
-        chances = 2 * self._chances(some, sample)  # validation is asked before such a set is key
+        chances = 2 * self._chances(
+            evidence, some, sample
+        )  # validation is asked before such a set is key
         ranking = eliminate(some, losses, unpriced, chances, self.noise)
         needed = np.flatnonzero(ranking.prices > self.noise)
         return frozenset(ranking.order[: needed.max(initial=0) + 1])
@@ -134,22 +140,27 @@ class Ranker:
 
     def _rank(
         self,
+        evidence: Evidence,
         columns: tuple[str, ...],
-        sensitivity: Doubles,
         sample: Sample,
         pinned: Collection[str],
         down_to: int,
     ) -> Ranking:
         purchases = Purchases(columns, self._options, pinned)
+        sensitivity = self._passed_on(evidence, columns)
         if sensitivity.ndim == 1:
             return rank_by_worth(columns, sensitivity, purchases)
-        losses, chances = self._losses(columns, sensitivity, sample), self._chances(columns, sample)
+        losses = self._losses(columns, sensitivity, sample)
+        chances = self._chances(evidence, columns, sample)
         return eliminate(columns, losses, purchases, chances, self.noise, down_to)
 
-    def _chances(self, columns: Sequence[str], sample: Sample) -> Doubles:
-        """Chance explains a small loss only of an input that alone says nothing of the target."""
+    def _chances(self, evidence: Evidence, columns: Sequence[str], sample: Sample) -> Doubles:
+        """By input, the loss that chance could explain: none unless alone it says nothing."""
+        chances = np.full(len(evidence.columns), self._chance)
+        if not sample.is_nested:
+            chances[are_unconfirmed([self._shuffles(one) for one in evidence.members])] = np.inf
         is_idle = [sample.associations[name] < ASSOCIATED for name in columns]
-        return np.where(is_idle, self._chance, -np.inf)
+        return np.where(is_idle, chances[np.isin(evidence.columns, columns)], -np.inf)
 
     def _losses(self, columns: tuple[str, ...], sensitivity: Doubles, sample: Sample) -> Losses:
         loss, additive = self._problem.targets.loss, None
@@ -172,19 +183,21 @@ class Ranker:
             return self._designs[columns]
 
     def _passed_on(self, evidence: Evidence, columns: Collection[str]) -> Doubles:
-        kept = np.flatnonzero([name in columns for name in evidence.columns])
+        if len(columns) == len(evidence.columns):
+            return evidence.sensitivity
+        kept = np.flatnonzero(np.isin(evidence.columns, [*columns]))
         if evidence.sensitivity.ndim == 1:
             return evidence.sensitivity[kept]
         return pass_on(evidence.sensitivity, self.redundancy.among(evidence.columns), kept)
 
-    def _sensitivity(self, member: Member) -> Doubles:
+    def _shuffles(self, member: Member) -> Shuffles:
         if member not in self._measured:
             fold = member.spec.fold
             rows = np.concatenate([fold.held_out[:_ROWS], fold.training[:_ROWS]])[:_ROWS]
-            self._measured[member] = self._measure(member, rows)
+            self._measured[member] = self._measure(member, rows, len(fold.held_out))
         return self._measured[member]
 
-    def _measure(self, member: Member, rows: Indices) -> Doubles:
+    def _measure(self, member: Member, rows: Indices, held_out: int) -> Shuffles:
         examples = self._problem.examples(member.columns)
         summaries = self.redundancy.summaries(member.columns)
-        return measure_sensitivity(member.network, examples, summaries, rows, self._score)
+        return measure_shuffles(member.network, examples, summaries, rows, held_out, self._score)

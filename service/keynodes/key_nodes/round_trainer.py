@@ -32,8 +32,10 @@ class RoundTrainer:
         score = float(row_errors(problem, HeldOut.of(problem, members)).mean(dtype=float))
         by_paper = members[0].spec.recipe.algorithm.extraction == "threshold"
         self.ranker = ranker = Ranker(problem, options, score, by_paper=by_paper)
-        self.sample = ranker.sample(ranker.rows)
-        self.fold_samples: list[Sample] = [ranker.sample(m.spec.fold.training) for m in members]
+        self.sample = ranker.sample(ranker.rows, is_nested=False)
+        self.fold_samples: list[Sample] = [
+            ranker.sample(m.spec.fold.training, is_nested=True) for m in members
+        ]
         self._rankings: dict[Round, Ranking] = {}
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from keynodes.key_nodes.descent import announce, step_down, whole_ranking
 from keynodes.key_nodes.exchange import Exchange
 from keynodes.key_nodes.forward import ForwardSearch
-from keynodes.key_nodes.key_choice import KeyRule
+from keynodes.key_nodes.key_choice import KeyRule, is_convincingly_better
 from keynodes.key_nodes.round_trainer import RoundTrainer
 from keynodes.key_nodes.rounds import Round
 from keynodes.options import KeyNodeOptions
@@ -81,11 +81,14 @@ class Search:
         return self._on_path[size]
 
     def _cut_at_key(self) -> None:
-        """Where the smoothed curve says, or at the next wider round that validation bears out."""
+        """Where the smoothed curve says, unless validation convincingly says otherwise."""
         size, self._best_size = self._rule.smoothed_size(self._path, self.ranking)
         rounds = [self._cut(size), *(one for one in reversed(self._path) if one.size > size)]
         pairs = pairwise(rounds)
         self.key = next((one for one, wider in pairs if self._rule.holds(one, wider)), rounds[-1])
+        smaller = [one for one in self._path if one.size < self.key.size]
+        better = [one for one in smaller if is_convincingly_better(one, self.key)]
+        self.key = min(better, key=lambda one: one.score, default=self.key)
         self.path_size = self.key.size
 
     def _search_forwards(self) -> None:

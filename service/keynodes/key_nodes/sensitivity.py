@@ -4,9 +4,12 @@ This is the expected outer product of the gradient, with shuffles for derivative
 correlations it predicts what any set of inputs would lose (Zahm and others, 2020, bound it so).
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from keynodes.arrays import Doubles, Floats, Indices
+from keynodes.arrays import Doubles, Floats, Indices, Mask
 from keynodes.key_nodes.influence import shuffled_outputs
 from keynodes.network.network import Network
 from keynodes.training.examples import Examples
@@ -15,29 +18,52 @@ MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chan
 _MOST_VALUES, _FEWEST_ROWS = 4_000_000, 100  # columns × rows × outputs
 
 
-def measure_sensitivity(
-    network: Network, examples: Examples, summaries: Floats, rows: Indices, score: float
-) -> Doubles:
-    """`[columns, columns]` in units of the row error, or only the diagonal for very many columns.
+class Shuffles(NamedTuple):
+    """What shuffling each input does to one network, in units of the row error."""
 
-    `summaries` is `[columns, all rows]`, and `score` the mean row error. No target is read.
-    """
+    # `[columns, columns]`, or only the diagonal for very many columns. It reads no target.
+    sensitivity: Doubles
+    # `[3, columns]`, summed over the held-out rows: the rise in error, its square, and the rise
+    # to be expected if all that the network learned of the input were real.
+    rises: Doubles
+
+
+def measure_shuffles(
+    network: Network,
+    examples: Examples,
+    summaries: Floats,
+    rows: Indices,
+    held_out: int,
+    score: float,
+) -> Shuffles:
+    """The first `held_out` of the rows are so. `summaries` is `[columns, all rows]`."""
     targets, columns = examples.targets, len(summaries)
     rows = rows[: max(_MOST_VALUES // (columns * targets.size), _FEWEST_ROWS)]
     inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
-    answers = targets.loss.inverse_link(network.forward(inputs))
+    raw, scored = network.forward(inputs), rows[:held_out]
+    answers = targets.loss.inverse_link(raw)
     shuffled = shuffled_outputs(network, inputs, partners)
     # A shuffle moves an input by the root of twice its variance.
     excess = targets.loss.excess_errors(shuffled, answers, score) / np.float32(2 * len(rows))
     if (weights := targets.weights(rows)) is not None:
         excess *= weights
+    rises = targets.row_errors(shuffled[:, :held_out], scored) - targets.row_errors(
+        raw[:held_out], scored
+    )
+    sums = np.sum([rises, rises**2, 2 * len(rows) * excess[:, :held_out]], axis=2, dtype=float)
     if columns > MOST_CORRELATED:
-        return np.asarray(excess.sum(axis=1, dtype=float))
+        return Shuffles(excess.sum(axis=1, dtype=float), sums)
     changes, own = targets.loss.inverse_link(shuffled) - answers, summaries[:, rows]
     lengths = np.sqrt(excess / (np.einsum("cro,cro->cr", changes, changes) + np.float32(1e-30)))
     changes *= np.copysign(lengths, own[:, partners] - own)[:, :, None]
     slopes = changes.reshape(columns, -1).astype(float)
-    return np.asarray(slopes @ slopes.T)
+    return Shuffles(slopes @ slopes.T, sums)
+
+
+def are_unconfirmed(shuffles: Sequence[Shuffles]) -> Mask:
+    """Whether held-out rows bear out under half of an input's effect, and that within chance."""
+    rise, squares, expected = np.sum([one.rises for one in shuffles], axis=0)
+    return np.asarray((rise < expected / 2) & (rise < 2 * np.sqrt(squares)))
 
 
 def pass_on(sensitivity: Doubles, correlations: Doubles, kept: Indices) -> Doubles:

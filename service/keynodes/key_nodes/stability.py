@@ -36,7 +36,7 @@ def selection_frequencies(
             forward = ForwardSearch(trainer.problem, ranker.redundancy, options, samples[place])
             return forward.order(key.size)
         evidence = start.nested[fold]
-        sample = Sample(samples[place], trainer.fold_samples[fold].associations)
+        sample = Sample(samples[place], trainer.fold_samples[fold].associations, is_nested=False)
         ranking = ranker.rank(evidence, sample)
         if evidence.sensitivity.ndim == 1:
             return ranking.order[:size]
