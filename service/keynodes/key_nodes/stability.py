@@ -16,6 +16,7 @@ from keynodes.options import KeyNodeOptions
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.run import Run
 
+_WIDEST_GAP = 25  # between two prices, as a ratio
 _MANY, _MOST = 32, 100  # inputs: above the first there are half the samples; the second are ranked
 
 
@@ -23,11 +24,12 @@ def selection_frequencies(
     trainer: RoundTrainer, path: Sequence[Round], search: Search, options: KeyNodeOptions, run: Run
 ) -> dict[str, float]:
     """Nothing is trained: each sample is ranked with the sensitivity of one fold's network."""
-    key, ranker, prices, size = search.key, trainer.ranker, search.ranking.prices, search.path_size
+    key, ranker, size = search.key, trainer.ranker, search.path_size
     start = next((one for one in path if one.size <= _MOST or one.size < 3 * size), path[0])
     start = start if start.size >= size else path[0]
     # An input is chosen where its price is nearer to the last key node's than to the next input's.
-    bar = (prices[size - 1] + (prices[size] if size < len(prices) else 0)) / 2
+    last, following = np.append(trainer.ranking(start).prices, 0)[size - 1 : size + 1].clip(0)
+    bar = np.sqrt(last * max(following, last / _WIDEST_GAP)) if last else 0
     samples = _half_samples(trainer.problem, ranker.rows)[:: 1 if start.size <= _MANY else 2]
 
     def choose(place: int) -> Collection[str]:
@@ -42,7 +44,7 @@ def selection_frequencies(
             return ranking.order[:size]
         count = size
         if np.isfinite(bar):
-            count = np.flatnonzero(ranking.prices > max(bar, 0)).max(initial=0) + 1
+            count = np.flatnonzero(ranking.prices > bar).max(initial=0) + 1
         chosen = ranking.order[:count]
         return ranker.trim(evidence, sample, chosen) if options.is_priced else chosen
 
