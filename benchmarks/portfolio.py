@@ -169,5 +169,8 @@ if __name__ == "__main__":
     ]
     learned = learn(candidates, [s for at, s in enumerate(scorers) if at % 3 != 2], scorers[2::3])
     if args.write:
-        lines = [f"  {json.dumps(entry.model_dump(exclude_defaults=True))}" for entry in learned]
+        lines = [
+            f"  {json.dumps({'name': one.name} | one.model_dump(exclude_defaults=True))}"
+            for one in learned
+        ]
         SHIPPED.write_text("[\n" + ",\n".join(lines) + "\n]\n")

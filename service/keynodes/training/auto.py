@@ -31,11 +31,12 @@ class Budget(NamedTuple):
 
 BUDGETS = {
     "fast": Budget(3, 2, 1_000, 3_000, 1.0),
-    "balanced": Budget(10, 10, 2_500, 15_000, 1.5),
+    "balanced": Budget(16, 12, 2_500, 15_000, 1.5),
     "best": Budget(24, 24, 6_000, 30_000, 3.0),
 }
 _FEW_ROWS, _MANY_ROWS = 200, 15_000  # `fast` has five folds below the first, one above the second
 _CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
+_FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 40
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
 _RACE, _TRIALS = 0.5, 0.7  # how much of the committee's time and progress each has used by its end
 _MEMBER, _REFIT = 97, 96  # name the streams of random numbers
@@ -51,10 +52,10 @@ def count_folds(algorithm: Algorithm, effort: Effort, rows: int) -> int:
 
 def most_nodes(algorithm: Algorithm, effort: Effort, rows: int) -> int:
     """How many hidden nodes the committee can have before any are dropped."""
-    widest = max(entry.nodes for entry in _entries(algorithm, effort))
+    widest = max(entry.nodes for entry in _entries(algorithm, effort, rows))
     members = count_folds(algorithm, effort, rows)
     if _is_free(algorithm):
-        members = BUDGETS[effort].picks
+        members = BUDGETS[effort].picks  # and some of the folds' members, most of which are dropped
     return algorithm.hidden_nodes or members * sum(algorithm.node_batches or [widest])
 
 
@@ -68,7 +69,7 @@ def train_committee(
     problem: Problem, algorithm: Algorithm, effort: Effort, run: Run, progress_end: float = 1.0
 ) -> Committee:
     """`progress_end` is the committee's share of the whole run: of its progress and its time."""
-    entries = _entries(algorithm, effort)
+    entries = _entries(algorithm, effort, len(problem.y))
     if _is_free(algorithm):
         selection = Selection(algorithm, effort, [entry.name for entry in entries])
         return _select(problem, problem.encoder.columns, selection, run, progress_end)
@@ -95,7 +96,10 @@ def refit_committee(
     width = len(columns) / len(committee.columns)
     if selection := committee.selection:
         if width < 0.5:  # so different a table may want recipes that were not picked
-            names = [entry.name for entry in _entries(selection.algorithm, selection.effort)]
+            names = [
+                entry.name
+                for entry in _entries(selection.algorithm, selection.effort, len(problem.y))
+            ]
             selection = replace(selection, names=names)
         return _select(problem, columns, selection, run, None)
 
@@ -156,9 +160,16 @@ def _select(
     members, weights = [], []
     for one, count in Counter(picks).items():
         own = [m for pick, m in zip(picks, refitted, strict=True) if m and pick == one]
-        own = own or trials.members(one)  # if time ran out
-        members += own
-        weights += [final.scales[one] * count / len(picks) / len(own)] * len(own)
+        groups = [own] if own else []
+        # Where overfitting ends training early, the folds' own stops guard against a wrong one.
+        is_guarded = trials.stops_early(one) and problem.serving_folds is problem.folds
+        if is_guarded or not own:  # or time ran out
+            groups.append(trials.members(one))
+        for group in groups:
+            members += group
+            weights += [final.scales[one] * count / len(picks) / len(groups) / len(group)] * len(
+                group
+            )
     names = sorted({recipes[one].name for one in (cheap, *picks)})
     return Committee(
         trials.members(cheap),
@@ -227,12 +238,14 @@ def _is_free(algorithm: Algorithm) -> bool:
     return algorithm.portfolio and not (is_shaped or algorithm.prunes)
 
 
-def _entries(algorithm: Algorithm, effort: Effort) -> list[Entry]:
+def _entries(algorithm: Algorithm, effort: Effort, rows: int) -> list[Entry]:
     budget = BUDGETS[effort]
     if not algorithm.portfolio:
         return [Entry(passes=budget.passes)]
     allows_linear = _is_free(algorithm) and algorithm.direct_links is not False
-    return [entry for entry in load_portfolio()[: budget.entries] if entry.nodes or allows_linear]
+    # Few rows cannot tell many recipes apart.
+    count = min(budget.entries, max(budget.entries // 2, _FEWEST_ENTRIES, rows // _ROWS_AN_ENTRY))
+    return [entry for entry in load_portfolio()[:count] if entry.nodes or allows_linear]
 
 
 def _recipes(

@@ -16,7 +16,8 @@ _QUICK = 2_000  # nodes, among which choosing takes under a second
 _BATCH = 32  # nodes chosen at a time
 _MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
 # What dropping nodes may add to the mean row error, as a share of it.
-_MAIN_LOSS, _OTHER_LOSS = 0.003, 0.02
+_MAIN_LOSS, _OTHER_LOSS = 0.002, 0.02
+_LEAST_LEARNED = 0.1
 
 
 def serve(committee: Committee, problem: Problem, run: Run, is_main: bool) -> Network:
@@ -28,7 +29,9 @@ def serve(committee: Committee, problem: Problem, run: Run, is_main: bool) -> Ne
     if algorithm.hidden_nodes or not algorithm.select_nodes or is_too_slow:
         return network
     error = float(problem.targets.row_errors(held_out.raw, held_out.rows).mean())
-    allowed = error * (_MAIN_LOSS if is_main else _OTHER_LOSS)
+    # On a noisy table, a small share of the error is a large share of what was learned.
+    learned = 1 - error / max(problem.targets.constant_error(held_out.rows), 1e-30)
+    allowed = error * (_MAIN_LOSS * max(learned, _LEAST_LEARNED) if is_main else _OTHER_LOSS)
     return select_nodes(network, problem.examples(committee.columns), allowed, run.random(), error)
 
 

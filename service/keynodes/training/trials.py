@@ -18,6 +18,7 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
 
 _OPTIMISM = 14  # rows' worth of error that hidden nodes save by stopping on the rows that score
+_EARLY = 0.4  # of the epochs
 _TRIAL = 99  # names the streams of random numbers
 
 
@@ -75,14 +76,20 @@ class Trials:
 
     def for_all_rows(self, one: int) -> Recipe:
         """With no rows left to stop by, it stops where the folds did best on average."""
-        epoch = round(float(np.mean([fit.best_epoch for fit in self._fits[one]])))
-        return replace(self.recipes[one], stop_epoch=max(1, epoch))
+        return replace(self.recipes[one], stop_epoch=max(1, round(self._best_epoch(one))))
+
+    def stops_early(self, one: int) -> bool:
+        recipe = self.recipes[one]
+        return not recipe.is_linear and self._best_epoch(one) < _EARLY * recipe.epochs
 
     def compare(self, among: Collection[int], folds: int) -> "Comparison":
         """Of those that got as many folds, or as many as time allowed any."""
         folds = min(folds, max(len(self._fits[one]) for one in among))
         members = {one: self.members(one)[:folds] for one in among if len(self._fits[one]) >= folds}
         return Comparison(self._problem, members)
+
+    def _best_epoch(self, one: int) -> float:
+        return float(np.mean([fit.best_epoch for fit in self._fits[one]]))
 
     def _fit(self, one: int, number: int, log: Log) -> _Fit:
         recipe, fold, examples = self.recipes[one], self._problem.folds[number], self._examples
