@@ -6,7 +6,7 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.encoding.encoder import Encoder
-from keynodes.key_nodes.influence import Influence
+from keynodes.key_nodes.sensitivity import Shuffles
 from keynodes.network.network import Network
 
 _LEAST_REAL = 0.01  # so that inputs with no proven effect still have an order
@@ -25,16 +25,15 @@ def plain_contribution_rates(network: Network) -> Doubles:
     return shares(encoder.by_column(sums))
 
 
-def contribution_rates(influences: Sequence[Influence]) -> Doubles:
+def contribution_rates(shuffles: Sequence[Shuffles]) -> Doubles:
     """`[members, inputs]`: the corrected rate, which for a linear fit is the paper's.
 
     It is the spread that an input's links give the outputs, so weights that cancel or lead nowhere
     count for nothing. Of that it keeps the share which proves real on held-out rows.
     """
-    rise = np.sum([one.error_rise for one in influences], axis=0)
-    expected = np.sum([one.expected_rise for one in influences], axis=0)
+    rise, _, expected = np.sum([one.rises for one in shuffles], axis=0)
     real = np.clip(rise / (expected + 1e-300), _LEAST_REAL, 1)
-    return np.array([shares(np.sqrt(one.variance) * real) for one in influences])
+    return np.array([shares(np.sqrt(one.sensitivity) * real) for one in shuffles])
 
 
 def threshold_count(rates: Doubles, threshold: float) -> int:

@@ -11,7 +11,6 @@ from keynodes.key_nodes.descent import FULL_PROGRESS, announce, descend
 from keynodes.key_nodes.optimism import discount
 from keynodes.key_nodes.path import EliminationPath
 from keynodes.key_nodes.ranking import Evidence
-from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.key_nodes.round_trainer import RoundTrainer
 from keynodes.key_nodes.rounds import Round
 from keynodes.key_nodes.search import OutOfTime, Search
@@ -51,12 +50,12 @@ def extract(
     path = EliminationPath(
         problem,
         options,
-        redundancy,
         search.rounds,
         key,
         is_cut_short=committee.is_cut_short or run.is_out_of_time,
         budget=search.budget or (None if budget is None else search.best_within(budget)),
         substitutes=redundancy.substitutes(key.columns, trainer.ranker.affordable(key.pooled)),
+        stand_ins=redundancy.stand_ins(key.columns),
     )
     if not run.is_out_of_time:
         frequencies = selection_frequencies(trainer, descent, search, options, run)
@@ -73,9 +72,7 @@ def _without_rounds(
     is_affordable = options.budget is not None and options.bill(full.columns) <= options.budget
     is_cut_short = committee.is_cut_short or run.is_out_of_time
     budget = full if is_affordable else None
-    return EliminationPath(
-        problem, options, Redundancy(problem), (full,), full, is_cut_short, budget
-    )
+    return EliminationPath(problem, options, (full,), full, is_cut_short, budget)
 
 
 def _serve_main_rounds(path: EliminationPath, run: Run) -> EliminationPath:

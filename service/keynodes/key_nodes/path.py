@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.key_nodes.rounds import Round
 from keynodes.options import KeyNodeOptions
 from keynodes.results.report import Verification
@@ -14,13 +13,13 @@ from keynodes.training.problem import Problem
 class EliminationPath:
     problem: Problem
     options: KeyNodeOptions
-    redundancy: Redundancy
     rounds: tuple[Round, ...]  # one of each size, from `full` down
     key: Round
     is_cut_short: bool  # by the time limit
     budget: Round | None = None  # it need not be among `rounds`
     frequencies: dict[str, float] | None = None  # how often each input is chosen
     substitutes: dict[str, list[str]] = field(default_factory=dict)  # for each key node
+    stand_ins: dict[str, str] = field(default_factory=dict)  # for a dropped input, a key node
     verification: Verification | None = None
 
     @property

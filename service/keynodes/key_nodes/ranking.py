@@ -12,6 +12,7 @@ from keynodes.key_nodes.contribution import plain_contribution_rates
 from keynodes.key_nodes.elimination import Losses, Purchases, Ranking, eliminate, rank_by_worth
 from keynodes.key_nodes.redundancy import Redundancy
 from keynodes.key_nodes.sensitivity import (
+    ROWS,
     NetworkLosses,
     Shuffles,
     are_unconfirmed,
@@ -25,7 +26,7 @@ from keynodes.training.auto import all_rows
 from keynodes.training.committee import Member
 from keynodes.training.problem import Problem
 
-_ROWS, _POOLED_ROWS = 1_000, 8_000  # that a member's sensitivity is measured on, and a committee's
+_POOLED_ROWS = 8_000  # that the served members are measured on, all together
 _MEMORY = 0.6  # of a round's sensitivity, the share that is passed on from the rounds before
 _MOST_ADDITIVE = 128  # inputs
 # In rows' worth of error: what a useless input can seem to gain, and what is too little to count.
@@ -89,10 +90,8 @@ class Ranker:
         others = [one for one in served if one not in members]
         seen = [self._shuffles(one).sensitivity for one in members]
         for place, one in enumerate(others):
-            count = min(_ROWS, _POOLED_ROWS // len(others))
-            seen.append(
-                self._measure(one, np.roll(self.rows, -place * count)[:count], 0).sensitivity
-            )
+            count = min(ROWS, _POOLED_ROWS // len(others))
+            seen.append(self._measure(one, np.roll(self.rows, -place * count)[:count]).sensitivity)
         sensitivity = np.mean(seen, axis=0)
         if before and before.sensitivity.ndim == 2:
             passed = self._passed_on(before, members[0].columns)
@@ -192,12 +191,10 @@ class Ranker:
 
     def _shuffles(self, member: Member) -> Shuffles:
         if member not in self._measured:
-            fold = member.spec.fold
-            rows = np.concatenate([fold.held_out[:_ROWS], fold.training[:_ROWS]])[:_ROWS]
-            self._measured[member] = self._measure(member, rows, len(fold.held_out))
+            self._measured[member] = self._measure(member)
         return self._measured[member]
 
-    def _measure(self, member: Member, rows: Indices, held_out: int) -> Shuffles:
+    def _measure(self, member: Member, rows: Indices | None = None) -> Shuffles:
         examples = self._problem.examples(member.columns)
         summaries = self.redundancy.summaries(member.columns)
-        return measure_shuffles(member.network, examples, summaries, rows, held_out, self._score)
+        return measure_shuffles(member, examples, self._score, summaries, rows)

@@ -48,9 +48,9 @@ class Redundancy:
         places = self._places(columns)
         return self._among_all[np.ix_(places, places)]
 
-    def stand_ins(self, dropped: Sequence[str], kept: Sequence[str]) -> dict[str, str]:
+    def stand_ins(self, kept: Sequence[str]) -> dict[str, str]:
         """For each dropped input that a kept one largely repeats, the closest."""
-        if not dropped:
+        if not (dropped := self._others(kept)):
             return {}
         closeness = np.abs(self._between(dropped, kept))
         return {
@@ -65,8 +65,7 @@ class Redundancy:
         `affordable` is the share of that which each could lose without harm. Ranks are compared
         too, so that a logarithm counts as a copy.
         """
-        chosen, rows = set(kept), len(self._sample)
-        dropped = [name for name in self._index if name not in chosen]
+        dropped, rows = self._others(kept), len(self._sample)
         if not dropped or len(kept) > min(MOST_CORRELATED, rows // 3):
             return {}
         values = self._summaries[np.ix_(self._places([*kept, *dropped]), self._sample)]
@@ -91,6 +90,10 @@ class Redundancy:
             for names in (these, those)
         )
         return np.asarray(left @ right.T / len(self._sample))
+
+    def _others(self, columns: Sequence[str]) -> list[str]:
+        chosen = set(columns)
+        return [name for name in self._index if name not in chosen]
 
     def _places(self, columns: Sequence[str]) -> Indices:
         return np.array([self._index[name] for name in columns], np.intp)

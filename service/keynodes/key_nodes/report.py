@@ -5,8 +5,8 @@ import numpy as np
 from keynodes.key_nodes import contribution
 from keynodes.key_nodes.comparison import error_change
 from keynodes.key_nodes.findings import first_cut, state_finding, why_stopped
-from keynodes.key_nodes.influence import measure_influence
 from keynodes.key_nodes.path import EliminationPath
+from keynodes.key_nodes.sensitivity import measure_shuffles
 from keynodes.results.report import DerivedInputReport, InputReport, KeyNodeReport, RoundReport
 
 _CERTAIN = 0.9  # of the samples
@@ -55,22 +55,18 @@ def write_report(path: EliminationPath) -> KeyNodeReport:
 
 def _describe_inputs(path: EliminationPath) -> list[InputReport]:
     """By falling contribution."""
-    full, options, redundancy = path.rounds[0], path.options, path.redundancy
-    columns, committee = full.columns, full.committee
-    examples, summaries = path.problem.examples(columns), redundancy.summaries(columns)
-    influences = [measure_influence(one, examples, summaries) for one in committee.cv_members]
+    full, options = path.rounds[0], path.options
+    columns, committee, score = full.columns, full.committee, float(full.errors.mean())
+    examples = path.problem.examples(columns)
+    shuffles = [measure_shuffles(one, examples, score) for one in committee.cv_members]
     plain = np.array([contribution.plain_contribution_rates(m.network) for m in committee.members])
-    each = plain if path.by_paper else contribution.contribution_rates(influences)
-    rates, rises = (
-        each.mean(axis=0),
-        np.mean([one.error_rise for one in influences], axis=0).clip(0),
-    )
-    spreads, plain_rates, importances = each.std(0), plain.mean(0), rises / (rises.sum() or 1)
+    each = plain if path.by_paper else contribution.contribution_rates(shuffles)
+    rates, spreads, plain_rates = each.mean(axis=0), each.std(axis=0), plain.mean(axis=0)
+    rises = np.sum([one.rises[0] for one in shuffles], axis=0).clip(0)
+    importances = rises / (rises.sum() or 1)
 
     order = contribution.falling(rates)
     key = set(path.key.columns if options.extract else ())
-    dropped = [name for name in columns if name not in key] if key else []
-    stand_ins = redundancy.stand_ins(dropped, [columns[i] for i in order if columns[i] in key])
     substitutes = {name: [*names] for name, names in path.substitutes.items()}
     for name, names in path.substitutes.items():
         for other in names:
@@ -89,7 +85,7 @@ def _describe_inputs(path: EliminationPath) -> list[InputReport]:
             cumulative=min(cumulative, 1),
             key=name in key,
             permutation_importance=importances[place],
-            replaced_by=stand_ins.get(name),
+            replaced_by=path.stand_ins.get(name),
             cost=cost if options.is_priced else None,
             group=group.name if group else None,
             selection_frequency=path.frequencies[name] if path.frequencies else None,

@@ -1,7 +1,7 @@
 """How strongly a network's answers follow each input, and how far those responses go together.
 
 This is the expected outer product of the gradient, with shuffles for derivatives. With the inputs'
-correlations it predicts what any set of inputs would lose (Zahm and others, 2020, bound it so).
+correlations it predicts what any set of inputs would lose.
 """
 
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Mask
 from keynodes.key_nodes.influence import shuffled_outputs
-from keynodes.network.network import Network
+from keynodes.training.committee import Member
 from keynodes.training.examples import Examples
 
 MOST_CORRELATED = 200  # inputs; among more, sample correlations are mostly chance
+ROWS = 1_000  # that a member is measured on
 _MOST_VALUES, _FEWEST_ROWS = 4_000_000, 100  # columns × rows × outputs
 
 
@@ -29,34 +30,37 @@ class Shuffles(NamedTuple):
 
 
 def measure_shuffles(
-    network: Network,
+    member: Member,
     examples: Examples,
-    summaries: Floats,
-    rows: Indices,
-    held_out: int,
     score: float,
+    summaries: Floats | None = None,
+    rows: Indices | None = None,
 ) -> Shuffles:
-    """The first `held_out` of the rows are so. `summaries` is `[columns, all rows]`."""
-    targets, columns = examples.targets, len(summaries)
-    rows = rows[: max(_MOST_VALUES // (columns * targets.size), _FEWEST_ROWS)]
+    """On the member's held-out rows and then its others, unless `rows` are given.
+
+    `score` is the mean row error. Without `summaries`, `[columns, all rows]`, only the diagonal.
+    """
+    network, fold, targets = member.network, member.spec.fold, examples.targets
+    most = int(np.clip(_MOST_VALUES // (len(member.columns) * targets.size), _FEWEST_ROWS, ROWS))
+    scored = fold.held_out[: most if rows is None else 0]
+    rows = np.concatenate([scored, fold.training[:most] if rows is None else rows])[:most]
     inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
-    raw, scored = network.forward(inputs), rows[:held_out]
-    answers = targets.loss.inverse_link(raw)
-    shuffled = shuffled_outputs(network, inputs, partners)
-    # A shuffle moves an input by the root of twice its variance.
-    excess = targets.loss.excess_errors(shuffled, answers, score) / np.float32(2 * len(rows))
+    values = examples.values[:, rows] if examples.encoder.has_pairs else None
+    raw, shuffled = network.forward(inputs), shuffled_outputs(network, inputs, partners, values)
+    answers, first = targets.loss.inverse_link(raw), slice(len(scored))
+
+    excess = targets.loss.excess_errors(shuffled, answers, score)
     if (weights := targets.weights(rows)) is not None:
         excess *= weights
-    rises = targets.row_errors(shuffled[:, :held_out], scored) - targets.row_errors(
-        raw[:held_out], scored
-    )
-    sums = np.sum([rises, rises**2, 2 * len(rows) * excess[:, :held_out]], axis=2, dtype=float)
-    if columns > MOST_CORRELATED:
+    rises = targets.row_errors(shuffled[:, first], scored) - targets.row_errors(raw[first], scored)
+    sums = np.sum([rises, rises**2, excess[:, first]], axis=2, dtype=float)
+    excess /= np.float32(2 * len(rows))  # a shuffle moves an input by twice its variance
+    if summaries is None or len(summaries) > MOST_CORRELATED:
         return Shuffles(excess.sum(axis=1, dtype=float), sums)
     changes, own = targets.loss.inverse_link(shuffled) - answers, summaries[:, rows]
     lengths = np.sqrt(excess / (np.einsum("cro,cro->cr", changes, changes) + np.float32(1e-30)))
     changes *= np.copysign(lengths, own[:, partners] - own)[:, :, None]
-    slopes = changes.reshape(columns, -1).astype(float)
+    slopes = changes.reshape(len(own), -1).astype(float)
     return Shuffles(slopes @ slopes.T, sums)
 
 
