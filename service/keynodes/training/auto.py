@@ -75,7 +75,7 @@ def train_committee(
         return _select(problem, problem.encoder.columns, selection, run, progress_end)
 
     # The job has shaped the committee, so the portfolio only suggests its one recipe.
-    recipe = make_recipe(entries[0], problem, problem.encoder, algorithm)
+    start, recipe = 0.0, make_recipe(entries[0], problem, problem.encoder, algorithm)
     if len(entries) > 1:
         rivals = [make_recipe(entry, problem, problem.encoder, algorithm) for entry in entries]
         small = [
@@ -84,9 +84,10 @@ def train_committee(
         ]
         trials, everyone = Trials(problem, problem.encoder.columns, small, run), range(len(small))
         folds = min(PARTS, folds_with(problem, BUDGETS[effort].racing_rows))
-        trials.fit(dict.fromkeys(everyone, folds), Stage(_RACE * progress_end))
+        start = _RACE * progress_end
+        trials.fit(dict.fromkeys(everyone, folds), Stage(start, (0, start)))
         recipe = rivals[trials.compare(everyone, folds).pick(1)[0]]
-    return fit_committee(problem, _for_each_fold(recipe, problem), run, progress_end)
+    return fit_committee(problem, _for_each_fold(recipe, problem), run, progress_end, start)
 
 
 def refit_committee(
@@ -135,7 +136,8 @@ def _select(
     trials, everyone = Trials(problem, columns, recipes, run), range(len(recipes))
 
     def stage(first: float, last: float) -> Stage:
-        return Stage(start + last * time, (first * share, last * share) if share else None)
+        deadline = start + last * time
+        return Stage(deadline, (first * share, last * share), "full") if share else Stage(deadline)
 
     folds = folds_with(problem, budget.racing_rows)
     trials.fit(dict.fromkeys(everyone, folds), stage(0, _RACE))
@@ -206,7 +208,7 @@ def _refit(
 
 
 def fit_committee(
-    problem: Problem, recipes: Sequence[Recipe], run: Run, progress_end: float
+    problem: Problem, recipes: Sequence[Recipe], run: Run, progress_end: float, start: float = 0.0
 ) -> Committee:
     """A member for each fold. Under validation by time, others that see the latest rows serve."""
     examples, count = problem.examples(problem.encoder.columns), len(problem.folds)
@@ -218,7 +220,9 @@ def fit_committee(
             return None
         spec = MemberSpec(number, recipes[number % count], folds[number])
         log = Log(
-            run, None if number else "full", Stage(1, (0, progress_end)).part(number, len(folds))
+            run,
+            None if number else "full",
+            Stage(1, (start, progress_end)).part(number, len(folds)),
         )
         network = grow(examples, spec.fold, spec.recipe, run.random(0, number), log)
         return Member.scored(network, spec, examples)

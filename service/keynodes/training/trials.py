@@ -27,6 +27,7 @@ class Stage(NamedTuple):
 
     deadline: float = 1.0  # the share of the time limit after which none starts
     progress: tuple[float, float] | None = None
+    name: str | None = None  # in the history, which shows the first fit
 
     def part(self, index: int, count: int) -> tuple[float, float] | None:
         """One fit's own stretch of the progress, which so never runs backwards."""
@@ -62,7 +63,7 @@ class Trials:
             is_first = (one, fold) == (0, 0)
             if not is_first and run.time_used > (1 if one == leader else stage.deadline):
                 return None
-            name = "full" if is_first and stage.progress else None
+            name = stage.name if is_first else None
             fit = self._fit(one, fold, Log(run, name, stage.part(index, len(jobs))))
             return fit if is_first or not run.is_out_of_time else None
 
