@@ -86,4 +86,5 @@ def _serve_main_rounds(path: EliminationPath, run: Run) -> EliminationPath:
             return replace(path, is_cut_short=True)
         held_out = discount(problem, committee.held_out, round_.optimism)
         path = path.served_by(round_, replace(committee, held_out=held_out))
+        path = replace(path, is_cut_short=path.is_cut_short or committee.is_cut_short)
     return path

@@ -43,7 +43,7 @@ class Round:
         """Without `nested` members, `optimism` is that of the round which the set came from."""
         held_out = HeldOut.of(problem, pooled.members)
         errors, own = row_errors(problem, held_out), [one.members[0] for one in nested]
-        nested_errors = errors * np.float32(optimism)
+        nested_errors = errors * np.float32(1 if own else optimism)
         if own and own != pooled.members:
             nested_errors = row_errors(problem, HeldOut.of(problem, own))
             _rein_in(
