@@ -16,6 +16,7 @@ from keynodes_service.dashboard.routes import router as dashboard_router
 from keynodes_service.datasets.routes import router as datasets_router
 from keynodes_service.jobs.routes import router as jobs_router
 from keynodes_service.models.routes import router as models_router
+from keynodes_service.monitoring.routes import router as monitoring_router
 from keynodes_service.operations.metrics import RequestMetrics
 from keynodes_service.operations.routes import router as operations_router
 from keynodes_service.predictions.routes import router as predictions_router
@@ -58,6 +59,7 @@ def create_app(context: Context) -> ASGIApp:
         jobs_router,
         models_router,
         predictions_router,
+        monitoring_router,
         keys_router,
         projects_router,
         operations_router,

@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     model_cache_bytes: int = Field(2**29, gt=0)
     request_memory_bytes: int = Field(2**29, gt=0)
     stall_seconds: float = Field(20, ge=1)
+    drift_keep_days: int = Field(30, ge=1, le=366)
+    drift_alert_hours: int = Field(24, ge=1, le=24 * 366)
     admin_key: SecretStr | None = None
     webhook_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     webhook_secret: SecretStr | None = None

@@ -58,11 +58,11 @@ def test_another_project_s_things_are_a_404_on_every_route(admin):
         if "{" not in path or path.startswith(("/v1/keys", "/v1/projects")):
             continue
         url = re.sub(r"{(\w+)}", lambda found: names.get(found[1], "secret"), path)
+        url += "?previous=secret&dataset_id=any" * path.endswith("/comparison")
+        given = {"url": "https://example.com"} if path.endswith("/webhook") else {"version": 1}
         for method in methods:
             for outsider in (shop, admin):
-                reply = outsider.request(
-                    method, url, json={"version": 1} if method == "put" else {}
-                )
+                reply = outsider.request(method, url, json=given if method == "put" else {})
                 assert reply.status_code == 404, (method, path, reply.text)
                 assert "newest" not in reply.text
             tried += 1

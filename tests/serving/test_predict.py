@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from prometheus_client import CollectorRegistry
 
 import keynodes
 from keynodes.limits import DEFAULT_LIMITS
@@ -17,6 +18,8 @@ from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Question
 from keynodes_service.models.store import Version
 from keynodes_service.models.wire import file_headers
+from keynodes_service.monitoring.metrics import ModelMetrics
+from keynodes_service.monitoring.usage import Usage
 from tests.serving.models import KEY_ROW, ROW, Y, predict, trained, upload
 from tests.support.api import refusal
 
@@ -193,10 +196,9 @@ def test_small_requests_pass_costly_ones(served, monkeypatch):
 
 
 def test_rows_that_prove_costly_leave_the_event_loop(monkeypatch):
-    model, question = (
-        Loaded(Version("id", "default", "line", 1, "digest"), trained("line")),
-        Question(),
-    )
+    usage = Usage(trained("line"), ModelMetrics(CollectorRegistry()).series("default", "line"))
+    model = Loaded(Version("id", "default", "line", 1, "digest"), trained("line"), usage)
+    question = Question()
     cells, clock = keynodes.tables.read_cells([ROW] * 100), itertools.count(step=0.1)
     assert model.is_quick(100, explain=False)
     monkeypatch.setattr(loaded, "thread_time", clock.__next__)

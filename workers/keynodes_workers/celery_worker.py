@@ -18,6 +18,7 @@ import keynodes
 from keynodes_service.jobs.broker import TASK_NAME, celery_app
 from keynodes_service.jobs.sweeper import reclaim
 from keynodes_service.logs import configure_logging
+from keynodes_service.monitoring.heartbeat import start_heartbeat
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_workers.machine import load_kernels
@@ -92,6 +93,7 @@ def _set_up_logging(**_: object) -> None:
 
 def _start_process(**_: object) -> None:
     signal.signal(_HAND_BACK, lambda number, _: _hand_back.append(number))
+    start_heartbeat(_own_database())
     # In a thread, since Celery kills a process that is slow to start.
     threading.Thread(target=load_kernels, daemon=True).start()
 

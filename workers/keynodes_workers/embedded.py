@@ -13,6 +13,7 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     os.nice(2)
 
     from keynodes_service.logs import configure_logging
+    from keynodes_service.monitoring.heartbeat import start_heartbeat
     from keynodes_service.settings import Settings
     from keynodes_service.store.database import Database
     from keynodes_workers.machine import load_kernels
@@ -21,6 +22,7 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     settings = Settings()
     configure_logging(settings.log_level)
     database = Database(settings)
+    start_heartbeat(database)
     load_kernels()
 
     def report() -> None:

@@ -29,15 +29,13 @@ def evaluate(
     model: FittedTable, predictor: Predictor, cells: Cells, check: Check | None = None
 ) -> Evaluation:
     description, match = model.description, predictor.reader.match(cells)
-    if lacking := [name for name in description.targets if name not in match.present]:
-        raise InputError(f"The table lacks the target, {listed(lacking)}, to score against.")
+    actual, warnings = read_targets(model, predictor, cells)
     variants = [one for one in description.variants if match.present.issuperset(one.inputs)]
     if not variants:
         raise lacking_error(description, match, candidates(description, "auto"))
     check_exposure_sent(description, match)
-    actual, warnings = _read_targets(model, predictor, cells)
     is_scored = np.asarray(~np.isnan(actual).any(axis=1))
-    weights = _read_weights(model, predictor, cells, is_scored, warnings)
+    weights = read_weights(model, predictor, cells, is_scored, warnings)
     new_tally = partial(ClassTally if description.classes else NumberTally, weights)
 
     # Variants that share a network are scored once.
@@ -90,7 +88,7 @@ def _scores(
     return tally.scores(model.loss, model.description.targets, model.description.metric or "rmse")
 
 
-def _read_weights(
+def read_weights(
     model: FittedTable, predictor: Predictor, cells: Cells, is_scored: Mask, warnings: list[str]
 ) -> Doubles | None:
     if model.weight_rule is None:
@@ -105,10 +103,13 @@ def _read_weights(
     return np.asarray(weights / weights.max())
 
 
-def _read_targets(
+def read_targets(
     model: FittedTable, predictor: Predictor, cells: Cells
 ) -> tuple[Doubles, list[str]]:
     """`[rows, targets]`, in which NaN is a missing target and -1 a class that is new."""
+    present = predictor.reader.match(cells).present
+    if lacking := [name for name in model.description.targets if name not in present]:
+        raise InputError(f"The table lacks the target, {listed(lacking)}, to score against.")
     values, warnings = predictor.reader.read(cells, model.description.targets)
     missing = int(np.isnan(values).any(axis=0).sum())
     if missing == cells.rows:

@@ -67,8 +67,7 @@ class ClassTally(_Tally):
             actual.ravel().astype(np.intp),
             probabilities if ranking is None else ranking,
         )
-        right = probabilities[np.arange(len(labels)), labels] * (labels >= 0)
-        brier = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * right + 1
+        right, brier = brier_scores(probabilities, labels)
         pair = ranking if ranking.shape[1] == 2 else np.empty((len(labels), 0))
         self._slices.append((labels, ranking.argmax(axis=1), right, brier, pair))
 
@@ -100,3 +99,9 @@ class ClassTally(_Tally):
             metrics |= {"auc": outcomes.roc.auc(), **measured}
         error = math.sqrt(metrics["brier"] / 2)
         return Scores(error=error, metrics=metrics, metric_intervals=intervals, target_metrics=None)
+
+
+def brier_scores(probabilities: Doubles, labels: Indices) -> tuple[Doubles, Doubles]:
+    """For each row, the probability of its actual class, and its Brier score."""
+    right = probabilities[np.arange(len(labels)), labels] * (labels >= 0)
+    return right, np.einsum("rc,rc->r", probabilities, probabilities) - 2 * right + 1

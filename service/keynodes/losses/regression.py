@@ -70,12 +70,16 @@ class RegressionLoss(Loss):
 
     def score(self, predicted: Doubles, actual: Doubles, weights: Doubles | None) -> float:
         """The `error` of predictions in the targets' units."""
+        return self.error(float(weighted_mean(self.row_scores(predicted, actual), weights)))
+
+    def row_scores(self, predicted: Doubles, actual: Doubles) -> Doubles:
+        """As `row_errors`, for predictions in the targets' units."""
         scales, offsets = self._scaling
         # Doubles, which hold any miss that a request can cause.
         pair: Any = [
             ((values - offsets) / scales).clip(-1e100, 1e100) for values in (predicted, actual)
         ]
-        return self.error(float(weighted_mean(self.distances(*pair), weights)))
+        return np.asarray(self.distances(*pair), float)
 
     def conversion_from(self, old: Loss) -> tuple[Doubles, Doubles]:
         """The factors and shifts from its raw predictions to these. The link must be the same."""

@@ -12,6 +12,7 @@ from keynodes.errors import InputError
 from keynodes.forecasting.forecaster import NOT_A_FORECASTER, forecast
 from keynodes.forecasting.results import Forecast
 from keynodes.forecasting.setup import FittedForecast
+from keynodes.inference.comparison import compare, outcome
 from keynodes.inference.curves import response_curves
 from keynodes.inference.drift_report import drift_report, lacking_report
 from keynodes.inference.evaluation import evaluate
@@ -23,6 +24,7 @@ from keynodes.inference.variant_predictor import VariantPredictor
 from keynodes.kernels.counting import Counts
 from keynodes.limits import DEFAULT_LIMITS, Limits
 from keynodes.model.file import read_model, write_model
+from keynodes.results.comparison import Comparison, Outcome
 from keynodes.results.drift import DriftReport
 from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
 from keynodes.results.prediction import Prediction
@@ -91,6 +93,24 @@ class Model(FittedModel):
     def evaluate(self, source: Source, *, check: Check | None = None) -> Evaluation:
         """Score each variant that the table's columns allow, against its target."""
         return evaluate(self._table, self._table.predictor, read_cells(source), check)
+
+    def outcome(
+        self, source: Source, *, variant: str | None = None, check: Check | None = None
+    ) -> Outcome:
+        """The error on a table that has the target, beside the error that training promised."""
+        return outcome(self._table, read_cells(source), variant, check)
+
+    def compare(
+        self,
+        previous: "Model",
+        source: Source,
+        *,
+        variant: str | None = None,
+        tolerance: float = 0,
+        check: Check | None = None,
+    ) -> Comparison:
+        """Whether this model is worse than `previous` on a table, beyond noise and `tolerance`."""
+        return compare(self._table, previous._table, read_cells(source), variant, tolerance, check)
 
     def drift_counter(self) -> DriftCounter | None:
         """A new counter for `predict`. None for a model that cannot tell drift."""

@@ -12,7 +12,6 @@ from keynodes.limits import Limits
 from keynodes.tables import Cells, parse_json
 from keynodes.tables.formats.sizes import RequestLimits, check_size
 from keynodes.tables.names import listed, quote
-from keynodes_service.access.caller import CALLER
 from keynodes_service.inference_protocol.columns import to_cells
 from keynodes_service.inference_protocol.tensors import (
     Values,
@@ -21,7 +20,7 @@ from keynodes_service.inference_protocol.tensors import (
     read_tensors,
     write_tensor,
 )
-from keynodes_service.models.loaded import Loaded
+from keynodes_service.models.loaded import Copier, Loaded
 from keynodes_service.models.schemas import Question
 from keynodes_service.models.serving import Serving
 from keynodes_service.models.wire import to_json, validated
@@ -56,22 +55,23 @@ async def infer(serving: Serving, reference: str, scope: Scope, receive: Receive
             json_length = value
         elif name == b"content-encoding":
             encoding = value.lower().removeprefix(b"identity")
-    loaded, limits = await serving.models.get(scope[CALLER].project, reference), serving.limits
+    loaded, limits = await serving.answering(scope, reference), serving.limits
     loaded.check_takes_rows()
     with await Body.receive(scope, receive, limits.upload_bytes) as body:
+        copier = serving.mirror.copier(reference, loaded, body.size)
         if body.small is not None and not encoding:
             inference = _read(loaded, reference, body.small, json_length, limits)
             size = inference.cells.rows, inference.parameters.explain
             if loaded.is_quick(*size):
-                return _answer(loaded, inference, limits)
-            answer = partial(_answer, loaded, inference, limits)
+                return _answer(loaded, inference, limits, copier)
+            answer = partial(_answer, loaded, inference, limits, copier)
             return await serving.aside(scope, receive, answer, loaded.cost(*size))
 
         def read_and_answer(turn: Turn) -> Response:
             data = _inflate(body.read(), limits) if encoding else body.read()
             turn.expect(Cost.of_reading(len(data)))
             inference = _read(loaded, reference, data, json_length, limits)
-            return _answer(loaded, inference, limits, turn)
+            return _answer(loaded, inference, limits, copier, turn)
 
         return await serving.aside(scope, receive, read_and_answer, body.cost)
 
@@ -104,10 +104,14 @@ def _read(
 
 
 def _answer(
-    loaded: Loaded, inference: _Inference, limits: Limits, turn: Turn | None = None
+    loaded: Loaded,
+    inference: _Inference,
+    limits: Limits,
+    copier: Copier | None,
+    turn: Turn | None = None,
 ) -> Response:
     identity, cells, asked, outputs = inference
-    answer = loaded.predict(cells, asked, limits, turn)
+    answer = loaded.predict(cells, asked, limits, turn, copier=copier)
     available: dict[str, Values] = {"prediction": answer.predictions}
     parameters = {"variant": answer.variant, "digest": loaded.version.digest}
     if answer.probabilities is not None:

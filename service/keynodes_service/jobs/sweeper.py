@@ -10,12 +10,13 @@ from sqlalchemy import func, select
 
 from keynodes_service.jobs.lease import lose_attempt, this_machine
 from keynodes_service.jobs.waking import Waker
-from keynodes_service.jobs.webhooks import Courier
+from keynodes_service.jobs.webhooks import Courier, job_message
 from keynodes_service.logs import log, log_error
+from keynodes_service.monitoring.alerts import alert_message
 from keynodes_service.settings import Settings
 from keynodes_service.store.blobs import EXPIRED, purge_loose_blobs
 from keynodes_service.store.database import UNAVAILABLE, Database, cause_of, is_locked
-from keynodes_service.store.tables import AnyRow, jobs, now
+from keynodes_service.store.tables import AnyRow, drift_alerts, jobs, now
 
 # The caller's own workers by process id: how each has died, or None if it has not been seen to.
 ExitCodes = Mapping[int, int | None]
@@ -29,7 +30,8 @@ _QUEUED = select(jobs.c.number).where(jobs.c.status == "queued").limit(_MOST_REM
 _SURVEY = select(
     select(func.count()).select_from(_QUEUED).scalar_subquery(),
     select(jobs.c.number).where(jobs.c.status == "running").exists(),
-    select(jobs.c.number).where(jobs.c.webhook_due_at <= now()).exists(),
+    select(jobs.c.number).where(jobs.c.webhook_due_at <= now()).exists()
+    | select(drift_alerts.c.number).where(drift_alerts.c.webhook_due_at <= now()).exists(),
     EXPIRED.exists(),
 )
 _RUNNING = select(
@@ -102,7 +104,10 @@ class Sweeper:
         self._database = database
         self._waker = waker
         self._on_locked = on_locked
-        self._courier = Courier(database, settings)
+        self._couriers = [
+            Courier(database, settings, jobs, job_message, "job_id"),
+            Courier(database, settings, drift_alerts, alert_message, "alert_id"),
+        ]
         self._exit_codes = exit_codes
         self._due = threading.Event()
         self._stopped = False
@@ -126,7 +131,8 @@ class Sweeper:
         if queued:
             self._waker.remind(queued)
         if webhooks_due:
-            self._courier.send_due()
+            for courier in self._couriers:
+                courier.send_due()
         if running and (reclaimed := reclaim(self._database, self._exit_codes())):
             self._waker.remind(reclaimed)
         if loose:

@@ -1,6 +1,6 @@
-"""Telling a caller that its job has ended, by the Standard Webhooks specification.
+"""Telling a caller that a job has ended or drift has begun, by the Standard Webhooks specification.
 
-The transaction that ends a job makes its webhook due, so a restart loses none.
+The transaction that stores the news makes its webhook due, so a restart loses none.
 """
 
 import asyncio
@@ -9,14 +9,15 @@ import ssl
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import func, select, update
+from sqlalchemy import Table, func, select, update
 from standardwebhooks import Webhook
 
 from keynodes.errors import InputError
@@ -24,7 +25,7 @@ from keynodes_service.jobs.schemas import Job
 from keynodes_service.logs import log
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, Database
-from keynodes_service.store.tables import AnyRow, jobs, now
+from keynodes_service.store.tables import AnyRow, now
 
 # The waits between attempts: about a day in all.
 RETRY_SECONDS = (1, 2, 5, 15, 60, 300, 1800, 7200, 18_000, 28_800, 28_800)
@@ -32,36 +33,30 @@ _TIMEOUT_SECONDS = 10
 _LONGEST_RETRY_AFTER = 86_400
 _SENDERS = 64
 
-_DUE_BY_HOST = (
-    select(jobs.c.webhook_host, func.count())
-    .where(jobs.c.webhook_due_at <= now())
-    .group_by(jobs.c.webhook_host)
-)
-
 _trusted_certificates = cache(ssl.create_default_context)
 
 
-def check_webhook_url(url: str, settings: Settings) -> str:
+def check_webhook_url(url: str, settings: Settings, field: str = "webhook_url") -> str:
     """The host and port, if the operator has allowed them. The sender's own parser reads it."""
     import httpx  # A fifth of a second, which a service without webhooks need not spend.
 
     if not settings.webhook_hosts:
         raise InputError(
-            "webhook_url: webhooks are off until the operator sets KEYNODES_WEBHOOK_HOSTS."
+            f"{field}: webhooks are off until the operator sets KEYNODES_WEBHOOK_HOSTS."
         )
     try:
         parsed = httpx.URL(url)
         host = parsed.raw_host.decode().lower()
     except (httpx.InvalidURL, ValueError):
-        raise InputError("webhook_url: this is not a valid URL.") from None
+        raise InputError(f"{field}: this is not a valid URL.") from None
     port = parsed.port or {"http": 80, "https": 443}.get(parsed.scheme, 0)
     if parsed.scheme not in ("http", "https") or not host or not 0 < port < 2**16:
-        raise InputError("webhook_url: this is not a valid http:// or https:// URL.")
+        raise InputError(f"{field}: this is not a valid http:// or https:// URL.")
     if parsed.userinfo:
-        raise InputError("webhook_url: leave out the user and password; check the signature.")
+        raise InputError(f"{field}: leave out the user and password; check the signature.")
     host = f"[{host}]" if ":" in host else host
     if settings.webhook_hosts.isdisjoint([host, f"{host}:{port}"]):
-        raise InputError(f"webhook_url: {host}:{port} is not among KEYNODES_WEBHOOK_HOSTS.")
+        raise InputError(f"{field}: {host}:{port} is not among KEYNODES_WEBHOOK_HOSTS.")
     return f"{host}:{port}"
 
 
@@ -114,10 +109,26 @@ def _seconds_of(retry_after: str) -> float:
         return 0
 
 
+def job_message(job: AnyRow) -> tuple[str, dict[str, Any]]:
+    """The address and the body of a job's webhook."""
+    data = Job.of(job).model_dump(mode="json", exclude={"webhook"})
+    message = {"type": f"job.{job.status}", "timestamp": data["finished_at"], "data": data}
+    return job.request["webhook_url"], message
+
+
 class Courier:
     """Each host has senders of its own, so one that hangs delays no other."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        table: Table,
+        message: Callable[[AnyRow], tuple[str, dict[str, Any]]],
+        id_field: str,
+    ) -> None:
+        """`table` has the `webhook_` columns, a `number`, and an `id` to log as `id_field`."""
+        self._table, self._message, self._id_field = table, message, id_field
         self._database = database
         self._settings = settings
         self._senders = defaultdict[str, threading.Semaphore](lambda: threading.Semaphore(_SENDERS))
@@ -125,8 +136,10 @@ class Courier:
     def send_due(self) -> None:
         if not self._settings.webhook_secret:
             return
+        rows = self._table.c
+        by_host = select(rows.webhook_host, func.count()).where(rows.webhook_due_at <= now())
         with self._database.read() as connection:
-            due = connection.execute(_DUE_BY_HOST).all()
+            due = connection.execute(by_host.group_by(rows.webhook_host)).all()
         for host, count in due:
             for _ in range(min(count, _SENDERS)):
                 if self._senders[host].acquire(blocking=False):
@@ -137,41 +150,38 @@ class Courier:
     def _send_all(self, host: str) -> None:
         try:
             with suppress(*UNAVAILABLE):
-                while job := self._take(host):
-                    self._record(job, self._post(job))
+                while row := self._take(host):
+                    url, message = self._message(row)
+                    outcome = post(url, f"msg_{row.id}", orjson.dumps(message), self._settings)
+                    self._record(row, outcome)
         finally:
             self._senders[host].release()
 
     def _take(self, host: str) -> AnyRow | None:
         """Put the next due webhook off, so that it comes up again if we die while sending it."""
+        rows = self._table.c
         due = (
-            select(jobs.c.number)
-            .where(jobs.c.webhook_due_at <= now(), jobs.c.webhook_host == host)
+            select(rows.number)
+            .where(rows.webhook_due_at <= now(), rows.webhook_host == host)
             # First attempts first, since the host's other addresses may be sound.
-            .order_by(jobs.c.webhook_attempts, jobs.c.webhook_due_at)
+            .order_by(rows.webhook_attempts, rows.webhook_due_at)
             .limit(1)
             .with_for_update(skip_locked=True)
             .correlate(None)
         )
         take = (
-            update(jobs)
-            .where(jobs.c.number == due.scalar_subquery())
+            update(self._table)
+            .where(rows.number == due.scalar_subquery())
             .values(
                 webhook_due_at=now() + 1.5 * _TIMEOUT_SECONDS,
-                webhook_attempts=jobs.c.webhook_attempts + 1,
+                webhook_attempts=rows.webhook_attempts + 1,
             )
         )
         with self._database.write() as connection:
-            return connection.execute(take.returning(jobs)).first()
+            return connection.execute(take.returning(self._table)).first()
 
-    def _post(self, job: AnyRow) -> Outcome:
-        data = Job.of(job).model_dump(mode="json", exclude={"webhook"})
-        message = {"type": f"job.{job.status}", "timestamp": data["finished_at"], "data": data}
-        body = orjson.dumps(message)
-        return post(job.request["webhook_url"], f"msg_{job.id}", body, self._settings)
-
-    def _record(self, job: AnyRow, outcome: Outcome) -> None:
-        attempts, due_at = job.webhook_attempts, None
+    def _record(self, row: AnyRow, outcome: Outcome) -> None:
+        attempts, due_at = row.webhook_attempts, None
         if outcome.status in range(200, 300):
             status = "delivered"
         elif outcome.status == 410 or attempts > len(RETRY_SECONDS):
@@ -181,9 +191,10 @@ class Courier:
             status, due_at = "pending", now() + max(RETRY_SECONDS[attempts - 1], asked)
         with self._database.write() as connection:
             connection.execute(
-                update(jobs)
-                .filter_by(id=job.id, webhook_attempts=attempts)
+                update(self._table)
+                .filter_by(number=row.number, webhook_attempts=attempts)
                 .values(webhook_status=status, webhook_due_at=due_at)
             )
         level = logging.INFO if status == "delivered" else logging.WARNING
-        log(f"webhook {status}", level, job_id=job.id, attempts=attempts, outcome=outcome.status)
+        fields = {self._id_field: row.id, "attempts": attempts, "outcome": outcome.status}
+        log(f"webhook {status}", level, **fields)

@@ -1,23 +1,20 @@
-"""Aliases, and the rule that moving one must not fail the requests that it gets today."""
+"""Moving, rolling back and deleting aliases. No move may fail the requests that one gets today."""
 
-from typing import TYPE_CHECKING
+from typing import Literal
 
 from sqlalchemy import Connection, delete, insert, update
 
-from keynodes.inference.variant_choice import candidates
 from keynodes.limits import Limits
-from keynodes.results.description import InputDescription, ModelDescription
-from keynodes.tables.names import fold, listed, quote
 from keynodes_service.access.caller import Caller
-from keynodes_service.errors import ConflictError, NotFoundError
-from keynodes_service.models.queries import columns_of, get_model, lock_name
-from keynodes_service.models.schemas import Alias, ModelReply
-from keynodes_service.models.store import load_reference
+from keynodes_service.errors import ConflictError
+from keynodes_service.models.compatibility import failures, forecast_failures, surprises
+from keynodes_service.models.queries import get_model, lock_name, version_numbers
+from keynodes_service.models.schemas import Alias
+from keynodes_service.monitoring import alias_history
+from keynodes_service.monitoring.schemas import ComparisonReply, RollbackRequest
+from keynodes_service.monitoring.shadows import end_shadow
 from keynodes_service.projects import audit
 from keynodes_service.store.tables import model_aliases
-
-if TYPE_CHECKING:
-    pass
 
 
 def move_alias(
@@ -29,6 +26,8 @@ def move_alias(
     limits: Limits,
     *,
     force: bool,
+    gate: ComparisonReply | None = None,
+    action: Literal["moved", "rolled_back"] = "moved",
 ) -> Alias:
     project = caller.project
     own = {"project": project, "name": name, "alias": alias}
@@ -40,28 +39,55 @@ def move_alias(
     elif previous != version:
         old = get_model(connection, project, f"{name}@{previous}")
         if old.task == new.task == "forecasting":
-            before, after = (
-                _history_columns(connection, project, one, limits) for one in (old, new)
-            )
-            if lacking := [after[key] for key in after if key not in before]:
-                warnings = [
-                    f"The new version needs {listed(lacking, 20)} in `history` or `future`."
-                ]
+            warnings = forecast_failures(connection, project, old, new, limits)
         else:
-            warnings = _failures(old, new)
+            warnings = failures(old, new)
         if warnings and not force:
             raise ConflictError(
                 f"Requests that {name}@{previous} answers would fail on {name}@{version}. "
                 f'{" ".join(warnings)} Send "force": true to move the alias anyway.'
             )
-        warnings += _surprises(old, new)
-        moved = update(model_aliases).filter_by(**own).values(version=version)
-        connection.execute(moved)
-    if previous != version:
-        details = {"version": version, "previous_version": previous}
-        audit.record(connection, caller, "alias.moved", f"{name}@{alias}", **details)
+        warnings += surprises(old, new)
+        connection.execute(update(model_aliases).filter_by(**own).values(version=version))
+    if previous != version or action == "rolled_back":
+        details: dict[str, object] = {"version": version, "previous_version": previous}
+        details |= {"gate_dataset_id": gate.dataset_id} if gate else {}
+        audit.record(connection, caller, f"alias.{action}", f"{name}@{alias}", **details)
+        alias_history.add_move(connection, caller, name, alias, action, version, gate)
+        end_shadow(connection, caller, name, alias, version=version)
     return Alias(
-        name=name, alias=alias, version=version, previous_version=previous, warnings=warnings
+        name=name,
+        alias=alias,
+        version=version,
+        previous_version=previous,
+        gate=gate,
+        warnings=warnings + (gate.warnings if gate else []),
+    )
+
+
+def roll_back(
+    connection: Connection,
+    caller: Caller,
+    name: str,
+    alias: str,
+    asked: RollbackRequest,
+    limits: Limits,
+) -> Alias:
+    lock_name(connection, caller.project, name)
+    present, earlier = alias_history.present_and_rollback_versions(
+        connection, caller.project, name, alias
+    )
+    if asked.from_version not in (None, present):
+        raise ConflictError(f"{name}@{alias} is not version {asked.from_version} now.")
+    if earlier is None:
+        raise ConflictError(f"{name}@{alias} has no earlier version to roll back to.")
+    if earlier not in version_numbers(connection, caller.project, name):
+        raise ConflictError(
+            f"Before, {name}@{alias} was version {earlier}, which has been deleted. "
+            "Move the alias to a version that remains."
+        )
+    return move_alias(
+        connection, caller, name, alias, earlier, limits, force=asked.force, action="rolled_back"
     )
 
 
@@ -70,72 +96,7 @@ def delete_alias(connection: Connection, caller: Caller, name: str, alias: str) 
     own = delete(model_aliases).filter_by(project=caller.project, name=name, alias=alias)
     version = connection.scalar(own.returning(model_aliases.c.version))
     if version is None:
-        raise NotFoundError(f"The model {quote(name)} has no alias {quote(alias)}.")
+        raise alias_history.no_alias(name, alias)
+    end_shadow(connection, caller, name, alias)
     audit.record(connection, caller, "alias.deleted", f"{name}@{alias}", previous_version=version)
-
-
-def _history_columns(
-    connection: Connection, project: str, about: ModelReply, limits: Limits
-) -> dict[str, str]:
-    reference = f"{about.name}@{about.version}"
-    names = columns_of(about, lambda: load_reference(connection, project, reference, limits))
-    return {fold(name): name for name in names}
-
-
-def _failures(old: ModelDescription, new: ModelDescription) -> list[str]:
-    """Why a request that the old version answers would be refused by the new one."""
-    if "forecasting" in (old.task, new.task):
-        return [f"The task changes from {old.task} to {new.task}."]
-    failures = []
-    # A caller may send just the columns of any variant that answers unasked: the key nodes, say.
-    for sent in sorted(candidates(old, None), key=lambda variant: -len(variant.inputs)):
-        names = set(map(fold, sent.inputs))
-        gaps = [[n for n in one.inputs if fold(n) not in names] for one in candidates(new, None)]
-        if lacking := min(gaps, key=len):
-            failures.append(
-                f"The new version needs {listed(lacking, 20)}, which callers who send the "
-                f"columns of the variant {quote(sent.name)} do not have."
-            )
-            break
-    before = {fold(one.name): one for one in old.request_columns}
-    if new.exposure and not (old.exposure and fold(old.exposure.name) == fold(new.exposure.name)):
-        failures.append(f"The new version needs the exposure {quote(new.exposure.name)}.")
-    for column in new.inputs:
-        if (was := before.get(fold(column.name))) and not _takes_values_of(column, was):
-            failures.append(f"{quote(column.name)} changes from {was.type} to {column.type}.")
-    return failures[:10]
-
-
-def _takes_values_of(new: InputDescription, old: InputDescription) -> bool:
-    were_numbers = old.levels and all(type(level) in (int, float) for level in old.levels)
-    return new.type in (old.type, "category") or bool(new.type == "number" and were_numbers)
-
-
-def _surprises(old: ModelDescription, new: ModelDescription) -> list[str]:
-    """What else a caller may have relied on."""
-    surprises = []
-    if (old.task, old.targets) != (new.task, new.targets):
-        surprises.append(
-            f"The answers change from {old.task} of {listed(old.targets)} "
-            f"to {new.task} of {listed(new.targets)}."
-        )
-    elif old.classes != new.classes:
-        surprises.append("The classes change, and with them the order of `probabilities`.")
-    if new.task == "forecasting":
-        return surprises
-    if old.exposure and not new.exposure:
-        surprises.append(f"Answers are no longer multiplied by {quote(old.exposure.name)}.")
-    if old.objective.quantile != new.objective.quantile:
-        surprises.append("The answers are of another quantile, or no longer of one.")
-    now = {one.name: set(map(fold, one.inputs)) for one in new.variants}
-    changed = [
-        one.name
-        for one in old.variants
-        if one.name not in now or not now[one.name] <= set(map(fold, one.inputs))
-    ]
-    if changed:
-        surprises.append(
-            f"Requests that name the variant {listed(changed, 20)} may fail: "
-            "in the new version it is absent or needs other columns."
-        )
-    return surprises
+    alias_history.add_move(connection, caller, name, alias, "deleted", None)

@@ -15,6 +15,9 @@ from keynodes_service.models.flights import Flights
 from keynodes_service.models.loaded import Loaded, warm_up
 from keynodes_service.models.references import References, Scoped
 from keynodes_service.models.store import Version, load_model
+from keynodes_service.monitoring.counts import HourlyCounts
+from keynodes_service.monitoring.metrics import ModelMetrics
+from keynodes_service.monitoring.usage import Usage
 from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_service.store.tables import AnyRow, model_versions
 
@@ -25,7 +28,15 @@ _LOADERS = 4
 class ModelCache:
     """Belongs to the event loop. A request keeps its model, whatever becomes of it here."""
 
-    def __init__(self, database: Database, limits: Limits, most_bytes: int) -> None:
+    def __init__(
+        self,
+        database: Database,
+        limits: Limits,
+        most_bytes: int,
+        counts: HourlyCounts,
+        metrics: ModelMetrics,
+    ) -> None:
+        self._counts, self._metrics = counts, metrics
         self.references = References(database)
         self._database = database
         self._limits = limits
@@ -38,6 +49,9 @@ class ModelCache:
     @property
     def is_empty(self) -> bool:
         return not self._loaded
+
+    def in_memory(self, version_id: str) -> Loaded | None:
+        return self._loaded.get(version_id)
 
     async def get(self, project: str, reference: str) -> Loaded:
         version = self.references.known(scoped := (project, reference))
@@ -60,6 +74,7 @@ class ModelCache:
         try:
             for deleted in await self.references.refresh(versions):
                 self._loaded.pop(deleted.id, None)
+                self._report_size()
         except UNAVAILABLE:
             pass  # Nothing can change while the database is away, so what is loaded still holds.
         except Exception as error:
@@ -95,13 +110,17 @@ class ModelCache:
             with self._database.read() as connection:
                 model = load_model(connection, version.id, self._limits)
             warm_up(model)
-            return Loaded(version, model)
+            usage = Usage(model, self._metrics.series(version.project, version.name))
+            self._counts.track(version.id, usage, loaded := Loaded(version, model, usage))
+            return loaded
 
         async with self._loaders:
             loaded = await run_in_threadpool(load)
         self._make_room(loaded.model.nbytes)
         loaded.last_used = next(self._clock)
         self._loaded[version.id] = loaded
+        self._metrics.loads.inc()
+        self._report_size()
         log(
             "model loaded",
             project=version.project,
@@ -121,3 +140,8 @@ class ModelCache:
             del self._loaded[oldest.version.id]
             self.references.forget_version(oldest.version.id)
             excess -= oldest.model.nbytes
+            self._metrics.evictions.inc()
+
+    def _report_size(self) -> None:
+        self._metrics.cached_models.set(len(self._loaded))
+        self._metrics.cached_bytes.set(sum(one.model.nbytes for one in self._loaded.values()))

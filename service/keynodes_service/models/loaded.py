@@ -1,8 +1,10 @@
 """A model that is ready to answer, and what asking it costs."""
 
 import gc
+from collections.abc import Callable
 from functools import cache
 from time import thread_time
+from typing import TYPE_CHECKING
 
 import keynodes
 from keynodes.errors import InputError, LimitError
@@ -11,7 +13,11 @@ from keynodes.tables import Cells
 from keynodes.tables.names import fold
 from keynodes_service.models.schemas import Question
 from keynodes_service.models.store import Version
+from keynodes_service.monitoring.usage import Usage
 from keynodes_service.web.budget import Cost, Turn
+
+if TYPE_CHECKING:
+    from keynodes.drift.counter import DriftCounter
 
 _QUICK_SECONDS = 0.002
 # With fewer, the time is mostly that of the call.
@@ -21,11 +27,15 @@ _MOST_REPLY_VALUES = 20_000_000
 # As an array, and twice as text.
 _BYTES_A_REPLY_VALUE = 48
 
+# Is given a request with its answer, for a shadow to answer too.
+Copier = Callable[[Cells, Question, "keynodes.Prediction"], None]
+
 
 class Loaded:
-    def __init__(self, version: Version, model: "keynodes.Model") -> None:
+    def __init__(self, version: Version, model: "keynodes.Model", usage: Usage) -> None:
         about = model.description
         self.version, self.reference, self.model = version, version.reference, model
+        self.usage = usage
         self.outputs = len(about.classes or about.targets)
         self.last_used = 0
         # The categories with a level like 0.1, by folded name.
@@ -62,6 +72,7 @@ class Loaded:
         turn: Turn | None = None,
         *,
         stepwise: bool | str = False,
+        copier: Copier | None = None,
     ) -> "keynodes.Prediction":
         """Without a `turn`, only for a request that `is_quick`."""
         rows, most = cells.rows, min(limits.request_rows, _MOST_REPLY_VALUES // self.outputs)
@@ -74,7 +85,32 @@ class Loaded:
             turn.expect(self.cost(rows, asked.explain))
         is_typical = rows >= _FEWEST_TIMED_ROWS and not (asked.explain or stepwise)
         began = thread_time() if is_typical else None
-        answer = self.model.predict(
+        usage = self.usage
+        if turn and asked.monitor:
+            with usage.counting(self.model) as counter:
+                answer = self._ask(cells, asked, stepwise, turn, counter)
+        else:
+            answer = self._ask(
+                cells, asked, stepwise, turn, usage.counter if asked.monitor else None
+            )
+        usage.series.answered(rows, len(answer.warnings))
+        if copier and asked.monitor and not stepwise:
+            copier(cells, asked, answer)
+        if began is not None:
+            # Gaps, dates and intervals cost many times more, so the costliest of late is expected.
+            seen = (thread_time() - began) / rows
+            self._row_seconds = max(seen, 0.9 * self._row_seconds, self._least_row_seconds)
+        return answer
+
+    def _ask(
+        self,
+        cells: Cells,
+        asked: Question,
+        stepwise: bool | str,
+        turn: Turn | None,
+        counter: "DriftCounter | None",
+    ) -> "keynodes.Prediction":
+        return self.model.predict(
             cells,
             variant=asked.variant,
             interval=asked.interval,
@@ -82,12 +118,8 @@ class Loaded:
             threshold=asked.threshold,
             stepwise=stepwise,
             check=turn.check if turn else None,
+            counter=counter,
         )
-        if began is not None:
-            # Gaps, dates and intervals cost many times more, so the costliest of late is expected.
-            seen = (thread_time() - began) / rows
-            self._row_seconds = max(seen, 0.9 * self._row_seconds, self._least_row_seconds)
-        return answer
 
 
 def warm_up(model: "keynodes.Model") -> None:

@@ -17,7 +17,15 @@ from keynodes_service.models.schemas import ModelReply, VersionSummary
 from keynodes_service.models.store import IS_NEWEST, Version, resolve
 from keynodes_service.projects import audit
 from keynodes_service.store.blobs import delete_blobs
-from keynodes_service.store.tables import AnyRow, jobs, model_aliases, model_names, model_versions
+from keynodes_service.store.tables import (
+    AnyRow,
+    alias_moves,
+    drift_webhooks,
+    jobs,
+    model_aliases,
+    model_names,
+    model_versions,
+)
 from keynodes_service.web.paging import Page, newest_first, page_of
 
 if TYPE_CHECKING:
@@ -104,6 +112,10 @@ def delete_versions(connection: Connection, caller: Caller, reference: str) -> V
     rows = connection.execute(deleted.returning(*model_versions.c["id", "version", "digest"])).all()
     refuse_if_needed(connection, "this model", jobs.c.previous_id.in_([row.id for row in rows]))
     delete_blobs(connection, [row.id for row in rows])
+    if not version_numbers(connection, project, version.name):
+        # A later model of this name must not inherit them.
+        for table in (alias_moves, drift_webhooks):
+            connection.execute(delete(table).filter_by(project=project, name=version.name))
     for row in rows:
         subject = f"{version.name}@{row.version}"
         audit.record(connection, caller, "model.deleted", subject, digest=row.digest)

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from keynodes.errors import InputError
 from keynodes.results.report import InputReport, KeyNodeReport
@@ -14,11 +15,13 @@ from keynodes_service.models.schemas import (
     AliasName,
     AliasRequest,
     ModelReply,
+    Name,
     Reference,
     VersionSummary,
 )
 from keynodes_service.models.serving import ServingDep
 from keynodes_service.models.wire import CSV, FormatQuery, attachment, or_csv
+from keynodes_service.monitoring.gate import checked_against_gate, pass_gate
 from keynodes_service.store.blobs import purge_loose_blobs
 from keynodes_service.web.paging import Page
 from keynodes_service.web.routing import PageSize, api_router
@@ -31,7 +34,6 @@ async def _refuse_query(request: Request) -> None:
         raise InputError(f"There is no parameter {listed(names)}. A version is named as `name@3`.")
 
 
-Name = Annotated[str, Path(pattern=r"^[^@]+$", description="Without a version or an alias.")]
 # Were `?version=3` ignored, a request would read or delete what its sender did not mean.
 NoQuery = Annotated[None, Depends(_refuse_query)]
 
@@ -109,23 +111,32 @@ def get_key_nodes(
 
 
 @catalog.put("/v1/models/{name}/aliases/{alias}", dependencies=[needs("train")])
-def move_alias(
+async def move_alias(
     name: Name,
     alias: AliasName,
     body: AliasRequest,
+    request: Request,
     caller: CallerDep,
     serving: ServingDep,
     force: Annotated[bool, Query(description="The same as `force` in the body.")] = False,
 ) -> Alias:
-    """Point `name@alias` at a version: to promote it, or to roll back.
+    """Point `name@alias` at a version.
 
     If the new version needs columns that callers of the old one need not send, it is a 409
-    without `force`.
+    without `force`. If it is worse on the dataset of `gate`, it is a 409 in any case.
     """
-    with serving.database.write() as connection:
-        moved = aliases.move_alias(
-            connection, caller, name, alias, body.version, serving.limits, force=force or body.force
-        )
+    version, force, gate = body.version, force or body.force, None
+    if body.gate:
+        gate = await pass_gate(serving, request, caller, name, alias, version, body.gate)
+
+    def move() -> Alias:
+        with serving.database.write() as connection:
+            moved = aliases.move_alias(
+                connection, caller, name, alias, version, serving.limits, force=force, gate=gate
+            )
+            return checked_against_gate(moved) if body.gate else moved
+
+    moved = await run_in_threadpool(move)
     serving.models.references.changed(caller.project, name)
     log("alias moved", model=name, alias=alias, old=moved.previous_version, new=moved.version)
     return moved

@@ -7,10 +7,12 @@ from pydantic import Field
 from keynodes.options import Task
 from keynodes.results.description import ModelDescription
 from keynodes.schema import Schema
+from keynodes_service.monitoring.schemas import ComparisonReply, Gate
 
 Reference = Annotated[
     str, Path(description="`name` (its newest version), `name@3` or `name@alias`.")
 ]
+Name = Annotated[str, Path(pattern=r"^[^@]+$", description="Without a version or an alias.")]
 Share = Annotated[float, Field(gt=0, lt=1)]
 AliasName = Annotated[
     str,
@@ -46,6 +48,7 @@ class ModelReply(ModelDescription, VersionSummary):
 class AliasRequest(Schema):
     version: int = Field(ge=1, lt=10**9, strict=True, examples=[3])
     force: bool = Field(False, description="Move it even if present callers would then fail.")
+    gate: Gate | None = Field(None, description="Move it only if it is no worse on this dataset.")
 
 
 class Alias(Schema):
@@ -53,6 +56,7 @@ class Alias(Schema):
     alias: str
     version: int
     previous_version: int | None = Field(description="Where it pointed, for rolling back.")
+    gate: ComparisonReply | None = Field(description="What the gate found, if there was one.")
     warnings: list[str]
 
 
@@ -79,4 +83,7 @@ class Question(Schema):
         ge=0,
         le=1,
         description="For two classes: the probability from which the positive one is answered.",
+    )
+    monitor: bool = Field(
+        True, description="False for made-up rows: they then reach neither drift nor a shadow."
     )

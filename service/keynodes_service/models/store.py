@@ -46,7 +46,7 @@ class Version:
         return f"{self.name}@{self.version}"
 
 
-_VERSIONS = select(*model_versions.c["id", "project", "name", "version", "digest"])
+VERSIONS = select(*model_versions.c["id", "project", "name", "version", "digest"])
 
 
 def save_version(
@@ -92,7 +92,7 @@ def resolve(connection: Connection, project: str, reference: str) -> Version:
     """The version that `name`, `name@3` or `name@alias` means at this moment."""
     name, at, tag = reference.partition("@")
     versions = model_versions.c
-    query = _VERSIONS.add_columns(versions.lineage).filter_by(project=project, name=name)
+    query = VERSIONS.add_columns(versions.lineage).filter_by(project=project, name=name)
     if not at:
         query = query.order_by(versions.version.desc()).limit(1)
     elif is_numbered(reference):
@@ -117,12 +117,12 @@ def resolve_around(
 ) -> dict[tuple[str, str], Version]:
     """By project and reference: those of `known` that remain, and all that their names mean."""
     versions = model_versions.c
-    named = _VERSIONS.where(
+    named = VERSIONS.where(
         versions.project.in_({version.project for version in known}),
         versions.name.in_({version.name for version in known}),
     )
     found = {}
-    for row in connection.execute(_VERSIONS.where(versions.id.in_({one.id for one in known}))):
+    for row in connection.execute(VERSIONS.where(versions.id.in_({one.id for one in known}))):
         found[row.project, f"{row.name}@{row.version}"] = Version(*row)
     for row in connection.execute(named.where(IS_NEWEST)):
         found[row.project, row.name] = Version(*row)

@@ -6,8 +6,10 @@ A series that has the label `project` is shown only to that project.
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, product
+from pathlib import Path
 from typing import get_args
 
+import psutil
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -16,6 +18,7 @@ from sqlalchemy import Connection, func, select
 
 from keynodes_service.jobs.ending import TIME_BUCKETS
 from keynodes_service.jobs.schemas import ACTIVE, EndStatus
+from keynodes_service.monitoring.metrics import stored_metrics
 from keynodes_service.store.database import UNAVAILABLE, Database
 from keynodes_service.store.tables import job_times, jobs, now, projects
 
@@ -28,19 +31,19 @@ _Recorders = tuple[Callable[[], None], Callable[[float], None]]
 
 class RequestMetrics:
     def __init__(self) -> None:
-        self._registry = CollectorRegistry()
+        self.registry = CollectorRegistry()
         self._requests = Counter(
             "keynodes_http_requests",
             "Requests answered.",
             ["project", "method", "route", "status"],
-            registry=self._registry,
+            registry=self.registry,
         )
         self._latency = Histogram(
             "keynodes_http_request_duration_seconds",
             "From a request's headers to the end of its reply.",
             ["project", "method", "route"],
             buckets=_LATENCY_BUCKETS,
-            registry=self._registry,
+            registry=self.registry,
         )
         # Finding a series by its labels costs more than updating it.
         self._series: dict[tuple[str, str, str, int], _Recorders] = {}
@@ -57,9 +60,13 @@ class RequestMetrics:
         observe(seconds)
 
     def collect(self) -> Iterable[Metric]:
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        if folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
+            # The cache of a process that has died is gone with it.
+            for file in Path(folder).glob("gauge_livesum_*.db"):
+                if not psutil.pid_exists(int(file.stem.rpartition("_")[2])):
+                    file.unlink(missing_ok=True)
             return list(MultiProcessCollector(None).collect())  # type: ignore[no-untyped-call]
-        return self._registry.collect()
+        return self.registry.collect()
 
 
 class Scrape(Collector):
@@ -93,6 +100,7 @@ class JobMetrics(Collector):
             with self._database.read() as connection:
                 names = list(connection.scalars(select(projects.c.name)))
                 metrics = [*_queue(connection, names), *_times(connection, names)]
+                metrics += stored_metrics(connection, names)
         except UNAVAILABLE:
             metrics = []
         up = GaugeMetricFamily("keynodes_database_up", "1 if it answers.", int(bool(metrics)))

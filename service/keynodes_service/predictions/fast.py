@@ -3,7 +3,6 @@
 The same handlers stand behind FastAPI's routes, which describe them in the OpenAPI spec.
 """
 
-import asyncio
 import re
 import sys
 from collections.abc import AsyncIterator
@@ -15,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from keynodes_service.context import Context
 from keynodes_service.inference_protocol.infer import infer
 from keynodes_service.models.serving import Serving
+from keynodes_service.monitoring.metrics import ModelMetrics
 from keynodes_service.predictions.predict import predict
 from keynodes_service.web.edge import ROUTE
 
@@ -30,15 +30,12 @@ _SWITCH_SECONDS = 0.0005
 async def lifespan(api: FastAPI) -> AsyncIterator[None]:
     serving: Serving = api.state.serving
     sys.setswitchinterval(_SWITCH_SECONDS)
-    refreshing = asyncio.create_task(serving.models.keep_fresh())
-    try:
+    async with serving.running():
         yield
-    finally:
-        refreshing.cancel()
 
 
 def fast_path(api: FastAPI, context: Context) -> ASGIApp:
-    serving = api.state.serving = Serving(context)
+    serving = api.state.serving = Serving(context, ModelMetrics(api.state.metrics.registry))
     admit = context.keyring.admit
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -10,8 +10,7 @@ from keynodes.errors import InputError
 from keynodes.limits import Limits
 from keynodes.tables import Cells, read_cells, read_request, write_csv
 from keynodes.tables.names import quote
-from keynodes_service.access.caller import CALLER
-from keynodes_service.models.loaded import Loaded
+from keynodes_service.models.loaded import Copier, Loaded
 from keynodes_service.models.serving import Serving
 from keynodes_service.models.wire import CSV, file_headers, validated, with_digest, write_large
 from keynodes_service.predictions.schemas import PredictQuery
@@ -26,22 +25,23 @@ async def predict(serving: Serving, reference: str, scope: Scope, receive: Recei
         if name == b"accept":
             accept = value.decode("latin-1").lower()
     as_csv = query.wants_csv(accept)
-    loaded = await serving.models.get(scope[CALLER].project, reference)
+    loaded = await serving.answering(scope, reference)
     loaded.check_takes_rows()
     with await Body.receive(scope, receive, limits.upload_bytes) as body:
+        copier = serving.mirror.copier(reference, loaded, body.size)
         if body.small and body.small.startswith((b"{", b"[")) and not (as_csv or query.explain):
             cells = _read(loaded, body.small, query, limits)
             # Each stepwise row may need another variant.
             if loaded.is_quick(cells.rows, explain=False) and (
                 cells.rows < 2 or not query.stepwise
             ):
-                return _answer(loaded, cells, query, as_csv, limits)
-            answer = partial(_answer, loaded, cells, query, as_csv, limits)
+                return _answer(loaded, cells, query, as_csv, limits, copier)
+            answer = partial(_answer, loaded, cells, query, as_csv, limits, copier)
             return await serving.aside(scope, receive, answer, loaded.cost(cells.rows))
 
         def read_and_answer(turn: Turn) -> Response:
             cells = _read(loaded, body.upload(turn).data, query, limits)
-            return _answer(loaded, cells, query, as_csv, limits, turn)
+            return _answer(loaded, cells, query, as_csv, limits, copier, turn)
 
         return await serving.aside(scope, receive, read_and_answer, body.cost)
 
@@ -59,9 +59,10 @@ def _answer(
     query: PredictQuery,
     as_csv: bool,
     limits: Limits,
+    copier: Copier | None,
     turn: Turn | None = None,
 ) -> Response:
-    answer = loaded.predict(cells, query, limits, turn, stepwise=query.stepwise)
+    answer = loaded.predict(cells, query, limits, turn, stepwise=query.stepwise, copier=copier)
     if as_csv:
         headers = file_headers(loaded.reference, answer.variant, answer.warnings)
         file = Response(

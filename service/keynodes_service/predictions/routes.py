@@ -1,30 +1,23 @@
-from contextlib import suppress
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from keynodes.errors import InputError
 from keynodes.forecasting.results import Fitted, FutureRows
-from keynodes.limits import Limits
-from keynodes.results.evaluation import Evaluation, HeldOutFit, ResponseCurves
+from keynodes.results.evaluation import HeldOutFit, ResponseCurves
 from keynodes.tables import (
-    Cells,
-    ReadOptions,
-    Table,
     expanded_bytes,
-    parse_json,
     read_parts,
-    read_request,
 )
 from keynodes.tables.formats.signatures import XLS, ZIP, is_json
 from keynodes_service.access.guard import CallerDep, needs
 from keynodes_service.context import ContextDep
-from keynodes_service.datasets.queries import get_summary, load_table
 from keynodes_service.inference_protocol.routes import router as protocol_router
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.schemas import Reference, VariantQuery
 from keynodes_service.models.serving import ServingDep
-from keynodes_service.models.wire import HEADERS, or_csv, validated, with_digest
+from keynodes_service.models.wire import HEADERS, or_csv, with_digest
+from keynodes_service.monitoring.schemas import EvaluateQuery, EvaluationReply
+from keynodes_service.predictions.evaluate import evaluate
 from keynodes_service.predictions.forecast import forecast, future_reply
 from keynodes_service.predictions.predict import predict
 from keynodes_service.predictions.schemas import (
@@ -36,11 +29,11 @@ from keynodes_service.predictions.schemas import (
     PredictQuery,
     PredictReply,
     ScoreQuery,
-    StoredDataset,
 )
 from keynodes_service.predictions.score import PARQUET, score
-from keynodes_service.web.bodies import Body, no_temporary_space, table_body
+from keynodes_service.web.bodies import Body, table_body
 from keynodes_service.web.budget import Cost, Turn
+from keynodes_service.web.replies import no_temporary_space
 from keynodes_service.web.routing import api_router
 
 v1 = api_router("Predictions", role="predict")
@@ -87,11 +80,10 @@ async def score_file(
     ref: Reference,
     query: Annotated[ScoreQuery, Query()],
     request: Request,
-    caller: CallerDep,
     serving: ServingDep,
 ) -> Response:
     """Predict for a file of any number of rows. The reply is whole, or else an error."""
-    loaded = await serving.models.get(caller.project, ref)
+    loaded = await serving.answering(request.scope, ref)
     loaded.check_takes_rows()
     scope, receive, limits = request.scope, request.receive, serving.limits
 
@@ -111,37 +103,18 @@ async def score_file(
 
 @v1.post(
     "/v1/models/{ref}/evaluate",
+    name="evaluate",
     openapi_extra=table_body({"dataset_id": "5f0c9a1e7b3d2c4a6e8f1b0d"}),
 )
-async def evaluate(
+async def evaluate_table(
     ref: Reference,
-    query: Annotated[ReadOptions, Query()],
+    query: Annotated[EvaluateQuery, Query()],
     request: Request,
     context: ContextDep,
-    caller: CallerDep,
     serving: ServingDep,
-) -> Evaluation:
+) -> EvaluationReply:
     """Each variant's metrics on a table that has the target, or on a dataset (role `train`)."""
-    loaded, limits = await serving.models.get(caller.project, ref), serving.limits
-
-    def read(turn: Turn) -> Table | Cells:
-        data = body.upload(turn).data
-        if (stored := _dataset_named_in(data, limits)) is None:
-            return read_request(data, query, limits)
-        context.keyring.check(request.scope, "train")
-        with serving.database.read() as connection:
-            dataset = get_summary(connection, caller.project, stored.dataset_id)
-            turn.expect(Cost.of_stored(dataset.size_bytes))
-            return load_table(connection, caller.project, dataset.id)
-
-    def work(turn: Turn) -> Evaluation:
-        table = read(turn)
-        turn.expect(loaded.cost_to_evaluate(table.rows))
-        return loaded.model.evaluate(table, check=turn.check)
-
-    scope, receive = request.scope, request.receive
-    with await Body.receive(scope, receive, limits.upload_bytes) as body:
-        return await serving.budget.run(scope, receive, work, body.cost, limits.score_seconds)
+    return await evaluate(context, serving, ref, query, request)
 
 
 @v1.get("/v1/models/{ref}/curves")
@@ -185,14 +158,13 @@ async def forecast_series(
     ref: Reference,
     query: Annotated[ForecastQuery, Query()],
     request: Request,
-    caller: CallerDep,
     serving: ServingDep,
 ) -> Response:
     """With `{}`, continues the training series. With `history` rows, or a file of them, those.
 
     A form may have the covariates' coming values as a file, in the field `future`.
     """
-    loaded, limits = await serving.models.get(caller.project, ref), serving.limits
+    loaded, limits = await serving.answering(request.scope, ref), serving.limits
     as_csv = query.wants_csv(request.headers.get("accept", ""))
 
     def work(turn: Turn) -> Response:
@@ -259,17 +231,6 @@ def _cost_of_scoring(loaded: Loaded, file: IO[bytes], explain: bool) -> Cost:
     # The rows are not counted yet, so a cell is taken to have 8 bytes.
     seconds += loaded.cost(size // (8 * len(loaded.model.description.inputs)), explain).seconds
     return Cost(memory if is_read_whole else min(memory, _SCORING_BYTES), seconds)
-
-
-def _dataset_named_in(body: bytes, limits: Limits) -> StoredDataset | None:
-    document = None
-    if len(body) < 4096:
-        with suppress(InputError):  # Then it is some other kind of table.
-            document = parse_json(body, limits)
-    # A table's column of that name would be a list.
-    if isinstance(document, dict) and not isinstance(document.get("dataset_id", []), list):
-        return validated(StoredDataset, document)
-    return None
 
 
 router = APIRouter()

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 from starlette.responses import StreamingResponse
@@ -18,18 +18,27 @@ from keynodes.tables.names import fold
 from keynodes_service.models.loaded import Loaded
 from keynodes_service.models.wire import CSV, attachment, file_headers
 from keynodes_service.predictions.schemas import ScoreQuery
+from keynodes_service.web.replies import sent_pieces
+
+if TYPE_CHECKING:
+    from keynodes.drift.counter import DriftCounter
 
 PARQUET = "application/vnd.apache.parquet"
 
 _SLICE_VALUES = 2**20
-_SENT_BYTES = 2**20
 
 
 class _Scoring:
     def __init__(
-        self, loaded: Loaded, parts: Iterator[Cells], query: ScoreQuery, check: Callable[[], None]
+        self,
+        loaded: Loaded,
+        parts: Iterator[Cells],
+        query: ScoreQuery,
+        check: Callable[[], None],
+        counter: "DriftCounter | None",
     ) -> None:
-        self._check = check
+        self._check, self._counter = check, counter
+        self.rows = 0
         self._model, self._parts, self._query = loaded.model, parts, query
         about = loaded.model.description
         self.variant: str | None = None
@@ -91,7 +100,9 @@ class _Scoring:
             explain=query.explain,
             threshold=query.threshold,
             check=self._check,
+            counter=self._counter,
         )
+        self.rows += part.rows
         self.variant = answer.variant
         self._slices += 1
         for warning in answer.warnings:
@@ -117,13 +128,15 @@ def score(
     check: Callable[[], None] = lambda: None,
 ) -> StreamingResponse:
     """`check` is called between slices, and raises to stop the work."""
-    scoring = _Scoring(loaded, parts, query, check)
-    file = _write(scoring, loaded.reference, query.format)
+    with loaded.usage.counting(loaded.model) as counter:
+        scoring = _Scoring(loaded, parts, query, check, counter if query.monitor else None)
+        file = _write(scoring, loaded.reference, query.format)
+    loaded.usage.series.answered(scoring.rows, len(scoring.warnings()))
     headers = file_headers(loaded.reference, scoring.variant, scoring.warnings())
     headers |= attachment(loaded.reference, f"-scores.{query.format}")
     headers["Content-Length"] = str(file.seek(0, 2))
     kind = CSV if query.format == "csv" else PARQUET
-    return StreamingResponse(_pieces(file), headers=headers, media_type=kind)
+    return StreamingResponse(sent_pieces(file), headers=headers, media_type=kind)
 
 
 def _write(scoring: _Scoring, reference: str, format: str) -> IO[bytes]:
@@ -160,10 +173,3 @@ def _write_parquet(scoring: _Scoring, reference: str, file: IO[bytes]) -> None:
             "keynodes.warnings": json.dumps(scoring.warnings()),
         }
         pl.scan_parquet(parts, glob=False).sink_parquet(file, metadata=metadata)
-
-
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(_SENT_BYTES):
-            yield piece

@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Dialect,
     Double,
@@ -254,6 +255,125 @@ model_aliases = Table(
         ["project", "name", "version"],
         ["model_versions.project", "model_versions.name", "model_versions.version"],
     ),
+)
+
+# Every change of an alias. `rolls_back_to` is the move that a rollback from here would restore.
+alias_moves = Table(
+    "alias_moves",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("project", Words, nullable=False),
+    Column("name", Words, nullable=False),
+    Column("alias", Words, nullable=False),
+    Column("action", Words, nullable=False),
+    Column("version", Integer),
+    Column("previous_version", Integer),
+    Column("rolls_back_to", BigInteger),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("key_id", Words),
+    Column("gate", Json),
+    Index(None, "project", "name", "alias", "number"),
+    sqlite_autoincrement=True,
+)
+
+shadows = Table(
+    "shadows",
+    metadata,
+    Column("project", Words, primary_key=True),
+    Column("name", Words, primary_key=True),
+    Column("alias", Words, primary_key=True),
+    Column("id", Words, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("created_at", Double, nullable=False, default=now()),
+    ForeignKeyConstraint(
+        ["project", "name", "version"],
+        ["model_versions.project", "model_versions.name", "model_versions.version"],
+        ondelete="CASCADE",
+    ),
+)
+
+
+def _version_id(**options: Any) -> Column[str]:
+    """For a row that is deleted with its version."""
+    owner = ForeignKey("model_versions.id", ondelete="CASCADE")
+    return Column("version_id", Words, owner, nullable=False, **options)
+
+
+# What one process counted in one hour: for drift, or with a `shadow_id` for that shadow.
+hourly_counts = Table(
+    "hourly_counts",
+    metadata,
+    Column("id", Words, primary_key=True),
+    _version_id(),
+    Column("shadow_id", Words, nullable=False),
+    Column("hour", BigInteger, nullable=False, index=True),
+    Column("data", LargeBinary, nullable=False),
+    Index(None, "version_id", "shadow_id", "hour"),
+)
+
+# When each version's drift is next judged, and what was found the last time.
+drift_states = Table(
+    "drift_states",
+    metadata,
+    _version_id(primary_key=True),
+    Column("has_new_counts", Boolean, nullable=False),
+    Column("rested_at", Double, nullable=False),
+    Column("due_at", Double, index=True),
+    Column("rows", BigInteger),
+    Column("drifted_inputs", Integer),
+    Column("drifted_prediction", Integer),
+    Column("drifted", Json),
+)
+
+drift_alerts = Table(
+    "drift_alerts",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", Words, nullable=False),
+    _version_id(index=True),
+    Column("project", Words, nullable=False),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("details", Json, nullable=False),
+    Column("webhook_url", Words),
+    Column("webhook_host", Words),
+    Column("webhook_status", Words),
+    Column("webhook_attempts", Integer, nullable=False, default=0),
+    Column("webhook_due_at", Double, index=True),
+    sqlite_autoincrement=True,
+)
+
+drift_webhooks = Table(
+    "drift_webhooks",
+    metadata,
+    Column("project", Words, primary_key=True),
+    Column("name", Words, primary_key=True),
+    Column("url", Words, nullable=False),
+    Column("host", Words, nullable=False),
+)
+
+# The versions' track records.
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", Words, nullable=False),
+    _version_id(),
+    Column("digest", Words, nullable=False),
+    Column("created_at", Double, nullable=False, default=now()),
+    Column("label", Words),
+    Column("dataset_id", Words),
+    Column("result", Json, nullable=False),
+    UniqueConstraint("version_id", "digest"),
+    sqlite_autoincrement=True,
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("machine", Words, primary_key=True),
+    Column("pid", Integer, primary_key=True),
+    Column("seen_at", Double, nullable=False, default=now()),
 )
 
 # A revoked key keeps its row: once any row exists, the service stays closed.
