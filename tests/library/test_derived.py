@@ -107,7 +107,7 @@ def test_effects_are_those_of_really_changing_one_column_at_a_time(segments):
     explainer = Explainer(network, loss, reference)
     baselines, effects = explainer.explain(asked, None)
     expected = np.zeros(effects.shape)
-    for walk, order in enumerate(explainer.orders.T):
+    for walk, order in enumerate(explainer.orders):
         rows = reference[:, [walk // 2] * 3]
         for column in order:
             before = forward(network, rows)

@@ -6,17 +6,15 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Floats, Indices, Slots, aligned_zeros
 from keynodes.inference.decoding import decode
-from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
 from keynodes.kernels.layout import BIAS
-from keynodes.kernels.walk import walk
+from keynodes.kernels.walk import credit_steps, walk
 from keynodes.losses import Loss
-from keynodes.network.blocks import function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
 from keynodes.transfer import function_codes
 
 _MOST_CELLS = 4_000_000  # of any one array
-_FEWEST_ROWS = 4
+_FEWEST_ROWS, _MOST_ROWS = 4, 64  # of the reference rows, that are walked from
 
 
 class Explainer:
@@ -29,22 +27,22 @@ class Explainer:
 
     def __init__(self, network: Network, loss: Loss, reference: Doubles) -> None:
         """`reference` is `[columns, rows]`, typical rows first."""
-        self.network, self.loss, outputs = network, loss, loss.size
+        self.network, self.loss, encoder, outputs = network, loss, network.encoder, loss.size
         # Direct links become identity nodes, one for each output.
-        outgoing = np.hstack([network.outgoing, np.eye(outputs, dtype=np.float32)])
-        self.weights = to_blocks(np.zeros((0, outgoing.shape[1]), np.float32), outgoing)
         codes = np.append(network.functions, function_codes(["identity"], outputs))
-        self.functions = function_blocks(codes)
-        encoder, direct = network.encoder, slice(network.hidden_nodes, len(codes))
+        self.functions, places = _blocks_by_function(codes)
+        nodes, self.direct = len(self.functions) * LANES, slice(places[-outputs], places[-1] + 1)
+        self.outgoing = aligned_zeros(outputs, nodes)
+        self.outgoing[:, places] = np.hstack([network.outgoing, np.eye(outputs)])
         trends = network.trend.T[encoder.pairs]  # these follow the links, a row for each pair
-        self.links = np.zeros((encoder.height + len(trends), self.functions.size), np.float32)
-        self.links[: encoder.height, : len(codes)] = np.hstack(
-            [network.links, network.direct_links.T]
-        )
-        self.links[encoder.height :, direct] = trends
+        self.links = aligned_zeros(encoder.height + len(trends), nodes)
+        self.links[: encoder.height, places] = np.hstack([network.links, network.direct_links.T])
+        self.links[encoder.height :, self.direct] = trends
 
-        self.row_cells = len(encoder.features) * self.functions.size
-        count = min(max(_MOST_CELLS // self.row_cells, _FEWEST_ROWS), CHUNK // 2)
+        self.row_cells = len(encoder.features) * nodes
+        # How many rows are walked from is part of a stored model's answers: it ignores the padding.
+        packed_cells = len(encoder.features) * -(-len(codes) // LANES) * LANES
+        count = min(max(_MOST_CELLS // packed_cells, _FEWEST_ROWS), _MOST_ROWS)
         self.theirs = self._sent(reference[:, :count].copy())
         # Centred on all the reference rows, the few that are walked get linear effects right.
         self.theirs += self._mean_sent(reference) - self.theirs.mean(axis=0)
@@ -55,13 +53,11 @@ class Explainer:
             ends = encoder.feature_columns[encoder.pairs].T
             read, amounts = self._pair_terms(*self.origins[ends])
             starts += np.einsum("wpt,wptn->wn", amounts, self.links[read])
-        self.starts = starts.reshape(2 * count, -1, LANES).swapaxes(0, 1).copy()
+        self.starts = starts
         forwards = np.random.default_rng(0).random((count, columns)).argsort(axis=1)
         orders = np.stack([forwards, forwards[:, ::-1]], axis=1).reshape(-1, columns)
-        self.orders = orders.T.astype(np.int32, order="C")
-        # For each column and walk, where the step that changes it lies among all the steps.
-        self.turns = orders.argsort(axis=1).T
-        self.steps = self.turns * len(orders) + np.arange(len(orders))
+        self.orders = orders.astype(np.int32)  # [walks, steps]
+        self.turns = orders.argsort(axis=1).T  # [columns, walks]: the step that changes each
 
     def explain(self, values: Doubles, classes: Indices | None) -> tuple[Doubles, Doubles]:
         """`[rows, targets]` of baselines and `[rows, columns, targets]` of effects.
@@ -77,21 +73,21 @@ class Explainer:
     def _slices(
         self, values: Doubles, classes: Indices | None, step: int
     ) -> Iterator[tuple[Doubles, Doubles]]:
-        (columns, walks), outputs = self.orders.shape, self.loss.size
-        scratch = aligned_zeros(*self.starts.shape)
+        (walks, columns), outputs = self.orders.shape, self.loss.size
+        scratch = aligned_zeros(columns + 1, self.links.shape[1])
         for start in range(0, values.shape[1], step):
-            own = self._sent(values[:, start : start + step].copy())
-            rows, work = len(own), workspace(len(self.weights), outputs)
-            sums = np.empty((rows, columns + 1, walks, outputs), np.float32)
-            network = self.weights, self.functions, self.links
-            pairs = self._pair_steps(values[:, start : start + step])
-            walk(*network, self.starts, self.theirs, own, *pairs, self.orders, scratch, work, sums)
-            path = decode(self.loss, sums.reshape(-1, outputs))
-            path = path.reshape(rows, (columns + 1) * walks, -1)
+            asked = values[:, start : start + step].copy()
+            rows, own, pairs = asked.shape[1], self._sent(asked), self._pair_steps(asked)
+            raw = np.empty((rows, walks, columns + 1, outputs), np.float32)
+            network = self.functions, self.outgoing, self.links
+            walk(*network, self.starts, self.theirs, own, *pairs, self.orders, scratch, raw)
+            path = decode(self.loss, raw.reshape(-1, outputs)).reshape(*raw.shape[:3], -1)
+            targets = np.tile(np.arange(outputs), (rows, 1))
             if classes is not None:
-                path = path[range(rows), :, classes[start : start + step], None]
-            changes = path[:, walks:] - path[:, :-walks]
-            yield path[:, :walks].mean(axis=1), changes.take(self.steps, axis=1).mean(axis=2)
+                targets = classes[start : start + step, None].copy()
+            effects = np.zeros((rows, columns, targets.shape[1]))
+            credit_steps(path, self.orders, targets, effects)
+            yield path[0, :, 0].mean(axis=0)[targets], effects
 
     def _pair_steps(self, values: Doubles) -> tuple[Indices, Slots, Floats]:
         """What each column's step changes through the pairs that it is in, as `walk` takes it."""
@@ -129,7 +125,7 @@ class Explainer:
         encoder, links = self.network.encoder, self.links
         plain, slots, shares, unclipped = encoder.encode(values)
         count, numbers = encoder.plain_count, len(encoder.numbers)
-        parts = np.empty((len(slots), len(encoder.features), links.shape[1]), np.float32)
+        parts = aligned_zeros(len(slots), len(encoder.features), links.shape[1])
         np.multiply(plain[:, :, None], links[encoder.bounds[:count]], parts[:, :count])
         parts[:, count:] = links[slots]
         if encoder.piecewise:
@@ -153,16 +149,26 @@ class Explainer:
     def _by_column(self, parts: Floats, unclipped: Floats) -> Floats:
         """Add the trends to `[rows, features, nodes]`, and sum each column's features."""
         network, encoder = self.network, self.network.encoder
-        direct = slice(network.hidden_nodes, network.hidden_nodes + self.loss.size)
-        parts[:, : len(encoder.numbers), direct] += unclipped[:, :, None] * network.trend.T
+        parts[:, : len(encoder.numbers), self.direct] += unclipped[:, :, None] * network.trend.T
         parts[:, encoder.pairs] = 0
         owners, columns = encoder.feature_owners, len(encoder.columns)
         if np.array_equal(owners, range(columns)):
             return parts
-        sent = np.zeros((len(parts), columns, parts.shape[2]), np.float32)
+        sent = aligned_zeros(len(parts), columns, parts.shape[2])
         for feature, owner in enumerate(owners.tolist()):
             sent[:, owner] += parts[:, feature]
         return sent
+
+
+def _blocks_by_function(codes: Slots) -> tuple[Slots, Indices]:
+    """Blocks of one transfer function each: that of each block, and each node's place in them."""
+    functions: list[int] = []
+    places = np.empty(len(codes), np.intp)
+    for code in np.unique(codes).tolist():
+        nodes = np.flatnonzero(codes == code)
+        places[nodes] = len(functions) * LANES + np.arange(len(nodes))
+        functions += [code] * -(-len(nodes) // LANES)
+    return np.array(functions, np.int32), places
 
 
 def settle(effects: Doubles, distances: Doubles) -> Doubles:

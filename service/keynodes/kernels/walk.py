@@ -1,16 +1,15 @@
 """The walks from reference rows to an asked row, on which explanations rest."""
 
-from keynodes.arrays import Floats, Indices, Slots
+from keynodes.arrays import Doubles, Floats, Indices, Slots
 from keynodes.kernels.compiling import kernel
-from keynodes.kernels.forward import Workspace, add_outgoing
-from keynodes.kernels.lanes import load, store
-from keynodes.kernels.transfer import transfer
+from keynodes.kernels.lanes import fill, load, store, total
+from keynodes.kernels.transfer import value_and_slope
 
 
 @kernel
 def walk(
-    weights: Floats,
-    functions: Floats,
+    functions: Slots,
+    outgoing: Floats,
     links: Floats,
     starts: Floats,
     theirs: Floats,
@@ -19,38 +18,62 @@ def walk(
     read: Slots,
     amounts: Floats,
     orders: Slots,
-    sums: Floats,
-    work: Workspace,
+    values: Floats,
     out: Floats,
 ) -> None:
     """Walk from reference rows to each asked row, changing one column a step.
 
-    `theirs` and `own` are `[rows, columns, nodes]`: what each column sends to each node. Two walks
-    begin at each of `starts`, `[blocks, walks, LANES]`. `orders` is `[steps, walks]`, and `out`
-    gets the outputs before and after every step, `[rows, steps + 1, walks, outputs]`.
+    Each block of nodes has one of `functions`. `theirs` and `own` are `[rows, columns, nodes]`:
+    what each column sends to each node. Two walks leave each reference row, with the sums in
+    `starts`, `[walks, nodes]`. `orders` is `[walks, steps]`, and `out` gets the outputs before and
+    after every step, `[rows, walks, steps + 1, outputs]`. `values` is `[steps + 1, nodes]` of
+    scratch space.
 
     A column's step also adds `amounts[row, walk, term]` of the row `read[row, walk, term]` of
     `links`, for each term from `term_starts[column]` to `term_starts[column + 1]`.
     """
-    blocks, (steps, walks) = len(weights), orders.shape
+    blocks, (walks, steps), has_terms = len(functions), orders.shape, term_starts[-1] > 0
     for row in range(len(out)):
-        for at in range(blocks * walks):
-            store(sums, at, load(starts, at))
-        for step in range(steps + 1):
+        for w in range(walks):
+            # A walk's start is the same for every row. A row's walks end together too, but only up
+            # to rounding, which would give an effect to a column that changes nothing.
+            first, order = 1 if row else 0, orders[w]
             for b in range(blocks):
-                for w in range(walks if step else 0):
-                    column = orders[step - 1, w]
+                function, sums = functions[b], load(starts, w * blocks + b)
+                if not first:
+                    store(values, b, value_and_slope(function, sums)[0])
+                for step in range(steps):
+                    column = order[step]
                     change = load(own, (row * steps + column) * blocks + b)
                     change -= load(theirs, (w // 2 * steps + column) * blocks + b)
-                    for term in range(term_starts[column], term_starts[column + 1]):
-                        link = load(links, read[row, w, term] * blocks + b)
-                        change += amounts[row, w, term] * link
-                    store(sums, b * walks + w, load(sums, b * walks + w) + change)
-                transfer(functions[b], sums[b], walks, work.values[b], work.slopes[b])
-            for o in range(out.shape[3]):
-                for w in range(walks):
-                    work.outputs[o, w] = 0
-            add_outgoing(weights, work.values, walks, work.outputs)
+                    if has_terms:
+                        for term in range(term_starts[column], term_starts[column + 1]):
+                            link = load(links, read[row, w, term] * blocks + b)
+                            change += amounts[row, w, term] * link
+                    sums += change
+                    store(values, (step + 1) * blocks + b, value_and_slope(function, sums)[0])
+            for o in range(len(outgoing)):
+                out[row, w, 0, o] = out[0, w, 0, o]
+                for step in range(first, steps + 1):
+                    arriving = fill(0.0)
+                    for b in range(blocks):
+                        arriving += load(outgoing, o * blocks + b) * load(values, step * blocks + b)
+                    out[row, w, step, o] = total(arriving)
+
+
+@kernel
+def credit_steps(path: Doubles, orders: Slots, targets: Indices, effects: Doubles) -> None:
+    """Add each step's change in the answers to the column that it changed, as a mean over walks.
+
+    `path` is `[rows, walks, steps + 1, answers]`, and `effects` is `[rows, columns, targets]`.
+    `targets` is `[rows, targets]`: which of the answers are explained.
+    """
+    walks, steps = orders.shape
+    share = 1 / walks
+    for row in range(len(path)):
+        for t in range(targets.shape[1]):
+            at = targets[row, t]
             for w in range(walks):
-                for o in range(out.shape[3]):
-                    out[row, step, w, o] = work.outputs[o, w]
+                for step in range(steps):
+                    change = path[row, w, step + 1, at] - path[row, w, step, at]
+                    effects[row, orders[w, step], t] += share * change
