@@ -1,6 +1,6 @@
 """Times written as a year and a period of it: the week 202452, the quarter 20234 or 2023.4."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -21,13 +21,13 @@ _PARTS = (2, 3, 4, 6, 12, 13)  # that people divide a year into, weeks and days 
 _YEARS = 1700, 2300
 _YEARS_OF_WEEKS = 1900, 2100  # narrower, since a short run of serial numbers looks the same
 # Ways to number weeks, the commonest first.
-_WEEKS: list[dict[str, object]] = [
+_WEEKS: list[dict[str, Any]] = [
     {"kind": "week"},  # ISO's
     {"kind": "part", "parts": 52},
     {"kind": "week", "counted": 2, "weekday": 2},  # from Sunday, as health agencies count them
     {"kind": "part", "parts": 53},
     # strftime's %W and %U, for rows on each weekday.
-    *({"kind": "week", "counted": first, "weekday": day} for first in (0, 6) for day in range(7)),
+    *[{"kind": "week", "counted": first, "weekday": day} for first in (0, 6) for day in range(7)],
 ]
 
 
@@ -98,7 +98,7 @@ def find_period_code(numbers: Doubles) -> PeriodCode | None:
         parts = len(np.unique(periods))
         is_recent = _YEARS_OF_WEEKS[0] <= years[0] and years[-1] < _YEARS_OF_WEEKS[1]
         is_dense = len(codes) > 1 and np.median(np.diff(codes)) <= 4
-        kinds: list[dict[str, object]] = []
+        kinds: list[dict[str, Any]] = []
         if parts in _PARTS and periods.max() == parts and len(codes) >= 1.5 * parts:
             kinds = [{"kind": "part", "parts": parts}]
         elif base == 100 and periods.max() > 12 and is_recent and is_dense:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keynodes.arrays import Doubles
+from keynodes.arrays import Doubles, Floats
 from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import Feature, NumberFeature, level_feature, number_features
 from keynodes.errors import InputError
@@ -36,6 +36,15 @@ _BUDGETS = {
 }
 
 
+class _ClippedAbsoluteError(AbsoluteError):
+    """Wild outcomes are already cut short, so one plain regression will do for the direct links."""
+
+    regression_steps = 1
+
+    def residual_weights(self, raw: Floats, y: Floats) -> Doubles:
+        return np.ones(len(y))
+
+
 def choose_budget(algorithm: Algorithm, effort: Effort) -> Budget:
     budget = _BUDGETS[effort]
     is_fixed = algorithm.committee or algorithm.hidden_nodes
@@ -59,7 +68,7 @@ def build_problem(
             found.append(feature.model_copy(update={"is_supplied": not is_first}))
     shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
     encoder = Encoder(features.names, found, **shape)
-    loss = AbsoluteError.fit(y[:, None])
+    loss = _ClippedAbsoluteError.fit(y[:, None])
     values = network_values(features, encoder)
     return Problem(encoder, values, Targets(loss, loss.encode(y[:, None])), folds, serving)
 
