@@ -1,7 +1,6 @@
-"""What shuffling each input does to one member's answers."""
+"""A network's outputs with each input column shuffled in turn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,50 +11,6 @@ from keynodes.kernels.lanes import LANES
 from keynodes.kernels.shuffling import shuffle_columns
 from keynodes.network.blocks import workspace
 from keynodes.network.network import Network
-from keynodes.training.committee import Member
-from keynodes.training.examples import Examples
-
-_ROWS = 1_000
-_MOST_VALUES = 4_000_000  # columns × rows × outputs
-
-
-@dataclass(frozen=True)
-class Influence:
-    """Each array runs over the member's columns. Only `error_rise` has seen any target."""
-
-    error_rise: Doubles  # in the held-out rows' squared error: permutation importance
-    expected_rise: Doubles  # what that would be if all that the network learned were real
-    variance: Doubles  # of the answers, that would go with the column
-    slopes: Doubles  # [columns, outputs]: the part of that which is a straight line in its summary
-
-
-def measure_influence(member: Member, examples: Examples, summaries: Floats) -> Influence:
-    """`summaries` is `[the member's columns, all rows]`."""
-    targets, fold = examples.targets, member.spec.fold
-    count = int(np.clip(_MOST_VALUES // (len(member.columns) * targets.size), 100, _ROWS))
-    held_out = fold.held_out[:count]
-    rows = np.concatenate([held_out, fold.training[: count - len(held_out)]])
-    inputs, partners = examples.inputs.take(rows), np.roll(np.arange(len(rows)), 1)
-    raw = member.network.forward(inputs)
-    values = examples.values[:, rows] if examples.encoder.has_pairs else None
-    shuffled = shuffled_outputs(member.network, inputs, partners, values)
-
-    scored = slice(len(held_out))
-    before = targets.row_errors(raw[scored], held_out)
-    rise = targets.row_errors(shuffled[:, scored], held_out) - before
-    changes = targets.loss.inverse_link(shuffled) - targets.loss.inverse_link(raw)
-    if targets.classes > 2:
-        changes *= np.float32(0.5**0.5)  # as the error is half the Brier score
-    own = summaries[:, rows]
-    moves = own[:, partners] - own
-    # A shuffle moves an input by the root of twice its variance.
-    variance = np.einsum("cro,cro->c", changes, changes) / (2 * len(rows))
-    lengths = np.sqrt(np.einsum("cr,cr->c", moves, moves) * (2 * len(rows)) + 1e-30)
-    slopes = (moves[:, None, :] @ changes)[:, 0] / lengths[:, None]
-    expected = (changes[:, scored] ** 2).sum(axis=2).mean(axis=1, dtype=float)
-    return Influence(
-        rise.mean(axis=1, dtype=float), expected, variance.astype(float), slopes.astype(float)
-    )
 
 
 def shuffled_outputs(
