@@ -138,8 +138,7 @@ def load_tasks(folders: list[Path]) -> Iterator[Task]:
 
 def learn(entries: list[Entry], learning: list[Scorer], held_out: list[Scorer]) -> list[Entry]:
     seconds = np.mean([scorer.seconds for scorer in learning], axis=0)
-    # Direct links alone cost little, and tables smaller than any here need them.
-    chosen, score = [one for one, entry in enumerate(entries) if not entry.nodes], None
+    chosen, score = [], None
     print(f"{'recipe':18}  learned on  held out  seconds")
     while left := [one for one in range(len(entries)) if one not in chosen]:
         scores = np.array([np.mean([s.score([*chosen, one]) for s in learning]) for one in left])
@@ -150,8 +149,9 @@ def learn(entries: list[Entry], learning: list[Scorer], held_out: list[Scorer]) 
         score, apart = scores[best], np.mean([scorer.score(chosen) for scorer in held_out])
         name = entries[chosen[-1]].name
         print(f"{name:18}{score:12.3f}{apart:10.3f}{seconds[chosen].sum():9.2f}", flush=True)
-    linear, first, *others = chosen
-    return [entries[one] for one in (first, linear, *others)]  # the history shows the first
+    # Direct links alone come second: they cost little, and tables smaller than any here need them.
+    first, *others = (entries[one] for one in chosen)
+    return [first, *sorted(others, key=lambda entry: entry.nodes > 0)]
 
 
 if __name__ == "__main__":

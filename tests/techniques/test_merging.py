@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keynodes.kernels.forward import BIAS
+from keynodes.kernels.layout import BIAS
 from keynodes.training.merging import prune
 from tests.techniques.support import Fitted, Parts
 

@@ -7,9 +7,9 @@ import numpy as np
 from keynodes.arrays import Floats, Slots
 from keynodes.kernels.compiling import kernel, piece
 from keynodes.kernels.lanes import fill, load, store, total
+from keynodes.kernels.layout import BIAS, FIRST_LINK, output_rows
 from keynodes.kernels.transfer import transfer
 
-BLANK, BIAS, FIRST_LINK = 0, 1, 2  # rows of every weight array
 CHUNK = 128  # rows of data at a time, so that a block's values stay in the first-level cache
 GROUP = 8  # inputs at a time, so that their knots do too
 
@@ -65,7 +65,7 @@ def sum_links(block: Floats, plain: Floats, slots: Slots, shares: Floats, sums: 
 @piece
 def add_outgoing(weights: Floats, values: Floats, count: int, outputs: Floats) -> None:
     blocks, height, _ = weights.shape
-    outgoing = height - 2 * len(outputs)
+    outgoing, _ = output_rows(height, len(outputs))
     for o in range(len(outputs)):
         for row in range(0, count, 4):
             first = second = third = fourth = fill(0.0)

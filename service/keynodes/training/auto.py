@@ -23,20 +23,24 @@ from keynodes.training.warm_start import successor
 
 class Budget(NamedTuple):
     entries: int  # from the top of the portfolio
-    picks: int  # networks that are served
+    picks: int  # of ensemble selection
+    refits: (
+        int  # the first picks are trained again on all rows; the folds' members stand for others
+    )
     racing_rows: int  # held-out rows that decide which recipes go on to further folds
     scoring_rows: int  # held-out rows that the ensemble is picked and scored on
     passes: float  # of the one recipe of a job that uses no portfolio
 
 
 BUDGETS = {
-    "fast": Budget(3, 2, 1_000, 3_000, 1.0),
-    "balanced": Budget(16, 12, 2_500, 15_000, 1.5),
-    "best": Budget(24, 24, 6_000, 30_000, 3.0),
+    "fast": Budget(3, 3, 1, 1_500, 1_500, 1.0),
+    "balanced": Budget(16, 12, 12, 2_500, 15_000, 1.5),
+    "best": Budget(24, 24, 24, 6_000, 30_000, 3.0),
 }
-_FEW_ROWS, _MANY_ROWS = 200, 15_000  # `fast` has five folds below the first, one above the second
+_FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this many folds
 _CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
 _FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 40
+_LINEAR_ROWS = 2_000  # with more, direct links alone do not repay their time for classes
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
 _RACE, _TRIALS = 0.5, 0.7  # how much of the committee's time and progress each has used by its end
 _MEMBER, _REFIT = 97, 96  # name the streams of random numbers
@@ -46,7 +50,7 @@ def count_folds(algorithm: Algorithm, effort: Effort, rows: int) -> int:
     if algorithm.committee or algorithm.hidden_nodes:
         return algorithm.committee or 1
     if effort == "fast" and rows >= _FEW_ROWS:
-        return 1 if rows > _MANY_ROWS else 3
+        return min(_FAST_FOLDS, -(-PARTS * BUDGETS[effort].scoring_rows // rows))
     return PARTS
 
 
@@ -144,7 +148,7 @@ def _select(
     race = trials.compare(everyone, folds)
     cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
 
-    # Recipes are dropped only to save further folds: with all of them kept, the score stays honest.
+    # Dropping recipes flatters the rows that chose, so it is done only where it saves folds.
     more = folds_with(problem, budget.scoring_rows)
     finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else list(everyone)
     wanted = {cheap: len(problem.folds)} | {one: more for one in finalists if one != cheap}
@@ -152,26 +156,22 @@ def _select(
     final = trials.compare(finalists, more)
     picks = final.pick(budget.picks)
 
-    refitted = _refit(
-        problem,
-        columns,
-        [trials.for_all_rows(one) for one in picks],
-        run,
-        stage(_TRIALS, 1),
-    )
+    can_serve_folds = problem.serving_folds is problem.folds  # or they miss the latest rows
+    again = picks[: budget.refits] if can_serve_folds else picks
+    last = stage(_TRIALS, 1)
+    refitted = _refit(problem, columns, [trials.for_all_rows(one) for one in again], run, last)
     members, weights = [], []
     for one, count in Counter(picks).items():
-        own = [m for pick, m in zip(picks, refitted, strict=True) if m and pick == one]
+        own = [
+            member for pick, member in zip(again, refitted, strict=True) if member and pick == one
+        ]
         groups = [own] if own else []
         # Where overfitting ends training early, the folds' own stops guard against a wrong one.
-        is_guarded = trials.stops_early(one) and problem.serving_folds is problem.folds
-        if is_guarded or not own:  # or time ran out
+        if len(own) < count or (trials.stops_early(one) and can_serve_folds):
             groups.append(trials.members(one))
-        for group in groups:
-            members += group
-            weights += [final.scales[one] * count / len(picks) / len(groups) / len(group)] * len(
-                group
-            )
+        weight = final.scales[one] * count / len(picks) / len(groups)
+        members += [member for group in groups for member in group]
+        weights += [weight / len(group) for group in groups for _ in group]
     names = sorted({recipes[one].name for one in (cheap, *picks)})
     return Committee(
         trials.members(cheap),
@@ -256,6 +256,8 @@ def _recipes(
     problem: Problem, columns: Collection[str], entries: Sequence[Entry], algorithm: Algorithm
 ) -> list[Recipe]:
     examples = problem.examples(columns)
+    if problem.targets.classes and len(problem.y) > _LINEAR_ROWS:
+        entries = [entry for entry in entries if entry.nodes]
     recipes = [make_recipe(entry, problem, examples.encoder, algorithm) for entry in entries]
     if len(columns) < FEWEST_SCREENED:
         return recipes

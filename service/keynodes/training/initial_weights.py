@@ -7,7 +7,7 @@ import numpy as np
 
 from keynodes.arrays import Floats, Indices
 from keynodes.encoding.encoder import Encoder
-from keynodes.kernels.forward import BIAS, BLANK, FIRST_LINK
+from keynodes.kernels.layout import BIAS, BLANK
 from keynodes.network.network import Network
 from keynodes.training.examples import Examples
 from keynodes.training.recipe import Recipe
@@ -63,7 +63,7 @@ def _straight_links(encoder: Encoder, drawn: Floats, *, in_ranks: bool = False) 
             ranks = np.cumsum(masses[link]) - masses[link] / 2
             ranks -= masses[link] @ ranks
             positions[link] = ranks / np.sqrt(masses[link] @ ranks**2 + 1e-6)
-    knots = slice(FIRST_LINK, bounds[piecewise] if piecewise else FIRST_LINK)
+    knots = slice(bounds[0], bounds[piecewise])
     slopes = np.repeat(drawn[bounds[:piecewise]], np.diff(bounds[: piecewise + 1]), axis=0)
     drawn[knots] = positions[knots, None] * slopes
     drawn[BLANK] = 0

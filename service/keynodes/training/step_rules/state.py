@@ -9,8 +9,9 @@ import numpy as np
 from keynodes.arrays import Floats, Mask, Slots, aligned_zeros
 from keynodes.encoding.encoder import Encoder
 from keynodes.kernels.backward import Noise
-from keynodes.kernels.forward import BIAS, CHUNK, FIRST_LINK
+from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
+from keynodes.kernels.layout import BIAS, BlockLayout
 from keynodes.kernels.steps import Constants, OptimizerState
 from keynodes.training.learner import Learner
 from keynodes.training.recipe import Recipe
@@ -38,17 +39,18 @@ def initial_state(learner: Learner, recipe: Recipe, rows: int, unexplained: floa
     """`unexplained` is the size of what is left to learn, in the outputs' units."""
     is_adam, momentum = recipe.algorithm.step_rule == "scaled", recipe.algorithm.momentum
     encoder, shape = learner.examples.encoder, learner.learned.shape
-    outputs, rises = learner.examples.targets.size, _rises(encoder, shape[1])
+    block = BlockLayout(encoder.height, learner.examples.targets.size)
+    rises = _rises(encoder, block.height)
     rates = np.where(rises, recipe.segment_rate, 1).astype(np.float32)
     loss_scale, link_rate = 1.0, 1.0
     if is_adam:
         link_rate = min(1, math.sqrt(_WIDE / len(encoder.features)))
-        rates[FIRST_LINK : encoder.height] *= link_rate
-        rates[encoder.height :] = unexplained * recipe.outgoing_rate
+        rates[encoder.layout.links] *= link_rate
+        rates[block.outgoing] = rates[block.output_biases] = unexplained * recipe.outgoing_rate
         loss_scale = 1 / unexplained**2
     decays = (recipe.weight_decay + rises * recipe.segment_decay).astype(np.float32)
-    decays[BIAS] = decays[-outputs:] = 0
-    owners = np.append(encoder.owners, np.full(2 * outputs, -1, np.int32))
+    decays[BIAS] = decays[block.output_biases] = 0
+    owners = block.padded(encoder.owners, -1)
     linked = _cut_links(learner, owners, recipe.fan_in)
     swapped = len(encoder.features) if recipe.swapping else 0
     learner.noise = _noise(recipe.dropout, recipe.swapping, swapped)
