@@ -61,9 +61,10 @@ def submitted(page):
     return request.value.post_data_json
 
 
-def confirm(page, label):
-    page.once("dialog", lambda dialog: dialog.accept())
-    button(page, label).click()
+def confirm(scope, label):
+    control = button(scope, label)
+    control.page.once("dialog", lambda dialog: dialog.accept())
+    control.click()
 
 
 def skip_charts(page):

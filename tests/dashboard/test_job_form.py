@@ -166,6 +166,8 @@ def test_training_again_keeps_the_settings_and_says_what_it_replaces(page, servi
     expect(button(form, "Train and replace prod")).to_be_visible()
     button(form, "Use a new name").click()
     assert "model" not in submitted(page)
+    button(form, "Clear the form").click()
+    expect(labelled(page, "Column to predict")).to_have_value("")
 
 
 def test_no_dropped_file_is_ignored(page, service):

@@ -14,6 +14,8 @@ export const referenceOf = (model) => `${model.name}@${model.version}`;
 
 export const modelRoute = (model, action) => path`v1/models/${referenceOf(model)}/${action}`;
 
+export const aliasRoute = (model, alias) => path`v1/models/${model.name}/aliases/${alias}`;
+
 export const links = {
   home: "#/",
   dataset: (id) => path`#/datasets/${id}`,

@@ -111,7 +111,13 @@ export function jobForm(dataset, signal) {
     replacement,
     result,
     train,
+    firstTarget != null && h("button.link", { type: "button", onclick: clear }, "Clear the form"),
   );
+
+  function clear() {
+    saveDraft(dataset.id, {});
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  }
 
   function ownOptions() {
     const request = readOptions(form);

@@ -1,7 +1,7 @@
 // What the job assumed about its table, or was told, and the way to change that.
 
 import { h } from "../core/dom.js";
-import { exactPercent, number } from "../core/format.js";
+import { capitalised, exactPercent, number } from "../core/format.js";
 import { sentence } from "../widgets/feedback.js";
 import { card } from "../widgets/layout.js";
 import { table } from "../widgets/table.js";
@@ -37,7 +37,7 @@ const objectiveWords = ({
   targets,
 }) => [
   weight != null && `Each row counted by its ${weight}.`,
-  loss !== "auto" && `The loss was ${loss}.`,
+  loss !== "auto" && `It was trained with the ${loss.replace(/^[pt]/, capitalised)} loss.`,
   link === "log" && "The inputs' effects multiply, through a log link.",
   exposure != null && `The prediction is a rate times ${exposure}.`,
   decision && aimWords(decision),
@@ -60,7 +60,7 @@ export function assumptionsCard(model, again) {
     null,
     facts.length > 0 &&
       h(
-        "ul",
+        "ul.points",
         facts.map((fact) => h("li", fact)),
       ),
     leftOut.length > 0 &&

@@ -42,7 +42,7 @@ export function decisionCards(fit) {
     ),
     card(
       "Calibration",
-      "Held-out rows, grouped by probability. On the dotted line, one means what it says.",
+      "Held-out rows, grouped by probability. The nearer to the dotted line, the better.",
       calibrationChart(fit),
     ),
   );

@@ -71,8 +71,8 @@ function verificationTable(verification) {
   return table("Verification", columns, Object.entries(VERIFICATIONS));
 }
 
-/** The card's `redraw()` moves the ring to `chosen()`. `again` is a link to train again. */
-export function tradeOffCard(model, report, again, chosen, onPick) {
+/** It rings the variant that `picker` is on. `again` is a link to train again, if there is one. */
+export function tradeOffCard(model, report, again, picker) {
   const title = "Error against the number of inputs";
   if (!report.rounds.length) {
     const why =
@@ -81,8 +81,9 @@ export function tradeOffCard(model, report, again, chosen, onPick) {
     const link = again && h("a.button", { href: again }, "Train again");
     return card(title, null, h("div.absent", h("p", why), link));
   }
-  const chart = tradeOffChart(model.variants, errorName(model), chosen, onPick);
-  const element = card(
+  const chart = tradeOffChart(model.variants, errorName(model), picker.chosen, picker.pick);
+  picker.follow(chart.redraw);
+  return card(
     title,
     "Each point is a variant. Click one to use it.",
     chart,
@@ -93,5 +94,4 @@ export function tradeOffCard(model, report, again, chosen, onPick) {
       report.verification && verificationTable(report.verification),
     ),
   );
-  return Object.assign(element, { redraw: chart.redraw });
 }

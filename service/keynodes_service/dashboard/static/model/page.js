@@ -1,11 +1,14 @@
-// A model: the finding, the evidence for it, and then the chosen variant at work.
+// A model: the finding, its evidence, the chosen variant at work, and its use in production.
 
-import { links, modelRoute, path, withQuery } from "../core/addresses.js";
+import { links, modelRoute, path } from "../core/addresses.js";
 import { get, getAll, getIfFound } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { capitalised, counted, listed, moment, number, shortened } from "../core/format.js";
+import { capitalised, counted, listed, moment } from "../core/format.js";
 import { mayTrain } from "../core/session.js";
 import { datasetLink } from "../dataset/link.js";
+import { aliasCard } from "../production/aliases.js";
+import { driftCard } from "../production/drift.js";
+import { trackRecordCard } from "../production/track-record.js";
 import { deletion } from "../widgets/deletion.js";
 import { warnings } from "../widgets/feedback.js";
 import { field, select } from "../widgets/fields.js";
@@ -19,6 +22,7 @@ import { forecastCard } from "./forecast.js";
 import { predictForm } from "./predict-form.js";
 import { stepwiseCard } from "./stepwise.js";
 import { summary } from "./summary.js";
+import { variantPicker } from "./variant-picker.js";
 
 /** The job and the dataset that it came from: null if deleted, and undefined if not on offer. */
 async function originOf({ job_id, dataset_id }) {
@@ -63,61 +67,46 @@ export async function modelPage({ id, query }) {
     getAll(path`v1/models/${model.name}/versions`),
     originOf(model),
   ]);
-  const variants = new Map(model.variants.map((variant) => [variant.name, variant]));
-  const label = ({ name, inputs, error }) =>
-    `${name}: ${counted(inputs.length, "input")}, error ${number(error)}`;
-  const menu = select(
-    model.variants.map((variant) => [variant.name, label(variant)]),
-    {
-      value: [query.get("variant"), "key", "full"].find((name) => variants.has(name)),
-      onchange: () => pick(menu.value),
-    },
-  );
-  const chosen = () => variants.get(menu.value);
-  const asked = query.get("variant") ?? menu.value;
-  const unknown = `This model has no variant ${asked}, so the page shows ${menu.value}.`;
-  const substitution = h("div.outcome", warnings(variants.has(asked) ? [] : [unknown]));
-  const needs = h("p.muted");
-  const tradeOff = tradeOffCard(model, report, origin.again, chosen, pick);
+  const picker = variantPicker(model, query.get("variant"));
+  const following = (part) => {
+    picker.follow(part.use);
+    return part;
+  };
+  const evidence = [
+    h("div.pair", contributionCard(report), tradeOffCard(model, report, origin.again, picker)),
+    certaintyCard(report),
+  ];
+  const exporting = mayTrain() && exportCard(model, picker.chosen);
   const isForecast = model.task === "forecasting";
-  const atWork = isForecast
-    ? [forecastCard(model)]
-    : [behaviour(model), predictForm(model, report), scoringCard(model)];
-
-  function useChosen() {
-    needs.textContent = `Needs ${listed(
-      chosen().inputs.map((name) => shortened(name, 24)),
-      8,
-    )}`;
-    for (const part of atWork) part.use(chosen());
-  }
-
-  function pick(variant) {
-    menu.value = variant;
-    fill(substitution);
-    history.replaceState(null, "", withQuery(links.model(model), { variant }));
-    tradeOff.redraw?.();
-    useChosen();
-  }
-
-  useChosen();
-  const evidence = [h("div.pair", contributionCard(report), tradeOff), certaintyCard(report)];
-  const picker = h("div.picker", field("Variant", menu, null, "inline"), needs);
-  const exporting = mayTrain() && exportCard(model, chosen);
+  const [drift, alarm] = isForecast ? [] : driftCard(model);
+  // The picker is in a section with what depends on it, and stays in view only there.
+  const ofForecast = () => [
+    h("div.page", picker, following(forecastCard(model))),
+    evidence,
+    exporting,
+  ];
+  const ofTable = () => [
+    evidence,
+    report.stepwise?.steps.length > 1 && stepwiseCard(model, report),
+    h(
+      "div.page",
+      picker,
+      following(behaviour(model)),
+      following(predictForm(model, report)),
+      h("div.pair", following(scoringCard(model)), exporting),
+    ),
+    h("div.pair", drift, trackRecordCard(model)),
+  ];
+  const top = h("div", modelHeading(model, versions, origin));
+  const aliases = aliasCard(model, (latest) => fill(top, modelHeading(latest, versions, origin)));
   return [
-    modelHeading(model, versions, origin),
-    substitution,
+    top,
+    alarm,
+    picker.notice,
     summary(model, report),
     warnings(model.warnings),
-    isForecast
-      ? [picker, atWork, evidence, exporting]
-      : [
-          evidence,
-          report.stepwise && stepwiseCard(model, report),
-          // The picker stays in view only beside what depends on it.
-          h("div.page", picker, atWork.slice(0, -1), h("div.pair", atWork.at(-1), exporting)),
-        ],
-    assumptionsCard(model, origin.again),
+    isForecast ? ofForecast() : ofTable(),
+    h("div.pair", aliases, assumptionsCard(model, origin.again)),
     mayTrain() &&
       deletion(
         "Delete this version",

@@ -25,7 +25,8 @@ export function rowRequest(model) {
     const json = { rows: [row] };
     fill(curl, curlCall(address, query, json));
     try {
-      return await post(address, { query, json });
+      // A case that is tried out is no traffic, and its typical values would look like drift.
+      return await post(address, { query: { ...query, monitor: false }, json });
     } catch (error) {
       if (error.message.includes("`date_order`")) dateOrder.hidden = false;
       throw error;

@@ -51,7 +51,7 @@ export function stepwiseCard(model, report) {
     result.show(async () => {
       const reply = await request.send(row, { stepwise: rule.value, ...bandQuery(model) });
       show(reply.measure_next[0]);
-      return answer(model, reply);
+      return [asked.size > 0 && h("small", "The best answer so far"), answer(model, reply)];
     });
   }
 

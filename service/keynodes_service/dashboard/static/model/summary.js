@@ -1,7 +1,7 @@
 // What a model's page opens on: the finding, and the figures behind it.
 
 import { h } from "../core/dom.js";
-import { change, counted, number } from "../core/format.js";
+import { counted, number } from "../core/format.js";
 import { figures } from "../widgets/layout.js";
 import { errorMeaning, errorName, metricFigure, metricValue, metricWords } from "./metrics.js";
 
@@ -18,14 +18,8 @@ export function finding(report) {
 }
 
 /** The figures that say how good `key` is. `beside` words the same figure of `full`. */
-function errorFigures(model, report, key, full, beside) {
-  const doubt = ({ value, lower, upper }) =>
-    h("span", `${change(value)}, likely ${change(lower)} to ${change(upper)}`);
-  const error = [
-    errorName(model),
-    number(key.error),
-    beside(number(full.error), report.error_change && doubt(report.error_change)),
-  ];
+function errorFigures(model, key, full, beside) {
+  const error = [errorName(model), number(key.error), beside(number(full.error))];
   const score = (metric) => [
     ...metricFigure(metric, key).slice(0, 2),
     beside(metricValue(metric, full.metrics[metric])),
@@ -51,10 +45,9 @@ function errorFigures(model, report, key, full, beside) {
 
 export function summary(model, report) {
   const named = (wanted) => model.variants.find(({ name }) => name === wanted);
-  const [full, budget] = [named("full"), named("budget")];
+  const full = named("full");
   const key = named("key") ?? full;
-  const beside = (value, more) =>
-    key.inputs.length < full.inputs.length && [`${value} with all inputs`, more];
+  const beside = (value) => key.inputs.length < full.inputs.length && `${value} with all inputs`;
   const meaning = errorMeaning(model);
   return h(
     "section.card.summary",
@@ -65,12 +58,7 @@ export function summary(model, report) {
         ? ["Inputs", number(full.inputs.length)]
         : ["Key nodes", number(key.inputs.length), `of ${counted(full.inputs.length, "input")}`],
       key.cost != null && ["Cost to measure", number(key.cost), beside(number(full.cost))],
-      ...errorFigures(model, report, key, full, beside),
-      budget && [
-        `Within a budget of ${number(report.budget)}`,
-        counted(budget.inputs.length, "input"),
-        `cost ${number(budget.cost)}, error ${number(budget.error)}`,
-      ],
+      ...errorFigures(model, key, full, beside),
     ),
     meaning && h("p.muted", meaning),
   );
