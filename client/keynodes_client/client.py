@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast
 from uuid import uuid4
 
 from keynodes_client import replies
+from keynodes_client.aliases import AliasCalls
 from keynodes_client.errors import (
     ApiError,
     ClientError,
@@ -17,18 +18,18 @@ from keynodes_client.errors import (
     Unreachable,
     WaitTimeout,
 )
-from keynodes_client.models import ModelCalls
+from keynodes_client.monitoring import MonitoringCalls
 from keynodes_client.options import JobOptions, ReadOptions
 from keynodes_client.projects import ProjectCalls
 from keynodes_client.replies import Dataset, DatasetSummary, Job, Model
-from keynodes_client.session import path_of
+from keynodes_client.session import id_of, path_of
 from keynodes_client.tables import Data, dumps, encode
 
 _PROGRESS_SECONDS = 0.25
 _MAX_OUTAGE_SECONDS = 120
 
 
-class Client(ModelCalls, ProjectCalls):
+class Client(AliasCalls, MonitoringCalls, ProjectCalls):
     """Talks to `url`, by default `$KEYNODES_URL` or this machine, with `key` or `$KEYNODES_KEY`.
 
     `timeout` is how many seconds the service may stay silent. Each of its warnings goes to
@@ -106,7 +107,7 @@ class Client(ModelCalls, ProjectCalls):
         **options: Unpack[JobOptions],
     ) -> Job:
         """Queue a job. Give `idempotency_key` to make a repeat by your own program safe too."""
-        body: dict[str, Any] = {"dataset_id": _id(dataset), "target": target, **options}
+        body: dict[str, Any] = {"dataset_id": id_of(dataset), "target": target, **options}
         job: Job = self._connection.json(
             "POST",
             "/v1/jobs",
@@ -140,7 +141,7 @@ class Client(ModelCalls, ProjectCalls):
             seconds = min(left, self._long_poll, _PROGRESS_SECONDS if progress else left)
             try:
                 job = self._connection.json(
-                    "GET", path_of("jobs", _id(job)), query={"wait": seconds}
+                    "GET", path_of("jobs", id_of(job)), query={"wait": seconds}
                 )
                 last_reply = time.monotonic()
             except (Unreachable, Unavailable):
@@ -153,7 +154,7 @@ class Client(ModelCalls, ProjectCalls):
         return self._emit_warnings(self.model(job["model"]), emitted)
 
     def job(self, job: str | Job) -> Job:
-        return cast(Job, self._connection.json("GET", path_of("jobs", _id(job))))
+        return cast(Job, self._connection.json("GET", path_of("jobs", id_of(job))))
 
     def jobs(
         self, *, status: replies.Status | None = None, model: str | None = None
@@ -162,26 +163,22 @@ class Client(ModelCalls, ProjectCalls):
         return self._pages("/v1/jobs", status=status, model=model)
 
     def history(self, job: str | Job) -> replies.History:
-        path = path_of("jobs", _id(job), "history")
+        path = path_of("jobs", id_of(job), "history")
         return cast(replies.History, self._connection.json("GET", path))
 
     def cancel(self, job: str | Job) -> Job:
-        path = path_of("jobs", _id(job), "cancel")
+        path = path_of("jobs", id_of(job), "cancel")
         return cast(Job, self._connection.json("POST", path, repeatable=True))
 
     def delete_job(self, job: str | Job) -> None:
-        self._connection.send("DELETE", path_of("jobs", _id(job)))
+        self._connection.send("DELETE", path_of("jobs", id_of(job)))
 
     def dataset(self, dataset: str | DatasetSummary) -> Dataset:
-        return cast(Dataset, self._connection.json("GET", path_of("datasets", _id(dataset))))
+        return cast(Dataset, self._connection.json("GET", path_of("datasets", id_of(dataset))))
 
     def datasets(self, *, search: str | None = None) -> Iterator[DatasetSummary]:
         """Newest first. `search` is a part of the name."""
         return self._pages("/v1/datasets", search=search)
 
     def delete_dataset(self, dataset: str | DatasetSummary) -> None:
-        self._connection.send("DELETE", path_of("datasets", _id(dataset)))
-
-
-def _id(resource: str | Job | DatasetSummary) -> str:
-    return resource if isinstance(resource, str) else resource["id"]
+        self._connection.send("DELETE", path_of("datasets", id_of(dataset)))

@@ -14,7 +14,7 @@ from keynodes_client.files import writing
 from keynodes_client.options import ReadOptions
 from keynodes_client.replies import Model, ModelSummary, ModelVersion, Saved
 from keynodes_client.session import Session, path_of
-from keynodes_client.tables import Data, dumps, encode
+from keynodes_client.tables import Data, encode
 
 ModelRef = str | ModelVersion  # `name`, `name@3`, `name@alias`, or a model that a call returned
 Output = str | os.PathLike[str] | BinaryIO
@@ -31,13 +31,18 @@ class ModelCalls(Session):
         explain: bool = False,
         threshold: float | None = None,
         stepwise: bool | str = False,
+        monitor: bool = True,
         read: ReadOptions | None = None,
     ) -> replies.Prediction:
-        """With `stepwise`, a row holds what is measured so far, and gets `measure_next`."""
+        """With `stepwise`, a row holds what is measured so far, and gets `measure_next`.
+
+        `monitor=False` keeps made-up rows out of drift and shadows.
+        """
         query = {"variant": variant, "interval": interval, "explain": explain, **(read or {})}
         query |= {"threshold": threshold, "stepwise": stepwise or None}
+        query["monitor"] = None if monitor else "false"
         reply: replies.Prediction = self._connection.json(
-            "POST", _path(model, "predict"), query=query, body=encode(data), repeatable=True
+            "POST", model_path(model, "predict"), query=query, body=encode(data), repeatable=True
         )
         return self._emit_warnings(reply)
 
@@ -55,6 +60,7 @@ class ModelCalls(Session):
         threshold: float | None = None,
         row_number: bool = False,
         include_columns: bool = False,
+        monitor: bool = True,
         read: ReadOptions | None = None,
     ) -> Saved:
         """Predict any number of rows into a file: Parquet if its name says so, or else CSV."""
@@ -62,10 +68,11 @@ class ModelCalls(Session):
         query |= {"row_number": row_number or None, "include_columns": include_columns or None}
         query |= {
             "threshold": threshold,
+            "monitor": None if monitor else "false",
             "id_column": id_column,
             "format": format or _format(to, "parquet", "csv"),
         }
-        return self._save(to, "POST", _path(model, "score"), query=query, body=encode(data))
+        return self._save(to, "POST", model_path(model, "score"), query=query, body=encode(data))
 
     def forecast(
         self,
@@ -87,7 +94,7 @@ class ModelCalls(Session):
         }
         reply: replies.Forecast = self._connection.json(
             "POST",
-            _path(model, "forecast"),
+            model_path(model, "forecast"),
             query=query,
             repeatable=True,
             **_series(history, future),
@@ -114,7 +121,7 @@ class ModelCalls(Session):
             "format": "csv",
             **(read or {}),
         }
-        path = _path(model, "forecast")
+        path = model_path(model, "forecast")
         return self._save(to, "POST", path, query=query, **_series(history, future))
 
     def future(self, model: ModelRef, *, variant: str | None = None) -> dict[str, Any]:
@@ -122,11 +129,22 @@ class ModelCalls(Session):
         return self._get(model, "future", variant=variant, format="json")
 
     def evaluate(
-        self, model: ModelRef, data: Data, *, read: ReadOptions | None = None
+        self,
+        model: ModelRef,
+        data: Data,
+        *,
+        record: bool = False,
+        label: str | None = None,
+        variant: str | None = None,
+        read: ReadOptions | None = None,
     ) -> replies.Evaluation:
-        """Each variant's metrics on a table that has the target."""
+        """Each variant's metrics on a table that has the target.
+
+        `record` adds the error of `variant` to the version's track record, under `label`.
+        """
+        query = {"record": record or None, "label": label, "variant": variant, **(read or {})}
         reply: replies.Evaluation = self._connection.json(
-            "POST", _path(model, "evaluate"), query=read, body=encode(data), repeatable=True
+            "POST", model_path(model, "evaluate"), query=query, body=encode(data), repeatable=True
         )
         return self._emit_warnings(reply)
 
@@ -156,25 +174,11 @@ class ModelCalls(Session):
 
     def versions(self, name: str) -> Iterator[ModelSummary]:
         """Newest first."""
-        return self._pages(_path(name, "versions"))
+        return self._pages(model_path(name, "versions"))
 
     def delete_model(self, model: ModelRef) -> None:
         """`name@3` deletes that version, and a bare name every version."""
-        self._connection.send("DELETE", _path(model))
-
-    def set_alias(self, model: ModelRef, alias: str, *, force: bool = False) -> replies.Alias:
-        """Point `name@alias` at this version. `force` allows one that needs new columns."""
-        version = self.model(model) if isinstance(model, str) else model
-        # Not repeated: a second reply would name this version as the one to roll back to.
-        reply: replies.Alias = self._connection.json(
-            "PUT",
-            _path(version["name"], "aliases", alias),
-            body=dumps({"version": version["version"], "force": force}),
-        )
-        return self._emit_warnings(reply)
-
-    def delete_alias(self, name: str, alias: str) -> None:
-        self._connection.send("DELETE", _path(name, "aliases", alias))
+        self._connection.send("DELETE", model_path(model))
 
     def export(
         self,
@@ -186,7 +190,7 @@ class ModelCalls(Session):
     ) -> Saved:
         """Save a model: as ONNX if the file's name says so, or else in our own format."""
         query = {"format": format or _format(to, "onnx", "keynodes"), "variant": variant}
-        return self._save(to, "GET", _path(model, "export"), query=query)
+        return self._save(to, "GET", model_path(model, "export"), query=query)
 
     def import_model(
         self, file: str | os.PathLike[str] | bytes, *, name: str | None = None
@@ -198,7 +202,9 @@ class ModelCalls(Session):
         return model
 
     def _get(self, model: ModelRef, *rest: str, **query: object) -> dict[str, Any]:
-        return cast(dict[str, Any], self._connection.json("GET", _path(model, *rest), query=query))
+        return cast(
+            dict[str, Any], self._connection.json("GET", model_path(model, *rest), query=query)
+        )
 
     def _save(self, to: Output, method: str, path: str, **request: Any) -> Saved:
         with writing(to) as file:
@@ -211,9 +217,12 @@ class ModelCalls(Session):
         return self._emit_warnings(saved)
 
 
-def _path(model: ModelRef, *rest: str) -> str:
-    reference = model if isinstance(model, str) else f"{model['name']}@{model['version']}"
-    return path_of("models", reference, *rest)
+def reference_of(model: ModelRef) -> str:
+    return model if isinstance(model, str) else f"{model['name']}@{model['version']}"
+
+
+def model_path(model: ModelRef, *rest: str) -> str:
+    return path_of("models", reference_of(model), *rest)
 
 
 def _format(output: Output, suffix: str, otherwise: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from keynodes_client import replies
-from keynodes_client.session import Session, path_of
+from keynodes_client.session import Session, id_of, path_of
 from keynodes_client.tables import dumps
 
 
@@ -28,7 +28,7 @@ class ProjectCalls(Session):
         return self._pages("/v1/keys")
 
     def revoke_key(self, key: str | replies.Key) -> None:
-        self._connection.send("DELETE", path_of("keys", key if isinstance(key, str) else key["id"]))
+        self._connection.send("DELETE", path_of("keys", id_of(key)))
 
     def projects(self) -> Iterator[replies.Project]:
         return self._pages("/v1/projects")

@@ -111,11 +111,24 @@ class Model(ModelSummary):
     warnings: list[str]
 
 
+class Comparison(TypedDict):
+    model: str
+    previous_model: str
+    dataset_id: str
+    finding: str
+    worse: bool
+    rows: int
+    metric: str
+    variants: list[dict[str, Any]]
+    warnings: list[str]
+
+
 class Alias(TypedDict):
     name: str
     alias: str
     version: int
     previous_version: int | None
+    gate: Comparison | None
     warnings: list[str]
 
 
@@ -176,10 +189,88 @@ class Prediction(TypedDict):
     variants: NotRequired[list[str | None]]
 
 
+class Outcome(TypedDict):
+    id: str
+    created_at: str
+    label: str | None
+    dataset_id: str | None
+    finding: str
+    worse: bool
+    rows: int
+    variant: str
+    metric: str
+    error: float
+    lower: float
+    upper: float
+    promised_error: float
+
+
 class Evaluation(TypedDict):
+    recorded: Outcome | None
     rows: int
     variants: list[Scored]
     baseline: Metrics
+    warnings: list[str]
+
+
+class InputDrift(TypedDict):
+    name: str
+    drifted: bool
+    distance: float
+    kind: str | None
+    rows: int
+    impact: float
+    missing: float
+    training_missing: float
+    unknown: float | None
+
+
+class Drift(TypedDict):
+    model: str
+    since: str
+    supported: bool
+    finding: str
+    drifted: bool
+    rows: int
+    inputs: list[InputDrift]
+    prediction: dict[str, Any] | None
+
+
+class DriftAlert(TypedDict):
+    id: str
+    created_at: str
+    model: str
+    finding: str
+    rows: int
+    inputs: list[str]
+    prediction: bool
+    webhook_status: Literal["pending", "delivered", "failed"] | None
+
+
+class AliasMove(TypedDict):
+    created_at: str
+    action: Literal["moved", "rolled_back", "deleted"]
+    version: int | None
+    previous_version: int | None
+    key_name: str | None
+    gate: Comparison | None
+
+
+class Shadow(TypedDict):
+    finding: str
+    name: str
+    alias: str
+    version: int
+    alias_version: int
+    share: float
+    created_at: str
+    requests: int
+    rows: int
+    failed_requests: int
+    skipped_requests: int
+    differences: list[dict[str, Any]] | None
+    agreement: float | None
+    probability_difference: float | None
     warnings: list[str]
 
 

@@ -55,6 +55,10 @@ class Session:
         return reply
 
 
+def id_of(resource: str | Mapping[str, Any]) -> str:
+    return resource if isinstance(resource, str) else str(resource["id"])
+
+
 def path_of(*parts: str) -> str:
     for part in parts:
         # Even quoted, these would lead to another route.

@@ -17,6 +17,7 @@ import pytest
 
 from keynodes_cli.main import main
 from keynodes_client import Client, InvalidInput
+from tests.monitoring.support import rows, store
 from tests.support.api import eventually
 from tests.support.data import csv_of, regression_csv
 from tests.support.processes import KEYNODES
@@ -297,3 +298,57 @@ def test_train_takes_weights_losses_decisions_and_groups(run, client):
     for threshold, label in (0, "north"), (1, "south"):
         row = [*ROW[:4], "y=1"]
         assert run(f"predict d --threshold {threshold}", *row).out.splitlines()[1].startswith(label)
+
+
+def test_drift_and_the_track_record_are_shown(run, api, tmp_path):
+    store(api, "watched", "good")
+    (tmp_path / "new.csv").write_bytes(csv_of(rows(300) | {"load": [0.1] * 300}))
+    run("predict watched new.csv --no-monitor"), run("predict watched new.csv --no-monitor --json")
+    run("predict watched new.csv")
+    shown = run("models drift watched --hours 1")
+    assert shown.out.startswith("watched@1: 300 rows since") and shown.rows[5][:2] == [
+        "load",
+        "stuck",
+    ]
+    eventually(lambda: "'load' seems stuck" in run("models alerts watched").out)
+
+    assert "worse beyond noise" in run("models evaluate watched new.csv --record --label May").out
+    header, entry = run("models track-record watched").rows
+    assert header[-4:] == ["rmse", "promised", "worse", "id"] and entry[-2] == "yes"
+    run(f"models track-record watched --delete {entry[-1]}")
+    assert json.loads(run("models track-record watched --json").out) == []
+
+
+def test_a_version_is_shadowed_gated_and_rolled_back(run, api, client, tmp_path):
+    store(api, "next", "good", "biased", "twin")
+    (tmp_path / "new.csv").write_bytes(csv_of(rows(300)))
+    datasets = list(client.datasets())
+    run("models alias next@1 live"), run("models shadow next live --version 2")
+    assert json.loads(run("models shadow next live --share 1 --json").out)["version"] == 2
+    client.predict("next@live", rows(50))
+    eventually(lambda: "In 50 rows, next@2 differs" in run("models shadow next live").out)
+    run("models shadow next live --delete"), run("models shadow next live", code=4)
+
+    assert "worse beyond noise" in run("models compare next@2 next@live new.csv").out
+    assert "is worse than next@1" in run("models alias next@2 live --gate new.csv", code=3).err
+    run("models alias next@2 live --gate nowhere.csv", code=2)
+    run("models alias next@2 live --tolerance 1", code=2)
+    assert list(client.datasets()) == datasets
+    gate = client.upload(tmp_path / "new.csv")["id"]
+    assert (
+        "within the tolerance" in run(f"models alias next@2 live --gate {gate} --tolerance 1").out
+    )
+    assert run("models rollback next live").out == "next@live is version 1. It was version 2.\n"
+    run("models rollback next live --from-version 2", code=3)
+    assert [row[2] for row in run("models history next live").rows[1:]] == [
+        "rolled",
+        "moved",
+        "moved",
+    ]
+
+
+def test_a_drift_webhook_is_set_shown_and_deleted(run, start_api, receiver):
+    store(own := start_api(**receiver.settings), "m", "good")
+    assert run(f"models webhook m {receiver.url} --url {own.url}").out == f"{receiver.url}\n"
+    run(f"models webhook m --delete --url {own.url}")
+    run(f"models webhook m --url {own.url}", code=4)

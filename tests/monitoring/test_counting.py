@@ -54,6 +54,12 @@ def test_the_report_is_the_library_s_on_the_rows_of_every_route(each_api):
     refusal(api.get("/v1/models/all/drift?hour=3"), 422)
 
 
+def test_settled_stepwise_rows_are_counted(each_api):
+    store(each_api, "steps", "good")
+    ask(each_api, "steps", rows(40), stepwise=True)
+    assert drift(each_api, "steps")["rows"] == 40
+
+
 def test_a_file_that_fails_half_way_counts_for_nothing(each_api, monkeypatch):
     store(each_api, "half", "good")
     monkeypatch.setattr(score, "_SLICE_VALUES", 40)

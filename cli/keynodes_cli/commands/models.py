@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from keynodes_cli.arguments import Subparsers, add_model, add_read_options, read_options, table_file
+from keynodes_cli.commands import aliases, monitoring
 from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.session import add_command
 from keynodes_cli.terminal.output import (
@@ -32,14 +33,13 @@ def register(subparsers: Subparsers) -> None:
     evaluate = add_command(actions, "evaluate", _evaluate, "measure a model on another table")
     add_model(evaluate)
     evaluate.add_argument("file", type=table_file, metavar="FILE", help="with the target's column")
+    add = evaluate.add_argument
+    add("--record", action="store_true", help="add the error to the version's track record")
+    add("--label", help="with --record: such as March")
+    add("--variant", help="with --record: the one to judge (default: the one that answers FILE)")
     add_read_options(evaluate)
-    alias = add_command(actions, "alias", _alias, "point NAME@ALIAS at a version")
-    add_model(alias)
-    alias.add_argument("alias", metavar="ALIAS", help="such as production")
-    alias.add_argument("--force", action="store_true", help="even if it needs new columns")
-    unalias = add_command(actions, "unalias", _unalias, "delete an alias; its version stays")
-    unalias.add_argument("name", metavar="NAME")
-    unalias.add_argument("alias", metavar="ALIAS")
+    monitoring.register(actions)
+    aliases.register(actions)
     importing = add_command(
         actions, "import", _import, "store an exported model", creates_store=True
     )
@@ -93,24 +93,22 @@ def _delete(client: "Client", options: argparse.Namespace) -> None:
 
 
 def _evaluate(client: "Client", options: argparse.Namespace) -> None:
-    evaluation = client.evaluate(options.model, options.file, read=read_options(options))
+    evaluation = client.evaluate(
+        options.model,
+        options.file,
+        record=options.record,
+        label=options.label,
+        variant=options.variant,
+        read=read_options(options),
+    )
     if options.json:
         return print_json(evaluation)
     print_line(f"On {evaluation['rows']:,} rows:")
-    return print_errors(evaluation["variants"], evaluation["baseline"])
-
-
-def _alias(client: "Client", options: argparse.Namespace) -> None:
-    moved = client.set_alias(options.model, options.alias, force=options.force)
-    if options.json:
-        return print_json(moved)
-    before = f" It was version {moved['previous_version']}." if moved["previous_version"] else ""
-    return print_line(f"{moved['name']}@{moved['alias']} is version {moved['version']}.{before}")
-
-
-def _unalias(client: "Client", options: argparse.Namespace) -> None:
-    client.delete_alias(options.name, options.alias)
-    print_deleted(f"{options.name}@{options.alias}", as_json=options.json)
+    print_errors(evaluation["variants"], evaluation["baseline"])
+    if recorded := evaluation["recorded"]:
+        print_line()
+        print_line(recorded["finding"])
+    return None
 
 
 def _import(client: "Client", options: argparse.Namespace) -> None:

@@ -45,6 +45,7 @@ def register(subparsers: Subparsers) -> None:
     add("--interval", type=float, metavar="SHARE", help="add bands that hold this share, as 0.9")
     add("--explain", action="store_true", help="add each input's effect")
     add("--threshold", type=float, metavar="P", help="for two classes: positive from here up")
+    add("--no-monitor", dest="monitor", action="store_false", help="keep the rows out of drift")
     add("--row-number", action="store_true", help="number the output's rows as the file's")
     add("--include-columns", action="store_true", help="copy all of the file's columns")
     add("--stepwise", action="store_true", help="answer so far, and say what to measure next")
@@ -91,7 +92,8 @@ def _row(words: list[str]) -> dict[str, str]:
 def _predict(client: "Client", options: argparse.Namespace) -> None:
     model, table, id_column = options.model, options.table, options.id_column
     query = {
-        name: getattr(options, name) for name in ("variant", "interval", "explain", "threshold")
+        name: getattr(options, name)
+        for name in ("variant", "interval", "explain", "threshold", "monitor")
     }
     query["read"] = read_options(options)
     if options.stepwise or options.stopping:

@@ -56,6 +56,10 @@ def format_number(number: float | None) -> RightAligned:
     return RightAligned(f"{number:,.0f}" if 999.95 <= abs(number) < 1e15 else f"{number:#.4g}")
 
 
+def format_share(share: float | None) -> RightAligned | None:
+    return None if share is None else RightAligned(f"{share:.0%}")
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Nothing is cut or wrapped, so a row is a line for `grep`. An empty column is left out."""
     from rich.cells import cell_len

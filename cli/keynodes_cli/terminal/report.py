@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from keynodes_cli.terminal.output import (
     RightAligned,
     format_number,
+    format_share,
     print_json,
     print_line,
     print_notice,
@@ -39,6 +40,8 @@ def print_saved(saved: "Saved", output: str, *, as_json: bool) -> None:
 
 def print_report(model: "Model", report: "KeyNodes") -> None:
     targets, rows = ", ".join(model["targets"]), model["rows"]
+    if model["positive"] is not None:
+        targets += f" (positive: {model['positive']})"
     print_line(
         f"{model['name']}@{model['version']}: {model['task']} of {targets}, from {rows:,} rows"
     )
@@ -67,10 +70,10 @@ def _print_inputs(report: "KeyNodes") -> None:
             [
                 entry["name"],
                 "yes" if entry["key"] else None,
-                _share(entry["selection_frequency"]),
+                format_share(entry["selection_frequency"]),
                 RightAligned(f"{entry['contribution']:.1%}"),
                 "#" * round(_BAR_WIDTH * entry["contribution"] / largest),
-                ", ".join(entry["substitutes"]) or entry["replaced_by"],
+                ", ".join(entry["substitutes"]),
             ]
             for entry in report["inputs"]
             if entry["name"] not in hidden
@@ -78,10 +81,6 @@ def _print_inputs(report: "KeyNodes") -> None:
     )
     if hidden:
         print_line(f"and {len(hidden):,} more")
-
-
-def _share(share: float | None) -> RightAligned | None:
-    return None if share is None else RightAligned(f"{share:.0%}")
 
 
 def print_errors(variants: "Sequence[Scored]", baseline: dict[str, float]) -> None:

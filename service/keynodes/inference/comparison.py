@@ -13,6 +13,7 @@ from keynodes.inference.comparable import why_not_comparable
 from keynodes.inference.evaluation import read_targets, read_weights
 from keynodes.inference.fitted import FittedTable
 from keynodes.inference.predictor import Check, Predictor, bounded
+from keynodes.inference.record import Record
 from keynodes.inference.scoring import brier_scores
 from keynodes.inference.variant_choice import candidates
 from keynodes.losses import RegressionLoss
@@ -24,6 +25,7 @@ FEWEST_ROWS = 30
 _FEWEST_GROUPS = 5
 _Z = NormalDist().inv_cdf(0.975)
 _ROUNDING = 1e-4  # of the error
+_OPTIMISM = 0.02  # of a promised error, since the held-out rows also guide training
 _NOTABLE = 0.1
 _TINY = 1e-30
 
@@ -37,17 +39,17 @@ def outcome(
     mean, margin = sample.mean_and_margin(own)
     # Errors are skewed, so their mean's interval is even on a log scale.
     reach = min(margin / max(mean, _TINY), 10)
-    # The promise is the mean of a sample too: at most, of all the training rows.
-    both = reach * math.sqrt(1 + len(own) / model.description.rows)
+    # The promise is the mean of a sample too.
+    both = reach * math.sqrt(1 + len(own) / _held_out_rows(model.records[name]))
     promised = next(one.error for one in model.description.variants if one.name == name)
     is_enough, metric, error = len(own) >= FEWEST_ROWS, _metric(model), error_of(mean)
-    is_worse = is_enough and error_of(mean * math.exp(-both)) > promised * (1 + _ROUNDING)
+    is_worse = is_enough and error_of(mean * math.exp(-both)) > promised * (1 + _OPTIMISM)
     if not is_enough:
         verdict = f"but judging that takes {FEWEST_ROWS} rows"
     elif is_worse:
         verdict = "which is worse beyond noise"
     else:
-        verdict = "which is within noise" if error > promised else "so the promise holds"
+        verdict = "which is no clear loss" if error > promised else "so the promise holds"
     return Outcome(
         finding=f"On {counted(len(own), 'row')}, the {metric} of {quote(name)} is {error:.4g} "
         f"against the promised {promised:.4g}, {verdict}.",
@@ -151,11 +153,16 @@ class _Sample(NamedTuple):
     def of(
         cls, model: FittedTable, cells: Cells, is_scored: Mask, warnings: list[str]
     ) -> "_Sample":
-        weights = read_weights(model, Predictor(model), cells, is_scored, warnings)
+        predictor = Predictor(model)
+        weights = read_weights(model, predictor, cells, is_scored, warnings)
         weights = np.ones(is_scored.sum()) if weights is None else weights
         groups, validation = np.arange(len(weights)), model.description.validation
         # Rows of one subject err together, so they tell less than their number suggests.
-        if validation and validation.group and fold(validation.group) in map(fold, cells.names):
+        if (
+            validation
+            and validation.group
+            and validation.group in predictor.reader.match(cells).present
+        ):
             ranks = cells.raw(validation.group).rank("dense").fill_null(0).to_numpy()
             names, codes = np.unique(ranks[is_scored], return_inverse=True)
             groups = codes if len(names) >= _FEWEST_GROUPS else groups
@@ -209,6 +216,12 @@ def _key_variants(
         for one in (model, previous)
     )
     return (new[0], old[0]) if new else None
+
+
+def _held_out_rows(record: Record) -> float:
+    """Or fewer, where the record keeps a sample of them."""
+    scale = record.conformal_scale
+    return max(scale.scores.shape[1] if scale else float(record.fit[2].sum()), 1)
 
 
 def _error_function(model: FittedTable) -> Callable[[float], float]:

@@ -28,6 +28,7 @@ def sums_of(given: "keynodes.Prediction", shadow: "keynodes.Prediction") -> Doub
     rows = len(shadow.predictions)
     if given.probabilities is None or shadow.probabilities is None:
         gaps = np.subtract(shadow.predictions, given.predictions[:rows]).reshape(rows, -1)
+        gaps = gaps.clip(-1e100, 1e100)  # so that sums stay finite
         figures = [*gaps.sum(axis=0), *np.abs(gaps).sum(axis=0)]
     else:
         alike = sum(a == b for a, b in zip(given.predictions, shadow.predictions, strict=False))
