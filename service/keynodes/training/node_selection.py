@@ -13,10 +13,13 @@ from keynodes.training.run import Run
 
 _MOST_ROWS, _JUDGING_ROWS = 4_000, 600
 _QUICK = 2_000  # nodes, among which choosing takes under a second
-_BATCH = 32  # nodes chosen at a time
+_CHEAP = 600  # nodes: beyond these the allowance grows, so that one row stays cheap to predict
+_MOST_NODES, _LAST_SLACK = 1_280, 10  # that many are taken even at this many times the allowance
+_RIDGE = 2e-5  # of a node's size: without it, rounding ruins the factor among near copies
+_BATCH = 32  # nodes chosen at a time, at least
 _MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
 # What dropping nodes may add to the mean row error, as a share of it.
-_MAIN_LOSS, _OTHER_LOSS = 0.002, 0.02
+_MAIN_LOSS, _OTHER_LOSS = 0.003, 0.02
 _LEAST_LEARNED = 0.1
 
 
@@ -58,42 +61,49 @@ def select_nodes(
     means = weights[fitted] ** 2 @ values[fitted] / (weights[fitted] ** 2).sum()
     values -= means
     design, probes = values[fitted] * weights[fitted, None], values[judged]
-    hidden = probes @ network.outgoing.T
+    trial = raw[judged] - probes @ network.outgoing.T
 
     # Forward selection on a growing Cholesky factor: only the chosen nodes' products are needed.
     sizes = np.einsum("rn,rn->n", design, design).astype(float)
-    left, pulls = sizes.copy(), (design.T @ (design @ network.outgoing.T)).astype(float)
-    factor, loads = np.zeros((count, count)), np.zeros((count, targets.size))
+    ridge = _RIDGE * (sizes + 0.1 * sizes.mean()) + 1e-20
+    left, pulls = sizes + ridge, (design.T @ (design @ network.outgoing.T)).astype(float)
+    most = min(int(0.8 * count), _MOST_NODES)
+    factor, loads = np.zeros((most, count)), np.zeros((most, targets.size))
+    basis = np.zeros((most, len(probes)))  # the judged rows' values of the orthogonalised nodes
     chosen: list[int] = []
-    while len(chosen) < 0.8 * count:
-        gains = np.where(left > 1e-4 * sizes, (pulls**2).sum(axis=1) / np.maximum(left, 1e-30), 0)
-        candidates = np.argsort(-gains)[: min(3 * _BATCH // 2, np.count_nonzero(gains))]
-        start = len(chosen)
-        products = design[:, candidates].T @ design - factor[:start, candidates].T @ factor[:start]
-        for k in range(start, min(start + _BATCH, start + len(candidates))):
-            own = (pulls[candidates] ** 2).sum(axis=1) / np.maximum(left[candidates], 1e-30)
-            best = int(np.where(left[candidates] > 1e-4 * sizes[candidates], own, 0).argmax())
+    is_enough = False
+    while len(chosen) < most and not is_enough:
+        start, gains = len(chosen), (pulls**2).sum(axis=1) / np.maximum(left, ridge)
+        gains[chosen] = -1
+        size = min(max(_BATCH, start // 8), most - start)
+        candidates = np.argsort(-gains)[: min(2 * size, count - start)]
+        before = factor[:start, candidates].T
+        products = design[:, candidates].T @ design - before @ factor[:start]
+        rests = probes[:, candidates].T - before @ basis[:start]
+        for k in range(start, start + size):
+            own = (pulls[candidates] ** 2).sum(axis=1) / np.maximum(left, ridge)[candidates]
+            best = int(np.where(np.isin(candidates, chosen[start:]), -1, own).argmax())
             node = int(candidates[best])
-            if left[node] <= 1e-4 * sizes[node]:
-                break
-            pivot = np.sqrt(left[node])
-            factor[k] = (products[best] - factor[start:k, node] @ factor[start:k]) / pivot
-            loads[k] = pulls[node] / pivot
+            pivot, overlaps = np.sqrt(max(left[node], ridge[node])), factor[start:k, node]
+            factor[k] = (products[best] - overlaps @ factor[start:k]) / pivot
+            basis[k] = (rests[best] - overlaps @ basis[start:k]) / pivot
+            factor[k, node], loads[k] = pivot, pulls[node] / pivot
             left -= factor[k] ** 2
             pulls -= factor[k][:, None] * loads[k]
-            left[node] = 0
             chosen.append(node)
-        if len(chosen) == start:
-            break
-        kept = np.array(chosen)
-        outgoing = np.linalg.solve(np.triu(factor[: len(kept), kept]), loads[: len(kept)]).astype(
-            np.float32
-        )
-        trial = raw[judged] + (probes[:, kept] @ outgoing - hidden)
-        if targets.loss.excess_errors(trial, answers[judged], error).mean() <= allowed:
-            smaller = replace(network.take_nodes(kept), outgoing=outgoing.T.copy())
-            return smaller.with_biases_added(network.outgoing @ means - means[kept] @ outgoing)
-    return network
+        done = slice(start, len(chosen))
+        trial += (basis[done].T @ loads[done]).astype(np.float32)
+        excess = targets.loss.excess_errors(trial, answers[judged], error).mean()
+        slack = _LAST_SLACK if len(chosen) == _MOST_NODES else max(1, (len(chosen) / _CHEAP) ** 2)
+        is_enough = bool(excess <= slack * allowed)
+    if not is_enough:
+        return network
+    kept = np.array(chosen)
+    outgoing = np.linalg.solve(np.triu(factor[: len(kept), kept]), loads[: len(kept)])
+    smaller = replace(
+        network.take_nodes(kept), outgoing=np.ascontiguousarray(outgoing.T, np.float32)
+    )
+    return smaller.with_biases_added(network.outgoing @ means - smaller.outgoing @ means[kept])
 
 
 def _probes(examples: Examples, count: int, random: np.random.Generator) -> Inputs:

@@ -18,7 +18,7 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
 
 _OPTIMISM = 14  # rows' worth of error that hidden nodes save by stopping on the rows that score
-_EARLY = 0.4  # of the epochs
+_EARLY = 0.3  # of the epochs
 _TRIAL = 99  # names the streams of random numbers
 
 
