@@ -59,21 +59,22 @@ def test_the_readme_predicts_from_ones_own_csv(shell, api, tmp_path):
     assert {"cement", "water"} <= set(api.get("/v1/models/mine/key-nodes").json()["key_nodes"])
 
 
-def test_the_tutorial_ends_with_cheap_tests_in_production(shell, api, tmp_path):
+def test_the_tutorial_goes_from_panel_prices_to_steps_and_drift(shell, api, tmp_path):
     (script,) = blocks("docs/tutorial.md", "python")
     (tmp_path / "make_lots.py").write_text(script)
 
-    answer = reply(shell("".join(blocks("docs/tutorial.md", "sh"))), "pellets@2")
+    output = shell("".join(blocks("docs/tutorial.md", "sh")))
 
-    first, second = (api.get(f"/v1/models/pellets@{n}/key-nodes").json() for n in (1, 2))
-    assert {"moisture", "ash", "carbon"} <= set(first["key_nodes"])
-    assert set(second["key_nodes"]) - {"crop"} == {"moisture", "ash", "volatiles"}
+    report = api.get("/v1/models/pellets@production/key-nodes").json()
+    assert set(report["key_nodes"]) - {"crop"} == {"moisture", "ash", "volatiles"}
+    assert "at a cost of 40 instead of 240" in output
+    (usual,) = (one for one in report["stepwise"]["settings"] if one["name"] == "balanced")
+    assert 20 < usual["mean_cost"] < 30
 
-    (effects,) = answer["effects"]
-    assert set(sorted(effects, key=effects.get)[:2]) == {"moisture", "ash"}
-    back = api.put("/v1/models/pellets/aliases/production", json={"version": 1})
-    assert back.status_code == 409
+    answer = reply(output, "pellets@1")
+    assert answer["predictions"][0] == "standard"
+    assert answer["measure_next"] == [[], ["ash", "volatiles"]]
+    assert re.search(r"^premium +0\.9\d+ +nothing: settled", output, re.M)
 
-    scores = pl.read_csv(tmp_path / "scores.csv").join(pl.read_csv(tmp_path / "later.csv"), "lot")
-    assert len(scores) == 200
-    assert 0.8 < scores["heat"].is_between(scores["lower"], scores["upper"]).mean() < 0.98
+    assert len(pl.read_csv(tmp_path / "scores.csv")) == 1_000
+    assert "'moisture' lies mostly outside its training range" in output
