@@ -46,7 +46,8 @@ def compare(
     if training.levels is None:
         found = test.ordered(before, after)
     else:
-        found = test.shares(*(_by_level(one, training.levels) for one in (before, after)), rows)
+        levels = training.levels
+        found = test.shares(_by_level(before, levels), _by_level(after, levels), rows)
     if found.is_drift and not (gaps.is_drift and gaps.distance > found.distance):
         return Comparison(found.distance, _kind(training, before / rows[0], after / rows[1]))
     return Comparison(max(gaps.distance, found.distance), "missing" if gaps.is_drift else None)

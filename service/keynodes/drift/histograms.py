@@ -96,7 +96,7 @@ class DriftReference(Schema):
 def watched_answers(answers: Doubles, classes: int) -> Doubles:
     """`[figures, rows]`: the first targets, or one class's probability, or the likeliest class."""
     if classes > 2:
-        return answers.argmax(axis=1).astype(float)[None]
+        return np.asarray(answers.argmax(axis=1), float)[None]
     return np.ascontiguousarray(answers.T[1:] if classes else answers.T[:_MOST_TARGETS])
 
 
