@@ -207,18 +207,25 @@ def uploads(folder: Path, scale: int) -> Iterator[Case]:
 
 
 def trainings(folder: Path, scale: int) -> Iterator[Case]:
-    path, table = saved(frame_of(400 * scale), folder)
+    frame = frame_of(400 * scale).with_columns(pl.col("y").abs())
+    classes = frame.select(pl.exclude("y"), high=pl.col("y") > 20).write_csv().encode()
+    path, numbers = saved(frame, folder)
     for name, choice in {
         "`fast`": {"effort": "fast"},
         "`balanced`, no extraction": {"key_nodes": {"extract": False}},
         "`balanced`": {},
         "`best`": {"effort": "best"},
+        "`fast`, weighted": {"effort": "fast", "weight": "x8"},
+        "`fast`, a quantile": {"effort": "fast", "loss": "quantile", "quantile": 0.9},
+        "`fast`, Tweedie": {"effort": "fast", "loss": "tweedie"},
+        "`fast`, a decision": {"effort": "fast", "target": "high", "decision": {"precision": 0.9}},
+        "`fast`, a budget": {"effort": "fast", "key_nodes": {"budget": 3}},
         **{
             f"`{preset}`, `fast`": {"effort": "fast", "algorithm": {"preset": preset}}
             for preset in ("classic", "improved", "self_adjusting")
         },
     }.items():
-        options = {"target": "y", **choice}
+        options, table = {"target": "y", **choice}, classes if "decision" in choice else numbers
         case = Case(f"train {name}", f"{400 * scale:,} rows", is_long=True, on_postgresql=False)
         case.library = partial(train, table, options)
         case.http = partial(Service.train, table=table, options=options)
@@ -259,8 +266,11 @@ def predictions(folder: Path, scale: int, model: keynodes.Model) -> Iterator[Cas
         ("predict", 1000 * scale, {}, []),
         ("intervals", 1000 * scale, {"interval": 0.9}, ["--interval", 0.9]),
         ("explain", 100 * scale, {"explain": True}, ["--explain"]),
+        ("stepwise", 1000 * scale, {"stepwise": True}, ["--stepwise"]),
     )[scale > 1 :]:
         frame = frame_of(rows).drop("y")
+        if name == "stepwise":
+            frame = frame.select(model.report.key_nodes[:2])
         body = orjson.dumps({"columns": frame.to_dict(as_series=False)})
         forward = forward_pass(model, rows)
         yield Case(
@@ -269,7 +279,7 @@ def predictions(folder: Path, scale: int, model: keynodes.Model) -> Iterator[Cas
             floor=lambda body=body, forward=forward: (orjson.loads(body), forward()),
             library=partial(model.predict, body, **asked),
             http=get(f"/v1/models/m/predict?{httpx.QueryParams(asked)}", body),
-            v2=tensors(frame, asked),
+            v2=None if name == "stepwise" else tensors(frame, asked),
             client=partial(Client.predict, model="m", data=frame, **asked),
             command=["predict", "m", saved(frame, folder)[0], *flags],
         )
@@ -287,6 +297,49 @@ def scorings(folder: Path, scale: int, model: keynodes.Model) -> Iterator[Case]:
         client=partial(Client.score, model="m", data=path, to=folder / "scores.csv"),
         command=["predict", "m", path, "-o", folder / "scores.csv"],
         is_long=True,
+    )
+
+
+def monitoring(
+    folder: Path, scale: int, model: keynodes.Model, services: list[Service]
+) -> Iterator[Case]:
+    """The floor of a drift report is to parse and write its JSON."""
+    frame = frame_of(10_000 * scale + 1).head(-1)
+    (path, table), forward = saved(frame, folder), forward_pass(model, frame.height)
+    size, datasets = f"{frame.height:,} rows", {}
+    for one in services:
+        one.ask("/v1/models/m/score", table)
+        one.ask("/v1/models/import?name=m", model.to_bytes())
+        datasets[id(one)] = one.ask("/v1/datasets", table).json()["id"]
+    counter, reply = model.drift_counter(), services[0].ask("/v1/models/m@1/drift").content
+    model.predict(table, counter=counter)
+    yield Case(
+        "drift report",
+        size,
+        floor=lambda: json.dumps(json.loads(reply)),
+        library=partial(model.drift, counter.take()),
+        http=get("/v1/models/m@1/drift"),
+        client=partial(Client.drift, model="m@1"),
+        command=["models", "drift", "m@1"],
+    )
+    yield Case(
+        "record an outcome",
+        size,
+        floor=lambda: (pl.read_csv(table), forward()),
+        library=partial(model.outcome, table),
+        http=get("/v1/models/m@1/evaluate?record=true", table),
+        client=partial(Client.evaluate, model="m@1", data=path, record=True),
+        command=["models", "evaluate", "m@1", path, "--record"],
+    )
+    comparison = "/v1/models/m@2/comparison?previous=m@1&dataset_id="
+    yield Case(
+        "gate",
+        size,
+        floor=lambda: (pl.read_csv(table), forward(), forward()),
+        library=partial(model.compare, model, table),
+        http=lambda one: one.ask(comparison + datasets[id(one)]),
+        client=lambda client: client.compare("m@2", "m@1", datasets[id(services[0])]),
+        command=["models", "compare", "m@2", "m@1", path],
     )
 
 
@@ -351,7 +404,7 @@ def readings(folder: Path, scale: int, services: list[Service]) -> Iterator[Case
 
 def main() -> None:
     # A process keeps memory that it once needed, so the hungriest come last.
-    groups = ["predict", "score", "read", "forecast", "train", "upload"]
+    groups = ["predict", "score", "monitor", "read", "forecast", "train", "upload"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database-url", help="an empty PostgreSQL database")
     parser.add_argument("features", nargs="*", choices=[[], *groups], help="default: all")
@@ -372,6 +425,7 @@ def main() -> None:
         makers = [
             partial(predictions, model=model),
             partial(scorings, model=model),
+            partial(monitoring, model=model, services=services),
             partial(readings, services=services),
             partial(forecasts, services=services),
             trainings,
