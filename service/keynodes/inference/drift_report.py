@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from keynodes.arrays import Doubles
-from keynodes.drift.comparison import FALSE_ALARMS, FEWEST_ROWS, Comparison, compare
+from keynodes.drift.comparison import FEWEST_ROWS, Comparison, compare
 from keynodes.drift.counter import (
     STEPWISE_ALL,
     STEPWISE_LATER,
@@ -35,7 +35,9 @@ _WORDS: dict[DriftKind | None, str] = {
 }
 
 
-def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftReport:
+def drift_report(
+    model: FittedTable, counts: Mapping[str, Counts], false_alarms: float
+) -> DriftReport:
     if (reference := model.drift_reference) is None:
         return lacking_report(
             "This version was stored without the training rows' histograms, so it cannot tell "
@@ -51,7 +53,7 @@ def drift_report(model: FittedTable, counts: Mapping[str, Counts]) -> DriftRepor
     total = sum(rows.values()) + int(counts.get(STEPWISE_SETTLED, none)[layout.spans[:, 0]].max())
     is_seen = (samples[1] if later is None else samples[1] + later)[layout.spans[:, 0]]
     seen = np.flatnonzero(is_seen).tolist()
-    risk = FALSE_ALARMS / (len(seen) + 1)
+    risk = false_alarms / (len(seen) + 1)
 
     times = _time_columns(model)
 

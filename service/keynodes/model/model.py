@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from keynodes.drift.comparison import FALSE_ALARMS
 from keynodes.drift.counter import DriftCounter
 from keynodes.errors import InputError
 from keynodes.forecasting.forecaster import NOT_A_FORECASTER, forecast
@@ -119,10 +120,15 @@ class Model(FittedModel):
         columns = [rule.name for rule in self.rules]
         return DriftCounter(self.drift_reference, columns, self.loss.classes)
 
-    def drift(self, counts: Mapping[str, Counts]) -> DriftReport:
-        """Compare with training what a counter's `take` gave, or the sum of several."""
+    def drift(
+        self, counts: Mapping[str, Counts], *, false_alarms: float = FALSE_ALARMS
+    ) -> DriftReport:
+        """Compare with training what a counter's `take` gave, or the sum of several.
+
+        `false_alarms` is how often, at most, rows like the training rows may be called drifted.
+        """
         if isinstance(self, TableModel):
-            return drift_report(self, counts)
+            return drift_report(self, counts, false_alarms)
         return lacking_report(
             "A forecasting model expects its series to move, and counts no drift."
         )
