@@ -19,10 +19,10 @@ from keynodes.training.problem import Problem
 
 CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
 _REFUTED = 3.0  # standard errors between a predicted rise in error and the measured one
-_NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at the best, and with its distance from it
+_NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at least, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
 # of error for each input, up to a share of the score. That is firm: rounds measure it badly.
-_LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.33, 0.01, 6, 0.03
+_LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.17, 0.01, 6, 0.03
 _ROWS_AN_INPUT = 0.5  # an input must gain this many rows' worth of error beyond that
 _EXPLAINED = 5.0  # times the tolerance: the share of what the model explains that may be given up
 _RARE = 0.2  # of the rows
@@ -117,7 +117,9 @@ def smoothed_curve(path: Sequence[Round], ranking: Ranking, floor: float) -> Dou
     sizes, measured = np.arange(1, count + 1), [one.size - 1 for one in path]
     dropped = np.append(np.cumsum(losses[:0:-1])[::-1], 0)
     terms = np.column_stack([np.ones(count), dropped, sizes / count])
-    doubts = _NOISE + _NOISE_GROWTH * (scores / best - 1).clip(0)
+    leader = path[int(scores.argmin())]
+    nearest = sorted(standard_error(one.errors - leader.errors) for one in path)[:3][-1]
+    doubts = max(_NOISE, nearest / best) + _NOISE_GROWTH * (scores / best - 1).clip(0)
     doubts = np.append(doubts, [_LOSS_DOUBT, _OVERFIT_DOUBT])
     y = np.append(scores / best, [1, min(_OVERFIT_ROWS * count / rows, _USUAL_OVERFIT)])
     design = np.vstack([terms[measured], [0, 1, 0], [0, 0, 1]])
