@@ -181,7 +181,8 @@ def _band_uncertainty(model: FittedTable, problem: Problem, step: Step, rows: In
     served = VariantPredictor(model, step.variant)
     places = np.array([problem.encoder.columns.index(name) for name in served.columns])
     uncertainty = number_uncertainty(served, problem.values[np.ix_(places, rows)])
-    return np.minimum(uncertainty, uncertainty.max(where=np.isfinite(uncertainty), initial=1e-30))
+    most = uncertainty.max(where=np.isfinite(uncertainty), initial=1e-30)
+    return np.asarray(np.minimum(uncertainty, most))
 
 
 def _gains(
