@@ -78,3 +78,11 @@ def test_the_tutorial_goes_from_panel_prices_to_steps_and_drift(shell, api, tmp_
 
     assert len(pl.read_csv(tmp_path / "scores.csv")) == 1_000
     assert "'moisture' lies mostly outside its training range" in output
+
+
+def test_the_examples_of_key_nodes_hold(kernels):
+    # The page's own assertions are the test.
+    script = "".join(blocks("docs/key-nodes.md", "python"))
+    assert script.count("assert ") >= 3
+
+    exec(script, {})

@@ -79,6 +79,8 @@ def lost_to_time(path: EliminationPath) -> list[str]:
     if lost := set(path.options.sizes) - {round_.size for round_ in path.rounds}:
         names = listed([f"top-{size}" for size in sorted(lost, reverse=True)], 20)
         warnings.append(f"There was no time for these of `key_nodes.sizes`: {names}.")
+    if path.options.budget is not None and path.budget is None:
+        warnings.append("There was no time to find a set within `key_nodes.budget`.")
     return warnings
 
 
