@@ -32,18 +32,18 @@ def service(browser, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def profile(browser):
-    """A browser's profile for a language. Tests share it, so Plotly is compiled once."""
+def tab(browser):
+    """Tests share a tab of each kind, since loading the scripts takes longer than most tests."""
 
     @cache
-    def profile(language):
-        context = browser.new_context(
-            viewport={"width": 1280, "height": 900}, locale=language, reduced_motion="reduce"
-        )
+    def tab(language, has_charts):
+        context = browser.new_context(locale=language, reduced_motion="reduce")
         context.set_default_timeout(SECONDS * 1000)
-        return context
+        if not has_charts:
+            context.route("**/plotly.min.js", lambda route: route.abort())
+        return context.new_page()
 
-    return profile
+    return tab
 
 
 @pytest.fixture
@@ -52,7 +52,12 @@ def language():
 
 
 @pytest.fixture
-def page(profile, language):
+def has_charts():
+    return True
+
+
+@pytest.fixture
+def page(tab, language, has_charts):
     """Fails its test on a script's error, a breach of the policy, or a request to elsewhere."""
     faults = []
 
@@ -65,9 +70,21 @@ def page(profile, language):
         if not request.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
             faults.append(request.url)
 
-    with profile(language).new_page() as page:
-        page.on("console", on_console)
-        page.on("request", on_request)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        yield page
+    page = tab(language, has_charts)
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.emulate_media(color_scheme="light")
+    listeners = {
+        "console": on_console,
+        "request": on_request,
+        "pageerror": lambda error: faults.append(error.stack),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    yield page
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    page.unroute_all(behavior="ignoreErrors")
+    if page.url.startswith("http"):
+        page.evaluate("sessionStorage.clear(); location.hash = '#/nowhere'")
+        page.get_by_text("There is no page at this address").wait_for()
     assert not faults

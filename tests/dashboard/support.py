@@ -5,7 +5,12 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from tests.support.backends import missing
+
+# Drawing takes most of a page's time, so a test that reads no chart does without.
+without_charts = pytest.mark.parametrize("has_charts", [False], ids=["no-charts"])
 
 
 def card(page, title):
@@ -65,11 +70,6 @@ def confirm(scope, label):
     control = button(scope, label)
     control.page.once("dialog", lambda dialog: dialog.accept())
     control.click()
-
-
-def skip_charts(page):
-    """Plotly takes most of a page's time, so a test that reads no chart does without."""
-    page.route("**/plotly.min.js", lambda route: route.abort())
 
 
 def plot(scope, label):

@@ -10,8 +10,8 @@ from tests.dashboard.support import (
     labelled,
     named_traces,
     shown_number,
-    skip_charts,
     traces,
+    without_charts,
 )
 from tests.support.data import csv_of
 
@@ -70,8 +70,8 @@ def test_costs_certainty_and_the_decision(page, service, screening):
     expect(form.locator(".answer strong")).to_have_text("yes")
 
 
+@without_charts
 def test_a_plain_case_is_settled_sooner_than_a_close_one(page, service, screening):
-    skip_charts(page)
     page.goto(f"{service.url}/#/models/{screening}")
     steps = card(page, "Measure step by step")
     steps.get_by_text("Try it on a case").click()
@@ -91,6 +91,7 @@ def test_a_plain_case_is_settled_sooner_than_a_close_one(page, service, screenin
     expect(steps.locator(".answer strong")).to_have_text("yes")
 
 
+@without_charts
 def test_an_exposure_is_asked_for_and_the_error_is_named_by_its_loss(page, service):
     random = np.random.default_rng(0)
     risk, years = random.uniform(0, 1, 200).round(2), random.uniform(1, 5, 200).round(1)
@@ -98,7 +99,6 @@ def test_an_exposure_is_asked_for_and_the_error_is_named_by_its_loss(page, servi
     model = service.train(
         service.upload(csv_of(table)), model="claims", loss="poisson", exposure="years"
     )
-    skip_charts(page)
     page.goto(f"{service.url}/#/models/{model}")
     expect(card(page, "Finding")).to_contain_text("Error (deviance)")
     expect(card(page, "How it was trained")).to_contain_text("a rate times years.")

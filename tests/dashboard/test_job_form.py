@@ -125,7 +125,7 @@ def test_every_choice_is_sent_and_outlasts_leaving_the_page(page, service, datas
 def test_a_workbook_is_read_again_by_a_menu_of_sheets_and_the_choices_stay(page, service):
     rows = [[-999 if row % 10 == 0 else 20 + row % 7 / 2, row % 5 / 2] for row in range(40)]
     book = workbook(**{key: [["a", "y"], *rows] for key in ["first", "<i>later"]})
-    page.goto(service.url)
+    page.goto(f"{service.url}/#/")
     give_file(page, book, "book.xlsx")
     expect(card(page, "How each column was read")).to_contain_text("4 with -999")
     labelled(page, "Column to predict").select_option("y")
@@ -172,7 +172,7 @@ def test_training_again_keeps_the_settings_and_says_what_it_replaces(page, servi
 
 def test_no_dropped_file_is_ignored(page, service):
     title, table = page.get_by_role("heading", level=1), regression_csv(rows=20)
-    page.goto(service.url)
+    page.goto(f"{service.url}/#/")
     drop(page.locator(".drop"), one=table, two=table)
     expect(page.get_by_role("alert")).to_have_text("That was 2 files. Drop one at a time.")
 

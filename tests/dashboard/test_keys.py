@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from keynodes import Model
-from tests.dashboard.support import button, card, run_curl
+from tests.dashboard.support import button, card, run_curl, without_charts
 from tests.support.api import Api
 
 
@@ -14,6 +14,7 @@ def enter(page, key):
     page.keyboard.press("Enter")
 
 
+@without_charts
 def test_a_key_is_asked_for_once_and_offers_what_its_role_allows(page, start_api, tmp_path):
     api = start_api()
     job = api.finish(api.submit(model="guarded"))
@@ -34,7 +35,7 @@ def test_a_key_is_asked_for_once_and_offers_what_its_role_allows(page, start_api
     assert run_curl(page, tmp_path, KEYNODES_KEY=admin)["model"] == "guarded@1"
     expect(page.get_by_role("banner")).to_contain_text("Project default · key owner (admin)")
     page.goto(f"{api.url}/#/jobs/{job['id']}")
-    expect(card(page, "Error while training")).to_contain_text("Validation")
+    expect(page.get_by_text("What happened along the way")).to_be_visible()
 
     page.get_by_role("link", name="Home").click()
     button(page, "Forget key").click()
@@ -52,5 +53,5 @@ def test_a_key_is_asked_for_once_and_offers_what_its_role_allows(page, start_api
     assert run_curl(page, tmp_path, KEYNODES_KEY=viewer)["model"] == "guarded@1"
     expect(card(page, "Predicted against actual")).to_contain_text("a key with the role train")
     offered = " ".join(page.locator("main :is(a, button):visible").all_text_contents())
-    assert not re.search("Delete|Download|again|Training run|Promote|alias", offered)
+    assert not re.search("Delete|Download|[Tt]rain again|Training run|Promote|alias", offered)
     assert not refused

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.support import card, labelled, mistake, open_form, skip_charts, submitted
+from tests.dashboard.support import card, labelled, mistake, open_form, submitted, without_charts
 from tests.support.data import csv_of
 
 PLAIN = {"2,5": 2.5, "2.5": 2.5, "1.234,5": 1234.5, "1,234.5": 1234.5, "1 250": 1250, ",5": 0.5}
@@ -33,6 +33,7 @@ def readings(page, texts):
 
 
 @pytest.mark.parametrize("language", ["en-GB", "de-DE"])
+@without_charts
 def test_a_number_is_read_as_it_was_meant_or_else_refused(page, service, dataset, plots, language):
     is_german = language == "de-DE"
     open_form(page, service, dataset)
@@ -47,7 +48,6 @@ def test_a_number_is_read_as_it_was_meant_or_else_refused(page, service, dataset
         cost.fill("1,25")
     assert submitted(page)["key_nodes"] == {"tolerance": 0.025, "costs": {"area": 1.25}}
 
-    skip_charts(page)
     page.goto(f"{service.url}/#/models/{plots}")
     form, call = card(page, "Predict"), page.locator(".curl pre")
     expect(form).to_contain_text("1300 to 215,245")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.support import button, card, confirm, give_file, labelled, skip_charts
+from tests.dashboard.support import button, card, confirm, give_file, labelled, without_charts
 from tests.support.api import eventually
 from tests.support.data import regression_csv
 
@@ -16,9 +16,9 @@ def versions(service):
     return [service.train(dataset, model="served", ignore=left) for left in (["a"], [])]
 
 
+@without_charts
 def test_drift_is_shown_and_the_page_adds_none(page, service, versions):
     model, drift = versions[1], card(page, "Drift")
-    skip_charts(page)
     page.goto(f"{service.url}/#/models/{model}")
     expect(page.locator(".answer")).to_be_visible()
     random = np.random.default_rng(1)
@@ -42,13 +42,13 @@ def test_drift_is_shown_and_the_page_adds_none(page, service, versions):
     expect(record).to_contain_text("Nothing has been recorded yet.")
 
 
+@without_charts
 def test_an_alias_is_promoted_gated_and_rolled_back(page, service, versions):
     def live():
         return service.ok("GET", "/v1/models/served@live")["version"]
 
     service.upload(regression_csv(seed=6), name="later")
     aliases = card(page, "Aliases")
-    skip_charts(page)
     page.goto(f"{service.url}/#/models/served@1")
     labelled(aliases, "Alias").fill("1 live")
     button(aliases, "Promote version 1").click()

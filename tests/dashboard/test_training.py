@@ -20,6 +20,7 @@ from tests.dashboard.support import (
     run_curl,
     shown_number,
     traces,
+    without_charts,
 )
 from tests.support.data import regression_csv
 from tests.support.script import HELD
@@ -118,7 +119,7 @@ def test_the_whole_path(page, service, tmp_path):
 
 def test_an_ambiguous_file_is_explained_and_can_be_read_either_way(page, service):
     page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(service.url)
+    page.goto(f"{service.url}/#/")
     give_file(page, b"when,load\n01/02/2024,5\n03/04/2024,6\n")
     expect(page.get_by_role("alert")).to_contain_text("Date order")
     page.get_by_label("Date order").select_option("day_first")
@@ -183,6 +184,7 @@ def test_a_job_is_followed_through_a_reload_and_a_lost_connection(page, service,
     expect(plot(page, CURVE).locator(".scatterlayer .js-line")).to_have_count(2)
 
 
+@without_charts
 def test_the_keyboard_alone_trains_a_model(page, service):
     def tab_to(control):
         control.wait_for(state="attached")
@@ -193,7 +195,7 @@ def test_the_keyboard_alone_trains_a_model(page, service):
         pytest.fail(f"Tab does not reach {control}")
 
     with page.expect_file_chooser() as chooser:
-        page.goto(service.url)
+        page.goto(f"{service.url}/#/")
         tab_to(page.locator("input[type=file]"))
         page.keyboard.press("Enter")
     chooser.value.set_files(
