@@ -108,3 +108,25 @@ def test_an_exposure_is_asked_for_and_the_error_is_named_by_its_loss(page, servi
     expect(form.locator(".curl pre")).to_contain_text('"years":4,"risk":0.5')
     expect(form.locator("[aria-busy=true]")).to_have_count(0)
     assert shown_number(form.locator(".answer strong")) == pytest.approx(4 * np.e, rel=0.15)
+
+
+@without_charts
+def test_derived_inputs_and_inferred_groups_are_named(page, service):
+    random = np.random.default_rng(0)
+    water, cement = np.exp(random.normal(0, 2, (2, 600))).round(4)
+    batch = np.repeat(np.arange(60), 10)
+    y = np.sin(3 * np.log(water / cement)) + random.normal(0, 0.3, 60)[batch]
+    table = {"<b>water": water, "cement": cement, "batch_id": batch + 1000, "y": y.round(3)}
+    options = {"effort": "balanced", "key_nodes": {"extract": False}}
+    model = service.train(service.upload(csv_of(table)), model="mixes", **options)
+    derived = service.ok("GET", f"/v1/models/{model}/key-nodes")["derived_inputs"]
+    assert derived
+
+    page.goto(f"{service.url}/#/models/{model}")
+    page.get_by_text("that the model derives").click()
+    expect(labelled(page, "Derived inputs").locator("tbody th")).to_have_text(
+        [one["name"] for one in derived]
+    )
+    expect(card(page, "How it was trained")).to_contain_text(
+        "Rows with the same batch_id were held out together. That was inferred from the table."
+    )

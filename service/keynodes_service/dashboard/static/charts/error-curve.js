@@ -77,6 +77,9 @@ export function errorCurve(history) {
     const { points, events } = history;
     const stages = stagesOf(points);
     const last = Math.max(points.at(-1)?.epoch ?? 1, events.at(-1)?.epoch ?? 0);
+    const epochsPerPixel = last / (width - 70);
+    const labels = stageLabels(stages, epochsPerPixel);
+    const labelsEnd = (labels.at(-1)?.x ?? 0) + LABEL_PIXELS * epochsPerPixel;
     const lanes = marks(events, theme);
     const lanesStart = 0.94 - 0.04 * lanes.length;
     const unseen = { text: "The curve starts with the first epoch.", showarrow: false };
@@ -90,7 +93,7 @@ export function errorCurve(history) {
         showlegend: points.length > 0,
         xaxis: {
           title: { text: "Epoch" },
-          range: [0, 1.01 * last],
+          range: [0, Math.max(1.01 * last, labelsEnd)],
           showgrid: false,
           visible: points.length > 0,
         },
@@ -105,7 +108,7 @@ export function errorCurve(history) {
         yaxis2: { domain: [lanesStart, 0.95], range: [-0.5, lanes.length - 0.4], visible: false },
         shapes: stages.slice(1).map(([point]) => verticalLine(point.epoch, theme.other)),
         annotations: points.length
-          ? stageLabels(stages, last / (width - 70))
+          ? labels
           : [{ ...unseen, xref: "paper", yref: "paper", x: 0.5, y: 0.5 }],
       },
     };

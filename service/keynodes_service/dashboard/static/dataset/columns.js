@@ -77,6 +77,7 @@ export function columnTable(dataset, request, roleOf) {
       ["Use", cell("use")],
       ["Cost", cell("cost")],
     ]);
+    editable.classList.add("editable");
     const about =
       "A cost is what one measurement takes, in any unit. A costly input is dropped sooner.";
     fill(element, h("p.muted", about), editable, prices);

@@ -3,7 +3,7 @@
 import { contributionChart } from "../charts/contribution.js";
 import { tradeOffChart } from "../charts/trade-off.js";
 import { h } from "../core/dom.js";
-import { listed, number, percent } from "../core/format.js";
+import { counted, listed, number, percent } from "../core/format.js";
 import { badge, card, disclosure } from "../widgets/layout.js";
 import { table } from "../widgets/table.js";
 import { errorName, metricName, metricValue } from "./metrics.js";
@@ -31,10 +31,19 @@ function inputTable(inputs) {
   return table("Inputs", columns, inputs, { nameOf: (input) => input.name });
 }
 
-function derivedInputs({ derived_inputs: derived = [] }) {
-  const names = derived.map(({ name }, index) => [index > 0 && ", ", h("b", name)]);
-  const credit = ". Their share goes to the columns that they come from.";
-  return derived.length > 0 && h("p.muted", "The model also derives ", names, credit);
+function derivedInputs({ derived_inputs: derived, key_nodes }) {
+  const columns = [
+    ["Derived input", ({ name }) => name],
+    key_nodes.length > 0 && ["From key nodes alone", ({ key }) => (key ? "Yes" : "No")],
+  ];
+  return (
+    derived.length > 0 &&
+    disclosure(
+      `${counted(derived.length, "input")} that the model derives`,
+      h("p.muted", "Their share goes to the columns that they come from."),
+      table("Derived inputs", columns, derived),
+    )
+  );
 }
 
 export function contributionCard(report) {

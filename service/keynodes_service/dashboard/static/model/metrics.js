@@ -39,9 +39,11 @@ export function metricFigure(metric, { metrics, metric_intervals }) {
 }
 
 /** What a variant's `error` is. */
-export function errorName({ classes, metric }) {
+export function errorName({ task, classes, metric }) {
   if (classes) return "Probability error";
-  return metric ? `Error (${metricWords(metric).replace(" error", "")})` : "Error";
+  // A model from before `metric` has an RMSE, which for a forecast is in scaled units.
+  if (!metric && task === "forecasting") return "Error";
+  return `Error (${metricWords(metric ?? "rmse").replace(" error", "")})`;
 }
 
 /** The same in sentences, unless it is an error in the target's own unit. */

@@ -29,7 +29,7 @@ function errorFigures(model, key, full, beside) {
     metricValue(metric, model.baseline[metric]),
     BASELINES[model.task],
   ];
-  if (model.task === "forecasting") return [error, score("mase"), baseline("mase")];
+  if (model.task === "forecasting") return [score("rmse"), score("mase"), baseline("mase")];
   if (model.objective.decision) {
     const decided = ["sensitivity", "precision"].filter((metric) => metric in key.metrics);
     return [...decided.map((metric) => metricFigure(metric, key)), score("accuracy"), error];

@@ -3,7 +3,7 @@
 import { modelRoute, path } from "../core/addresses.js";
 import { getAll, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { moment, number, range } from "../core/format.js";
+import { counted, moment, number, range } from "../core/format.js";
 import { mayTrain } from "../core/session.js";
 import { fileOptions } from "../dataset/file-options.js";
 import { dropZone } from "../widgets/drop-zone.js";
@@ -31,12 +31,12 @@ export function trackRecordCard(model) {
       "Rows",
       (entry) => [
         entry.label ?? moment(entry.created_at),
-        h("small", `${number(entry.rows)}, by ${entry.variant}`),
+        h("small", `${counted(entry.rows, "row")}, variant ${entry.variant}`),
       ],
     ],
     [
       "Error",
-      (entry) => [number(entry.error), h("small", ` ${range(entry.lower, entry.upper)}`)],
+      (entry) => [number(entry.error), h("small.under", range(entry.lower, entry.upper))],
       "figure",
     ],
     ["Promised", (entry) => number(entry.promised_error), "figure"],
