@@ -49,7 +49,7 @@ def test_costs_certainty_and_the_decision(page, service, screening):
     budget = named_traces(page, "Error against the number")["Best within the budget"]
     assert budget["y"] == [variants["budget"]["error"]]
     expect(card(page, "How it was trained")).to_contain_text("set for a sensitivity of 95%.")
-    expect(card(page, "How it was trained")).to_contain_text("independent")
+    expect(card(page, "How it was trained")).to_contain_text("at random. That was inferred")
 
     sure = card(page, "How sure each key node is")
     expect(sure.get_by_role("row", name="age")).to_contain_text("certain")
@@ -111,13 +111,14 @@ def test_an_exposure_is_asked_for_and_the_error_is_named_by_its_loss(page, servi
 
 
 @without_charts
-def test_derived_inputs_and_inferred_groups_are_named(page, service):
+def test_derived_inputs_and_groups_of_rows_are_named(page, service):
     random = np.random.default_rng(0)
     water, cement = np.exp(random.normal(0, 2, (2, 600))).round(4)
     batch = np.repeat(np.arange(60), 10)
     y = np.sin(3 * np.log(water / cement)) + random.normal(0, 0.3, 60)[batch]
     table = {"<b>water": water, "cement": cement, "batch_id": batch + 1000, "y": y.round(3)}
     options = {"effort": "balanced", "key_nodes": {"extract": False}}
+    options["validation"] = {"group": "batch_id"}
     model = service.train(service.upload(csv_of(table)), model="mixes", **options)
     derived = service.ok("GET", f"/v1/models/{model}/key-nodes")["derived_inputs"]
     assert derived
@@ -128,5 +129,5 @@ def test_derived_inputs_and_inferred_groups_are_named(page, service):
         [one["name"] for one in derived]
     )
     expect(card(page, "How it was trained")).to_contain_text(
-        "Rows with the same batch_id were held out together. That was inferred from the table."
+        "Rows with the same batch_id were held out together. The job said so."
     )
