@@ -38,7 +38,12 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     add("--shuffle", action="store_const", const=True, help="the rows are independent")
     add("--validation-group", metavar="COLUMN", help="rows that share its value stay together")
     add("--validation-time", metavar="COLUMN", help="validate on later rows")
-    add("--seed", type=int, metavar="N", help="the same seed gives the same model")
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the same seed gives the same model on one kind of processor",
+    )
     add("--time-limit", type=float, metavar="SECONDS", help="then keep the best so far")
     add("--continue-from", metavar="MODEL", help="go on training this model")
     add(

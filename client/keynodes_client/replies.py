@@ -277,7 +277,7 @@ class Shadow(TypedDict):
 class ForecastStep(TypedDict):
     series: Label | None
     time: str | float
-    date: str | None
+    date: NotRequired[str]
     value: float
     mean: float
     lower: float

@@ -203,6 +203,7 @@ def test_a_released_store_says_what_it_lacks_and_has_the_rest(tmp_path, database
         assert api.ok("POST", path, json={"force": True})["version"] == 1
 
 
+@pytest.mark.slow
 def test_processes_share_their_counts_and_metrics(deployment):
     server = deployment.serve("--processes", 2, "--workers", 1)
     store(server.api, "m", "good")

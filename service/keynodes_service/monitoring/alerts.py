@@ -19,7 +19,7 @@ from keynodes_service.store.database import new_id
 from keynodes_service.store.tables import AnyRow, drift_alerts, drift_states, drift_webhooks, now
 from keynodes_service.web.paging import Page, newest_first
 
-# Checks are repeated as rows come in, and each early one is another chance of a false alarm.
+# The first few requests are often tests, or one caller's batch.
 FEWEST_ROWS = 200
 # Drift that returns within this long has not begun anew. Old hours leave the window as often.
 _QUIET_SECONDS = 3600

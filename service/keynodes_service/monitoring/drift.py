@@ -31,15 +31,22 @@ CHECK_SECONDS = 10.0
 _CPU_SHARE = 0.01
 # How long a due check is left to a process that has the model in memory.
 _PATIENCE_SECONDS = 30
+# Of one check. Checks are repeated as rows come in, and each is another chance of a false alarm.
+_FALSE_ALARMS = 0.003
 _SECONDS_AN_INPUT = 5e-4
 
 
 def drift_reply(
-    counts: HourlyCounts, version: Version, model: "keynodes.Model", hours: int, turn: Turn
+    counts: HourlyCounts,
+    version: Version,
+    model: "keynodes.Model",
+    hours: int,
+    turn: Turn,
+    **strictness: float,
 ) -> DriftReply:
     first_hour = counts.first_hour(hours)
     turn.expect(Cost(seconds=_SECONDS_AN_INPUT * len(model.description.inputs)))
-    report = model.drift(counts.read(Subject(version.id), first_hour, turn))
+    report = model.drift(counts.read(Subject(version.id), first_hour, turn), **strictness)
     return DriftReply(
         **dict(report),
         model=version.reference,
@@ -95,7 +102,14 @@ class DriftChecker:
                 size = select(model_versions.c.size_bytes).filter_by(id=version.id)
                 turn.expect(Cost.of_stored(connection.scalar(size) or 0))
                 model = load_model(connection, version.id, settings.limits)
-        report = drift_reply(self._counts, version, model, settings.drift_alert_hours, turn)
+        report = drift_reply(
+            self._counts,
+            version,
+            model,
+            settings.drift_alert_hours,
+            turn,
+            false_alarms=_FALSE_ALARMS,
+        )
         pause = max(CHECK_SECONDS, (thread_time() - began) / _CPU_SHARE)
         with database.write() as connection:
             save_check(connection, version, report, pause)
