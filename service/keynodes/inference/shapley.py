@@ -49,15 +49,22 @@ class Explainer:
         count, columns = self.theirs.shape[:2]
         self.origins = reference[:, :count].repeat(2, axis=1)  # [columns, walks]
         starts = np.repeat(self.theirs.sum(axis=1) + self.links[BIAS], 2, axis=0)
+        self.ends = ends = encoder.feature_columns[encoder.pairs].T  # [2, pairs]
         if encoder.has_pairs:
-            ends = encoder.feature_columns[encoder.pairs].T
             read, amounts = self._pair_terms(*self.origins[ends])
             starts += np.einsum("wpt,wptn->wn", amounts, self.links[read])
         self.starts = starts
         forwards = np.random.default_rng(0).random((count, columns)).argsort(axis=1)
         orders = np.stack([forwards, forwards[:, ::-1]], axis=1).reshape(-1, columns)
         self.orders = orders.astype(np.int32)  # [walks, steps]
-        self.turns = orders.argsort(axis=1).T  # [columns, walks]: the step that changes each
+        turns = orders.argsort(axis=1).T[ends]  # [2, pairs, walks]: the step that changes each
+        self.is_lead = turns < turns[::-1]
+        by_column = np.argsort(ends.ravel(), kind="stable")
+        self.pairs = (
+            np.searchsorted(ends.ravel()[by_column], np.arange(columns + 1)),
+            np.tile(np.arange(ends.shape[1]), 2)[by_column],
+            np.where(self.is_lead[0].T, *ends).astype(np.intp, order="C"),
+        )
 
     def explain(self, values: Doubles, classes: Indices | None) -> tuple[Doubles, Doubles]:
         """`[rows, targets]` of baselines and `[rows, columns, targets]` of effects.
@@ -77,7 +84,8 @@ class Explainer:
         scratch = aligned_zeros(columns + 1, self.links.shape[1])
         for start in range(0, values.shape[1], step):
             asked = values[:, start : start + step].copy()
-            rows, own, pairs = asked.shape[1], self._sent(asked), self._pair_steps(asked)
+            rows, own = asked.shape[1], self._sent(asked)
+            pairs = *self.pairs, *self._pair_states(asked)
             raw = np.empty((rows, walks, columns + 1, outputs), np.float32)
             network = self.functions, self.outgoing, self.links
             walk(*network, self.starts, self.theirs, own, *pairs, self.orders, scratch, raw)
@@ -89,24 +97,13 @@ class Explainer:
             credit_steps(path, self.orders, targets, effects)
             yield path[0, :, 0].mean(axis=0)[targets], effects
 
-    def _pair_steps(self, values: Doubles) -> tuple[Indices, Slots, Floats]:
-        """What each column's step changes through the pairs that it is in, as `walk` takes it."""
-        encoder, shape = self.network.encoder, (values.shape[1], self.origins.shape[1], -1)
-        ends = encoder.feature_columns[encoder.pairs].T  # [2, pairs]
-        whose = ends.repeat(6)  # three terms after a step, and three before it
-        order = np.argsort(whose, kind="stable")
-        starts = np.searchsorted(whose[order], np.arange(len(encoder.columns) + 1))
-        if not encoder.has_pairs:
-            return starts, np.empty((0, 0, 0), np.int32), np.empty((0, 0, 0), np.float32)
-        asked, origins = np.broadcast_arrays(values[ends, :, None], self.origins[ends, None])
-        read, amounts = [], []
-        for side in 0, 1:
-            turns = self.turns[ends][:, :, None]
-            after = self._pair_terms(*np.where(turns <= turns[side], asked, origins))
-            before = self._pair_terms(*np.where(turns < turns[side], asked, origins))
-            read.append(np.dstack([after[0], before[0]]).reshape(shape))
-            amounts.append(np.dstack([after[1], -before[1]]).reshape(shape))
-        return starts, np.dstack(read).take(order, axis=2), np.dstack(amounts).take(order, axis=2)
+    def _pair_states(self, values: Doubles) -> tuple[Slots, Floats]:
+        """The pairs before, after and between their two steps, as `walk` takes them."""
+        if not self.network.encoder.has_pairs:
+            return np.empty((0, 0, 0), np.int32), np.empty((0, 0, 0), np.float32)
+        asked, origins = values[self.ends], self.origins[self.ends]
+        halfway = np.where(self.is_lead[:, :, None], asked[..., None], origins[:, :, None])
+        return self._pair_terms(*np.dstack([origins, asked, halfway.reshape(*asked.shape[:2], -1)]))
 
     def _pair_terms(self, first: Doubles, second: Doubles) -> tuple[Slots, Floats]:
         """`[rows, pairs, 3]`: the rows of `links` that each pair reads, and how much of each."""

@@ -14,7 +14,9 @@ def walk(
     starts: Floats,
     theirs: Floats,
     own: Floats,
-    term_starts: Indices,
+    pair_starts: Indices,
+    pairs: Indices,
+    leads: Indices,
     read: Slots,
     amounts: Floats,
     orders: Slots,
@@ -29,15 +31,19 @@ def walk(
     after every step, `[rows, walks, steps + 1, outputs]`. `values` is `[steps + 1, nodes]` of
     scratch space.
 
-    A column's step also adds `amounts[row, walk, term]` of the row `read[row, walk, term]` of
-    `links`, for each term from `term_starts[column]` to `term_starts[column + 1]`.
+    A column's step also changes `pairs[pair_starts[column]:pair_starts[column + 1]]`. A pair has
+    three states: as in the walk's reference row, with only the column `leads[walk, pair]` changed,
+    and as in the asked row. `read` and `amounts` are `[states, pairs, terms]`: the rows of `links`
+    that a state adds, and how much of each. They list the walks, the rows, then each row's walks.
     """
-    blocks, (walks, steps), has_terms = len(functions), orders.shape, term_starts[-1] > 0
+    blocks, (walks, steps), has_pairs = len(functions), orders.shape, len(pairs) > 0
     for row in range(len(out)):
         for w in range(walks):
             # A walk's start is the same for every row. A row's walks end together too, but only up
             # to rounding, which would give an effect to a column that changes nothing.
             first, order = 1 if row else 0, orders[w]
+            halfway = walks + len(out) + row * walks + w
+
             for b in range(blocks):
                 function, sums = functions[b], load(starts, w * blocks + b)
                 if not first:
@@ -46,10 +52,17 @@ def walk(
                     column = order[step]
                     change = load(own, (row * steps + column) * blocks + b)
                     change -= load(theirs, (w // 2 * steps + column) * blocks + b)
-                    if has_terms:
-                        for term in range(term_starts[column], term_starts[column + 1]):
-                            link = load(links, read[row, w, term] * blocks + b)
-                            change += amounts[row, w, term] * link
+                    if has_pairs:
+                        for place in range(pair_starts[column], pair_starts[column + 1]):
+                            pair = pairs[place]
+                            is_lead = leads[w, pair] == column
+                            old, new = (w, halfway) if is_lead else (halfway, walks + row)
+                            for t in range(3):
+                                gained = load(links, read[new, pair, t] * blocks + b)
+                                lost = load(links, read[old, pair, t] * blocks + b)
+                                change += amounts[new, pair, t] * gained
+                                change -= amounts[old, pair, t] * lost
+
                     sums += change
                     store(values, (step + 1) * blocks + b, value_and_slope(function, sums)[0])
             for o in range(len(outgoing)):
