@@ -81,7 +81,7 @@ class Explainer:
         self, values: Doubles, classes: Indices | None, step: int
     ) -> Iterator[tuple[Doubles, Doubles]]:
         (walks, columns), outputs = self.orders.shape, self.loss.size
-        scratch = aligned_zeros(columns + 1, self.links.shape[1])
+        scratch = aligned_zeros(columns + 2, self.links.shape[1])
         for start in range(0, values.shape[1], step):
             asked = values[:, start : start + step].copy()
             rows, own = asked.shape[1], self._sent(asked)

@@ -28,7 +28,7 @@ def walk(
     Each block of nodes has one of `functions`. `theirs` and `own` are `[rows, columns, nodes]`:
     what each column sends to each node. Two walks leave each reference row, with the sums in
     `starts`, `[walks, nodes]`. `orders` is `[walks, steps]`, and `out` gets the outputs before and
-    after every step, `[rows, walks, steps + 1, outputs]`. `values` is `[steps + 1, nodes]` of
+    after every step, `[rows, walks, steps + 1, outputs]`. `values` is `[steps + 2, nodes]` of
     scratch space.
 
     A column's step also changes `pairs[pair_starts[column]:pair_starts[column + 1]]`. A pair has
@@ -36,35 +36,37 @@ def walk(
     and as in the asked row. `read` and `amounts` are `[states, pairs, terms]`: the rows of `links`
     that a state adds, and how much of each. They list the walks, the rows, then each row's walks.
     """
-    blocks, (walks, steps), has_pairs = len(functions), orders.shape, len(pairs) > 0
+    blocks, (walks, steps) = len(functions), orders.shape
+    sums = (steps + 1) * blocks  # the last row of `values`
     for row in range(len(out)):
         for w in range(walks):
             # A walk's start is the same for every row. A row's walks end together too, but only up
             # to rounding, which would give an effect to a column that changes nothing.
             first, order = 1 if row else 0, orders[w]
             halfway = walks + len(out) + row * walks + w
-
             for b in range(blocks):
-                function, sums = functions[b], load(starts, w * blocks + b)
+                store(values, sums + b, load(starts, w * blocks + b))
                 if not first:
-                    store(values, b, value_and_slope(function, sums)[0])
-                for step in range(steps):
-                    column = order[step]
-                    change = load(own, (row * steps + column) * blocks + b)
-                    change -= load(theirs, (w // 2 * steps + column) * blocks + b)
-                    if has_pairs:
-                        for place in range(pair_starts[column], pair_starts[column + 1]):
-                            pair = pairs[place]
-                            is_lead = leads[w, pair] == column
-                            old, new = (w, halfway) if is_lead else (halfway, walks + row)
-                            for t in range(3):
-                                gained = load(links, read[new, pair, t] * blocks + b)
-                                lost = load(links, read[old, pair, t] * blocks + b)
-                                change += amounts[new, pair, t] * gained
-                                change -= amounts[old, pair, t] * lost
-
-                    sums += change
-                    store(values, (step + 1) * blocks + b, value_and_slope(function, sums)[0])
+                    store(values, b, value_and_slope(functions[b], load(values, sums + b))[0])
+            for step in range(steps):
+                column = order[step]
+                for place in range(pair_starts[column], pair_starts[column + 1]):
+                    pair = pairs[place]
+                    old, new = (w, halfway) if leads[w, pair] == column else (halfway, walks + row)
+                    for t in range(read.shape[2]):
+                        gain, gained = amounts[new, pair, t], read[new, pair, t] * blocks
+                        loss, lost = amounts[old, pair, t], read[old, pair, t] * blocks
+                        if gain == loss and gained == lost:
+                            continue
+                        for b in range(blocks):
+                            change = gain * load(links, gained + b) - loss * load(links, lost + b)
+                            store(values, sums + b, load(values, sums + b) + change)
+                ours, other = (row * steps + column) * blocks, (w // 2 * steps + column) * blocks
+                for b in range(blocks):
+                    change = load(own, ours + b) - load(theirs, other + b)
+                    z = load(values, sums + b) + change
+                    store(values, sums + b, z)
+                    store(values, (step + 1) * blocks + b, value_and_slope(functions[b], z)[0])
             for o in range(len(outgoing)):
                 out[row, w, 0, o] = out[0, w, 0, o]
                 for step in range(first, steps + 1):
