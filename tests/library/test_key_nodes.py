@@ -82,8 +82,8 @@ def test_each_asked_size_gets_a_variant_and_pinned_inputs_stay():
 
 def test_a_wider_tolerance_takes_the_smallest_round_within_it():
     report = fit(friedman(600), key_nodes=EXTRACT | {"tolerance": 1.2}).report
-    best = min(one.validation_error for one in report.rounds)
-    within = [one.inputs for one in report.rounds if one.validation_error <= 2.2 * best]
+    best = min(one.search_error for one in report.rounds)
+    within = [one.inputs for one in report.rounds if one.search_error <= 2.2 * best]
     assert sorted(report.key_nodes) == min(within, key=len) and len(report.key_nodes) < 5
 
 

@@ -18,7 +18,6 @@ from keynodes.results.metrics import RocCurve
 from keynodes.training.problem import Problem
 
 CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
-_REFUTED = 3.0  # standard errors between a predicted rise in error and the measured one
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at least, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
 # of error for each input, up to a share of the score. That is firm: rounds measure it badly.
@@ -63,7 +62,13 @@ class KeyRule:
     def holds(self, round_: Round, wider: Round) -> bool:
         """Whether validation bears out a set that should do about as well as a wider one."""
         doubt = CONVINCING * standard_error(round_.errors - wider.errors)
-        return round_.score <= self.limit(wider.score) + doubt and self.ranks_well(round_)
+        return round_.score <= self.limit(wider.score) + doubt and self.ranks_well(round_, wider)
+
+    def is_within_tolerance(self, round_: Round, path: Sequence[Round]) -> bool:
+        """By its own score, where the rows are enough to measure a change of that size."""
+        best = min(path, key=lambda one: one.score)
+        limit, doubt = self.limit(best.score), CONVINCING * standard_error(best.errors)
+        return round_.errors.mean() * round_.optimism <= limit or limit - best.score < doubt
 
     def challenge(self, key: Round, rivals: Sequence[Round]) -> Round:
         """The cheapest that does as well as any, of `key` and the sets from other searches."""
@@ -75,16 +80,19 @@ class KeyRule:
         close = [one for one in rivals if _lead(best, one, 1) <= spare and self.ranks_well(one)]
         return self._cheapest([best, *close])
 
-    def ranks_well(self, round_: Round) -> bool:
-        """For a rare outcome, whether its AUC is within the tolerance of `full`'s."""
+    def ranks_well(self, round_: Round, *others: Round) -> bool:
+        """For a rare outcome, whether its AUC is within the tolerance of `full`'s and of these."""
         targets = self._problem.targets
         if targets.classes != 2 or _RARE <= targets.y.mean() <= 1 - _RARE:
             return True
-        own, full = (
+        own, *rivals = (
             RocCurve(one.raw[:, 0], targets.y[one.rows, 0] > 0.5, targets.weights(one.rows))
-            for one in (round_.held_out, self._full.held_out)
+            for one in (each.held_out for each in (round_, self._full, *others))
         )
-        return not own.has_both or own.auc() >= full.auc() - self._options.tolerance
+        return (
+            not own.has_both
+            or own.auc() >= max(map(RocCurve.auc, rivals)) - self._options.tolerance
+        )
 
     def _cheapest(self, rounds: Sequence[Round]) -> Round:
         return min(rounds, key=lambda one: (self._options.bill(one.columns), one.size, one.score))
@@ -134,7 +142,7 @@ def _checked_losses(path: Sequence[Round], ranking: Ranking) -> Doubles:
         between = losses[narrower.size : wider.size]
         rises = narrower.errors - wider.errors, narrower.nested_errors - wider.nested_errors
         least, most = sorted(float(rise.mean(dtype=float)) for rise in rises)
-        doubt, predicted = _REFUTED * np.mean(list(map(standard_error, rises))), between.sum()
+        doubt, predicted = CONVINCING * np.mean(list(map(standard_error, rises))), between.sum()
         if predicted > most + doubt:
             between *= max(most, 0) / (predicted + 1e-300)
         elif predicted < least - doubt:

@@ -84,8 +84,9 @@ class Search:
         """Where the smoothed curve says, unless validation convincingly says otherwise."""
         size, self._best_size = self._rule.smoothed_size(self._path, self.ranking)
         rounds = [self._cut(size), *(one for one in reversed(self._path) if one.size > size)]
-        held = (one for one, wider in pairwise(rounds) if self._rule.holds(one, wider))
-        self.key = next(held, rounds[-1])
+        held = [one for one, wider in pairwise(rounds) if self._rule.holds(one, wider)]
+        within = (one for one in held if self._rule.is_within_tolerance(one, self._path))
+        self.key = next(within, held[0] if held else rounds[-1])
         smaller = [one for one in self._path if one.size < self.key.size]
         better = [one for one in smaller if is_convincingly_better(one, self.key)]
         self.key = min(better, key=lambda one: one.score, default=self.key)
