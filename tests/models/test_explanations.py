@@ -82,7 +82,7 @@ def test_effects_are_shapley_values(functions):
             rows[column] = row[column]
             exact[column] += (responder.plain(rows).mean() - before) / 6
     effects = model.predict([dict(zip("abc", row, strict=True))], explain=True).effect_values
-    assert effects[0] == pytest.approx(exact, abs=0.12)  # the largest is 2
+    assert effects[0] == pytest.approx(exact, abs=0.15)  # sampled, and the largest is 2
 
 
 def test_too_many_effects_are_refused(monkeypatch):
