@@ -11,6 +11,7 @@ from keynodes.key_nodes.sensitivity import NetworkLosses
 from keynodes.options import KeyNodeOptions
 
 _ADDITIVE_SHARE = 1 / 3
+_NEAR_TIE = 0.3  # of the least loss
 _WORST_ADDITIVE = 4  # times the networks' error; a worse additive model counts for less
 
 
@@ -46,13 +47,22 @@ class Losses:
     ) -> None:
         """`score` is the networks' mean row error, and `unit` the row error of a squared miss."""
         self._parts: list[tuple[float, NetworkLosses | AdditiveLosses]] = [(1.0, networks)]
+        self._additive, self._trust = additive, 0.0
         if additive:
-            trust = min(1, _WORST_ADDITIVE * score / (unit * additive.mean_error + 1e-300))
-            share = _ADDITIVE_SHARE * trust
+            self._trust = min(1, _WORST_ADDITIVE * score / (unit * additive.mean_error + 1e-300))
+            share = _ADDITIVE_SHARE * self._trust
             self._parts = [(1 - share, networks), (share * unit, additive)]
 
     def each(self, inputs: Indices) -> Doubles:
         return np.asarray(sum(weight * part.each(inputs) for weight, part in self._parts))
+
+    def weakest(self, inputs: Indices, each: Doubles, noise: float) -> int:
+        """Its place in `inputs`. The additive model settles a near tie, so that no seed does."""
+        least = each.min()
+        tied = np.flatnonzero(each <= least + self._trust * (_NEAR_TIE * abs(least) + noise))
+        if len(tied) < 2 or not self._additive:
+            return int(each.argmin())
+        return int(tied[self._additive.each(inputs[tied]).argmin()])
 
     def together(self, inputs: Indices) -> float:
         return sum(weight * part.together(inputs) for weight, part in self._parts)
@@ -109,7 +119,8 @@ def eliminate(
         elif purchases.is_priced:
             going, price = _worst_purchase(remaining, each, losses, purchases, noise)
         else:
-            going, price = remaining[[each.argmin()]], float(each.min())
+            weakest = losses.weakest(remaining, each, noise)
+            going, price = remaining[[weakest]], float(each[weakest])
         for turn, one in enumerate(going.tolist()):
             place = count - len(gone) - 1
             loss = losses.each(going[[turn]])[0] if turn else each[remaining == one][0]

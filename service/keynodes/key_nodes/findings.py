@@ -9,6 +9,7 @@ from keynodes.key_nodes.path import EliminationPath
 from keynodes.results.report import ErrorChange, InputReport, KeyNodeReport
 from keynodes.tables.names import counted
 
+FEWEST_ROWS = 100  # samples of fewer share so many flukes that their agreeing shows nothing
 _MOST_NAMED, _MOST_SUBSTITUTES = 8, 2
 _UNSEEN = 0.0005  # a change that rounds to 0.0%
 _UNDECIDED = 0.05  # a rise in error beyond the tolerance that the interval cannot rule out
@@ -45,7 +46,11 @@ def _advice(path: EliminationPath, report: KeyNodeReport) -> str:
     full, key, options = path.rounds[0], path.key, path.options
     if key is not full:
         costs = [_amount(options.bill(one.columns)) for one in (key, full)]
-        saving = f", at a cost of {costs[0]} instead of {costs[1]}" if options.is_priced else ""
+        saving = (
+            f", at a cost of {costs[0]} instead of {costs[1]}"
+            if costs[0] != costs[1] and options.is_priced
+            else ""
+        )
         assert report.error_change
         return (
             f"Measure {counted(key.size, 'input')}{_in_brackets(report.key_nodes)} instead of "
@@ -64,7 +69,7 @@ def _advice(path: EliminationPath, report: KeyNodeReport) -> str:
         )
     nearest = path.rounds[1]
     change = error_change(path.problem, nearest, full)
-    if change.value > 0:
+    if change.lower > 0:
         return (
             f"Keep measuring all {full.size} inputs: no smaller set did as well. With "
             f"{nearest.size}, the error {_change(change)}."
@@ -83,25 +88,19 @@ def _certainty(path: EliminationPath, report: KeyNodeReport) -> list[str]:
     held_out, targets = path.key.committee.held_out, path.problem.targets
     if held_out.error >= targets.loss.error(targets.constant_error(held_out.rows)):
         return ["The data cannot decide which inputs matter: they do no better than the average."]
+    if len(targets.y) < FEWEST_ROWS:
+        return [f"The data cannot decide which inputs matter: {len(targets.y)} rows are too few."]
     certain = [one.name for one in chosen if one.name in report.certain_nodes]
-    others = [one for one in chosen if one.name not in report.certain_nodes]
-    sentences = []
-    if not others:
-        sentences.append("The choice is certain: nearly every sample of the rows makes it.")
-    else:
+    others = [_with_substitutes(one) for one in chosen if one.name not in report.certain_nodes]
+    clauses = []
+    if certain:
+        clauses.append(f"{_listed(certain)} {'is' if len(certain) == 1 else 'are'} certain")
+    if others:
         verb = "is" if len(others) == 1 else "are each"
-        doubtful = (
-            f"{_listed(list(map(_with_substitutes, others)))} {verb} one choice among several"
-        )
-        sure = (
-            f"{_listed(certain)} {'is' if len(certain) == 1 else 'are'} certain; "
-            if certain
-            else ""
-        )
-        sentences.append(f"Of these, {sure}{doubtful}.")
-        unsettled = [1 if one.substitutes else one.selection_frequency or 0 for one in chosen]
-        if np.mean(unsettled) < _TOSS_UP:
-            sentences.append("The data cannot decide the set: other rows would give another.")
+        clauses.append(f"{_listed(others)} {verb} one choice among several")
+    sentences = [f"{'Of these,' if path.key.size > 1 else 'The input'} {'; '.join(clauses)}."]
+    if np.mean([_firmness(one) for one in chosen]) < _TOSS_UP:
+        sentences.append("The data cannot decide the set: other rows would give another.")
     assert report.error_change
     change = report.error_change
     if change.upper - max(change.value, path.options.tolerance) > _UNDECIDED:
@@ -132,6 +131,11 @@ def _change(change: ErrorChange) -> str:
     if change.upper - change.lower < _UNSEEN:
         return outcome
     return f"{outcome} (90% interval: {change.lower:+.1%} to {change.upper:+.1%})"
+
+
+def _firmness(one: InputReport) -> float:
+    """How often it is chosen. With a substitute, one of the two always is."""
+    return 1.0 if one.substitutes else one.selection_frequency or 0.0
 
 
 def _with_substitutes(one: InputReport) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from keynodes.key_nodes import contribution
 from keynodes.key_nodes.comparison import error_change
-from keynodes.key_nodes.findings import first_cut, state_finding, why_stopped
+from keynodes.key_nodes.findings import FEWEST_ROWS, first_cut, state_finding, why_stopped
 from keynodes.key_nodes.path import EliminationPath
 from keynodes.key_nodes.sensitivity import measure_shuffles
 from keynodes.results.report import DerivedInputReport, InputReport, KeyNodeReport, RoundReport
@@ -42,6 +42,8 @@ def write_report(path: EliminationPath) -> KeyNodeReport:
         for one in inputs
         if one.key and (one.selection_frequency or 0) >= _CERTAIN and not one.substitutes
     ]
+    if len(path.problem.y) < FEWEST_ROWS:
+        certain = []
     report = report.model_copy(
         update={
             "rounds": _describe_rounds(path),
