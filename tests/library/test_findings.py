@@ -68,6 +68,7 @@ def test_an_input_that_networks_only_misuse_is_no_key_node():
     assert model.report.key_nodes == ["x0", "x1", "x2"]
 
 
+@pytest.mark.slow
 def test_both_columns_of_a_derived_input_are_key_nodes():
     random = np.random.default_rng(0)
     table = {f"x{i}": column for i, column in enumerate(random.lognormal(0, 2, (4, 1_000)))}
@@ -77,6 +78,7 @@ def test_both_columns_of_a_derived_input_are_key_nodes():
     assert [sorted(one.inputs) for one in report.derived_inputs if one.key][:1] == [["x0", "x1"]]
 
 
+@pytest.mark.slow
 def test_another_seed_gives_the_same_key_nodes():
     columns, noise = uniform(700, 14)
     y = sum(columns[f"x{i}"] * weight for i, weight in enumerate([5, 4, 3, 2, 0.2, 0.1])) + noise
