@@ -139,6 +139,20 @@ def test_a_share_stays_between_zero_and_one_unless_the_job_says_otherwise():
     assert fit({"x": x, "y": x - 0.5}).description.bounds == [(None, None)]
 
 
+@pytest.mark.parametrize("interval", [None, 0.9])
+def test_an_answer_that_only_a_bound_stops_is_warned_of(interval):
+    x, noise = np.linspace(0, 10, 300), np.random.default_rng(0).normal(0, 0.1, 300)
+    model = fit({"x": x, "y": 10.5 - x + noise})
+    answer = model.predict({"x": [5, 11.9]}, interval=interval)
+    (warning,) = answer.warnings
+    assert answer.predictions[1] == 0
+    assert warning.startswith("Row 2, column 'x'") and "bound of 0" in warning
+    assert not model.predict({"x": [-1, 5, 10.1]}, interval=interval).warnings
+
+    often_zero = fit({"x": x, "y": (7 - x + noise).clip(0)}).predict({"x": [11.9]})
+    assert (list(often_zero.predictions), often_zero.warnings) == ([0], [])
+
+
 def survey(rows, seed=0):
     """Two kinds of people, whom no input tells apart. The weights say that the second are 80%."""
     random = np.random.default_rng(seed)

@@ -34,6 +34,23 @@ def test_slips_are_found_in_tables_of_any_size(rows, factor, name):
     assert blanks(plan) == [f"Row 8, column '{name}'"]
 
 
+@pytest.mark.parametrize("factors", [[100] * 4, [10, 100, 1_000, 0.01] * 2, [10] * 10])
+@pytest.mark.parametrize("name", ["height", "y"])
+def test_several_slipped_decimal_points_are_all_blank(factors, name):
+    table, rows = people(400), np.arange(len(factors)) * 37
+    plan = inspected(with_cell(table, name, table[name][rows] * factors, rows))
+    assert blanks(plan) == [f"Row {row + 1}, column '{name}'" for row in rows]
+
+
+def test_several_large_values_stay_if_an_input_or_their_size_says_they_are_no_slips():
+    table, rows = people(400), np.arange(8) * 37
+    kind = np.where(np.isin(np.arange(400), rows), "wholesale", "retail").tolist()
+    assert not blanks(
+        inspected(with_cell(table, "y", table["y"][rows] * 10, rows) | {"kind": kind})
+    )
+    assert not blanks(inspected(with_cell(table, "y", table["y"][rows] * 30, rows)))
+
+
 def test_rows_are_named_as_the_table_counts_them_copies_too():
     rows = with_cell(with_cell(people(200), "y", np.nan, 3), "weight", 7_000)
     assert blanks(inspected(joined(*[rows] * 5))) == [

@@ -84,12 +84,14 @@ class Predictor:
         is_plain = level is None and not explain and served.exposure_rule is None
         if is_plain and 0 < cells.rows <= served.slice_rows:
             values, warnings = self.reader.read(cells, served.columns)
-            if are_familiar(values, served.training_range.bounds):
+            if are_familiar(values, served.training_range.seen):
                 parts = [served.plain(values)]
             else:
                 range_warnings = RangeWarnings(served.training_range)
                 range_warnings.note(cells, values)
-                parts, warnings = served.answer(values), range_warnings.warnings() + warnings
+                parts = served.answer(values)
+                range_warnings.note_clipped(cells, values, parts[0], served.unproven_limits)
+                warnings = range_warnings.warnings() + warnings
             if counter:
                 counter.count(served.variant, served.columns, values, parts[0])
         else:
@@ -173,6 +175,7 @@ class Predictor:
             range_warnings.note(part, values)
             exposures = self.exposures(served, part)
             answers = served.answer(values, extras, exposures)
+            range_warnings.note_clipped(part, values, answers[0], served.unproven_limits)
             if counter:
                 counter.count(served.variant, served.columns, values, _rates(answers[0], exposures))
             start = part.start - cells.start

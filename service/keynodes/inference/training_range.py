@@ -7,13 +7,15 @@ import numpy as np
 
 from keynodes.arrays import Doubles, Mask
 from keynodes.encoding.encoder import Encoder
+from keynodes.errors import InputError
 from keynodes.inference.kernels import are_familiar
 from keynodes.results.description import InputDescription
 from keynodes.tables import Cells, Rule
-from keynodes.tables.names import counted
+from keynodes.tables.names import counted, fold
 
 _MARGIN = 0.2  # of the range, on each side: new rows often lie a little outside it
 _FEWEST_MISSING, _SMALL_SHARE = 10, 0.1  # fewer rows than both teach nothing about being missing
+_FAR_PERCENTAGE = 3  # times the largest in training
 
 
 class TrainingRange:
@@ -35,6 +37,8 @@ class TrainingRange:
         self.bounds = np.column_stack([ends[:, 0] - margins, ends[:, 1] + margins, may_miss])
         self.is_category = np.array([one.type == "category" for one in inputs])
         self.bounds[self.is_category, :2] = 0, np.inf
+        self.seen = self.bounds.copy()  # the same with no margin
+        self.seen[~self.is_category, :2] = ends[~self.is_category]
 
     def gaps(self, values: Doubles) -> Mask:
         """The cells that the network cannot read: unknown levels, and nulls it never learned."""
@@ -54,10 +58,12 @@ class RangeWarnings:
     def __init__(self, training_range: TrainingRange) -> None:
         self.training_range = training_range
         self._found: dict[tuple[bool, int], tuple[str, float, int]] = {}
+        self._clipped: list[str] = []
 
     def note(self, cells: Cells, values: Doubles) -> None:
         if are_familiar(values, self.training_range.bounds):
             return
+        self._check_percentages(cells, values)
         had_none = np.array([[not one.had_missing] for one in self.training_range.inputs])
         nulls = self.training_range.gaps(values) & np.isnan(values) & had_none
         for is_null, marks in (True, nulls), (False, self.training_range.excess(values) > 0):
@@ -68,9 +74,56 @@ class RangeWarnings:
                 where, value, count = self._found.get((is_null, column), first)
                 self._found[is_null, column] = where, value, count + int(marks[column].sum())
 
+    def note_clipped(
+        self, cells: Cells, values: Doubles, answers: Doubles, limits: Doubles | None
+    ) -> None:
+        """Past the training range, a bound may be all that stops an answer.
+
+        `limits` is `[2, targets]`, with NaN for a bound that needs no warning.
+        """
+        seen, used = self.training_range.seen, self.training_range.used
+        if limits is None or self._clipped:
+            return
+        at_limit = (answers == limits[0]) | (answers == limits[1])
+        if not at_limit.any():
+            return
+        rows = np.flatnonzero(at_limit.any(axis=1))
+        own = values[:used, rows]
+        beyond = (own < seen[:used, :1]) | (own > seen[:used, 1:2])
+        beyond[self.training_range.is_category[:used]] = False
+        if beyond.any():
+            place, column = np.argwhere(beyond.T)[0]
+            row, name = int(rows[place]), self.training_range.inputs[column].name
+            self._clipped.append(
+                f"{cells.where(row, name)}: the value is beyond the training range, and the answer "
+                f"was held at the model's bound of {answers[row][at_limit[row]][0]:g}. If the "
+                "target can pass that, train again with `bounds`."
+            )
+
     def warnings(self) -> list[str]:
         found = self._found.items()
-        return [self._word(is_null, column, *first) for (is_null, column), first in found]
+        said = [self._word(is_null, column, *first) for (is_null, column), first in found]
+        return said + self._clipped
+
+    def _check_percentages(self, cells: Cells, values: Doubles) -> None:
+        """Refuses a column that fits training only with the percent signs that it lacks."""
+        known = self.training_range
+        for column, rule in enumerate(known.rules[: known.used]):
+            if not rule.checks_percentages:
+                continue
+            own, (low, high, _) = values[column], known.bounds[column]
+            is_far = np.abs(own) > _FAR_PERCENTAGE * np.abs(known.seen[column, :2]).max()
+            rows = np.flatnonzero(is_far & (low <= own / 100) & (own / 100 <= high))
+            if 2 * len(rows) <= np.count_nonzero(np.abs(own) > 0):
+                continue
+            row, value = int(rows[0]), own[rows[0]]
+            sent = (cells.value(row, name) for name in cells.names if fold(name) == fold(rule.name))
+            if not any("%" in str(cell) for cell in sent):
+                raise InputError(
+                    f"{cells.where(row, rule.name)}: {value:g} could be {value:g}% or "
+                    f"{100 * value:g}%, since training had percentages. Send it with its % sign, "
+                    f"or send {value / 100:g} for {value:g}%."
+                )
 
     def _word(self, is_null: bool, column: int, where: str, value: float, count: int) -> str:
         one, rule = self.training_range.inputs[column], self.training_range.rules[column]

@@ -23,6 +23,7 @@ from keynodes.losses import RegressionLoss
 
 _SLICE_CELLS = 2_000_000
 _SLICE_WORK = 2_000_000_000  # weights read: a fraction of a second
+_OFTEN_AT_BOUND = 0.02  # of the rows: the target really stops there
 
 
 class Extras(NamedTuple):
@@ -105,6 +106,15 @@ class VariantPredictor:
         """The reference rows, typical ones first."""
         rows = self._reference_rows[self._places]
         return rows.take(typical_first(self.network, rows[: self.used], self.plain(rows)), axis=1)
+
+    @cached_property
+    def unproven_limits(self) -> Doubles | None:
+        """`[2, targets]`: the bounds that the target seldom or never met; NaN for the others."""
+        loss = self.loss
+        if not isinstance(loss, RegressionLoss) or not loss.bounds or loss.link == "log":
+            return None
+        shares = (self.record.fit[0] == loss.limits[:, :, None]).mean(axis=2)
+        return np.where(shares < _OFTEN_AT_BOUND, loss.limits, np.nan)
 
     @cached_property
     def imputer(self) -> Imputer:

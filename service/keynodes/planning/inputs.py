@@ -60,6 +60,11 @@ def choose_inputs(
             left_out[name] = GROUPS_ROWS
         else:
             inputs[name] = column.as_category() if name in categorical else column
+            if name in categorical and len(words := column.rule.stray_words) > 1:
+                warnings.append(
+                    f"{quote(name)} was not read as words, so {listed(words)} are all one missing "
+                    "level. To tell them apart, upload it with a letter before each code."
+                )
 
     ids = [table[name] for name, why in left_out.items() if why == UNUSABLE["identifier"]]
     for counter in [one for one in ids if one.may_be_quantity][:_MOST_COUNTERS]:

@@ -23,6 +23,8 @@ _FALSE_ALARMS, _FALSE_ALARMS_IF_BELIED = 1e-3, 0.03
 _FALSE_ALARMS_IN_TAIL = 1e-5
 _BEYOND_NORMAL = 10  # standard deviations
 _RELATED, _FAR = 0.3, 5.0  # a correlation; standard deviations
+_ROWS_A_SLIP, _FEWEST_SLIPS = 40, 4  # fewer slips are found as lone cells
+_NARROW = 4  # a high value over a low one, where a factor of ten cannot be mistaken
 _MOST_ROWS = 2_000  # to measure those on
 
 
@@ -39,9 +41,15 @@ def find_outliers(
 ) -> dict[str, Indices]:
     """The rows of the impossible cells, by column. A job may say that its target has a tail."""
     numbers = [column for column in (*inputs, *targets) if column.rule.kind != "category"]
-    extremes = {
-        column: found for column in numbers if (found := _extremes(column.values)).rows.size
-    }
+    extremes = {}
+    for column in numbers:
+        known = _sorted(column.values)
+        slips = _decimal_slips(column.values, known)
+        beside = (other for other in (*inputs, *targets) if other is not column)
+        if slips.size and not any(_singles_out(other.values, slips) for other in beside):
+            extremes[column] = _Extremes(slips, 0.0)
+        elif (found := _extremes(column.values, known)).rows.size:
+            extremes[column] = found
     if not extremes:
         return {}
     related, outliers = _Related(numbers, extremes), {}
@@ -59,10 +67,40 @@ def find_outliers(
     return outliers
 
 
-def _extremes(values: Doubles) -> _Extremes:
+def _sorted(values: Doubles) -> Doubles:
+    ordered = np.sort(values)
+    return ordered[: np.searchsorted(ordered, np.nan)]
+
+
+def _decimal_slips(values: Doubles, known: Doubles) -> Indices:
+    """The rows of several far values, if a power of ten would make each of them ordinary."""
+    if (most := len(known) // _ROWS_A_SLIP) < _FEWEST_SLIPS:
+        return _NONE.rows
+    low, median, high = known[[most, len(known) // 2, -1 - most]]
+    width = high - low
+    if not 0 < low < high < _NARROW * low or max(known[-1] - high, low - known[0]) <= width:
+        return _NONE.rows
+    rows = np.flatnonzero((np.abs(values - median) > 1.5 * width) & (values > 0))
+    if not _FEWEST_SLIPS <= len(rows) <= most:
+        return _NONE.rows
+    far, rest = values[rows], known[np.abs(known - median) <= 1.5 * width]
+    powers = np.log10(far / median)
+    mended = median * 10 ** (powers - powers.round())
+    are_slips = (np.abs(mended - median) <= width).all()
+    return rows if are_slips and _is_beyond_normal(rest, np.abs(far - median).min()) else _NONE.rows
+
+
+def _singles_out(values: Doubles, rows: Indices) -> bool:
+    """Whether this column sets the rows apart, as a rare kind of customer would."""
+    own = values[rows]
+    alike = (
+        np.isnan(values) if np.isnan(own).all() else (values >= own.min()) & (values <= own.max())
+    )
+    return bool(0 < np.count_nonzero(alike) <= 2 * len(rows))
+
+
+def _extremes(values: Doubles, known: Doubles) -> _Extremes:
     """The few values that stand apart from the rest, and how likely such a gap is by chance."""
-    known = np.sort(values)
-    known = known[: np.searchsorted(known, np.nan)]
     if len(known) < _FEWEST_ROWS:
         return _NONE
     most = min(3 + len(known) // 1_000, len(known) // _FEWEST_ROWS, 20)
@@ -108,7 +146,8 @@ def _p_value_given_inputs(target: Column, rows: Indices, inputs: Sequence[Column
     for values in views:
         tamed = values.copy()
         tamed[rows] = np.median(values)
-        found = _extremes(residuals(inputs, tamed[:, None])[:, 0] + values - tamed)
+        left = residuals(inputs, tamed[:, None])[:, 0] + values - tamed
+        found = _extremes(left, _sorted(left))
         if np.isin(rows, found.rows).all():
             p_value = min(p_value, found.p_value)
     return p_value

@@ -248,6 +248,7 @@ def _as_numbers(cells: Cells, name: str, series: pl.Series, warnings: list[str])
         grouped=numbers.grouped,
         unit=numbers.unit,
         unit_family=numbers.unit_family,
+        checks_percentages=numbers.unit == "%",
         stray_words=_strays(cells, name, series, numbers.words, "numbers", warnings),
     )
     kind: ColumnType = "identifier" if is_counter(name, known, low, high) else "number"

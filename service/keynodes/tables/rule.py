@@ -52,6 +52,9 @@ class Rule(Schema):
     grouped: bool = Field(False, description="Whether the other mark separated thousands.")
     unit: str | None = Field(None, description="What stood beside the numbers: %, $, kg.")
     unit_family: UnitFamily | None = Field(None, description="Its other units are converted.")
+    checks_percentages: bool = Field(
+        False, description="Whether a request's 60 is refused where training had values like 60%."
+    )
     missing: list[str] = Field(
         default_factory=list, description="The `missing` option's values, in lower case."
     )

@@ -69,6 +69,7 @@ class Column:
             update |= {"decimal": read.decimal, "grouped": read.grouped, "unit": read.unit}
             update["stray_words"] = words
             update["unit_family"] = read.unit_family
+            update["checks_percentages"] = read.unit == "%"
         values = numbers[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
         return Column(self.name, kind, rule.model_copy(update=update), values)
 
