@@ -144,7 +144,8 @@ def test_a_workbook_is_read_again_by_a_menu_of_sheets_and_the_choices_stay(page,
 
 
 def test_training_again_keeps_the_settings_and_says_what_it_replaces(page, service, dataset):
-    pins = {"keep": ["site"]}
+    # Through the API, a column may be named in any case.
+    pins = {"keep": ["SITE"], "costs": {"B": 2}}
     job = service.finish(
         service.submit(dataset, model="prod", categorical=["site"], key_nodes=pins, seed=3)
     )
@@ -152,11 +153,8 @@ def test_training_again_keeps_the_settings_and_says_what_it_replaces(page, servi
     form = card(page, "Train a model")
     expect(form).to_contain_text("This will be the next version of prod")
     expect(form).to_contain_text("That job also set seed, which")
-    sent = submitted(page)
-    assert sent == {name: job["request"][name] for name in sent} | {
-        "key_nodes": pins | {"costs": {}}
-    }
-    assert sent.keys() == job["request"].keys() - {"seed"}
+    same = {name: value for name, value in job["request"].items() if name != "seed"}
+    assert submitted(page) == same | {"key_nodes": {"keep": ["site"], "costs": {"b": 2}}}
 
     page.get_by_text("Forecasting and other options").click()
     labelled(page, "Column to predict").select_option("a")

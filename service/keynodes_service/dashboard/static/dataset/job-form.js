@@ -12,7 +12,7 @@ import { numberInput } from "../widgets/number-input.js";
 import { onlyIf, option, readOptions, showWhatApplies, writeOptions } from "../widgets/options.js";
 import { namesOf } from "./column-choices.js";
 import { columnTable } from "./columns.js";
-import { loadDraft, saveDraft } from "./draft.js";
+import { loadDraft, respelt, saveDraft } from "./draft.js";
 import { modelNameInput, replacementNotice } from "./model-name.js";
 import { objectiveFields } from "./objective-fields.js";
 import { forecastFields, roleIn, validationFields } from "./task-fields.js";
@@ -61,7 +61,7 @@ function openIfUsed(section, request) {
 
 /** The form's own card, and the table of columns, which is part of it. */
 export function jobForm(dataset, signal) {
-  const draft = loadDraft(dataset.id);
+  const draft = respelt(loadDraft(dataset.id), dataset);
   const [firstTarget, ...otherTargets] = [draft.target].flat();
   const target = nameInput(namesOf(dataset), "Choose a column…", { required: true });
   const others = checklist(
