@@ -75,7 +75,7 @@ class _KeyNodeEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if cells.rows < FEWEST_ROWS:
             raise InputError(f"Found {counted(cells.rows, 'sample')}; fitting needs {FEWEST_ROWS}.")
         features, targets = read_table(cells), self._targets(y)
-        roles = {} if groups is None else {"group": _numbered(groups)}
+        roles: dict[str, Any] = {} if groups is None else {"group": _numbered(groups)}
         if sample_weight is not None:
             roles["weight"] = _weights(sample_weight, cells.rows)
         beside = [*targets, *((role, values, None) for role, values in roles.items())]

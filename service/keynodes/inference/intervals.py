@@ -89,7 +89,8 @@ class ConformalScale:
             sums = np.zeros_like(terms)
             np.add.at(sums, group_of, terms)
             own = sums[group_of]
-            return np.einsum("rs,rs->r", projected, own[:, :-1]) + 0.99 * own[:, -1] / rows
+            slopes = np.einsum("rs,rs->r", projected, own[:, :-1])
+            return np.asarray(slopes + 0.99 * own[:, -1] / rows)
 
         leverages = from_group(np.ones(rows)).clip(max=0.99)[:, None]
         left_out = (x @ slopes + means - np.column_stack([*map(from_group, y.T)])) / (1 - leverages)

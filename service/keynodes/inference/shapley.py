@@ -60,10 +60,10 @@ class Explainer:
         turns = orders.argsort(axis=1).T[ends]  # [2, pairs, walks]: the step that changes each
         self.is_lead = turns < turns[::-1]
         by_column = np.argsort(ends.ravel(), kind="stable")
-        self.pairs = (
+        self.pairs: tuple[Indices, Indices, Indices] = (
             np.searchsorted(ends.ravel()[by_column], np.arange(columns + 1)),
             np.tile(np.arange(ends.shape[1]), 2)[by_column],
-            np.where(self.is_lead[0].T, *ends).astype(np.intp, order="C"),
+            np.ascontiguousarray(np.where(self.is_lead[0].T, ends[0], ends[1]), np.intp),
         )
 
     def explain(self, values: Doubles, classes: Indices | None) -> tuple[Doubles, Doubles]:
@@ -85,10 +85,11 @@ class Explainer:
         for start in range(0, values.shape[1], step):
             asked = values[:, start : start + step].copy()
             rows, own = asked.shape[1], self._sent(asked)
-            pairs = *self.pairs, *self._pair_states(asked)
+            read, amounts = self._pair_states(asked)
             raw = np.empty((rows, walks, columns + 1, outputs), np.float32)
             network = self.functions, self.outgoing, self.links
-            walk(*network, self.starts, self.theirs, own, *pairs, self.orders, scratch, raw)
+            sums = self.starts, self.theirs, own
+            walk(*network, *sums, *self.pairs, read, amounts, self.orders, scratch, raw)
             path = decode(self.loss, raw.reshape(-1, outputs)).reshape(*raw.shape[:3], -1)
             targets = np.tile(np.arange(outputs), (rows, 1))
             if classes is not None:

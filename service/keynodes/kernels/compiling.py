@@ -32,6 +32,8 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
     numba would do both for every function, and again for each that calls it, however indirectly.
     """
 
+    _final_module: Any
+
     def _optimize_final_module(self) -> None:
         self._finalized = True
         self._get_module_for_linking()  # which it remembers
