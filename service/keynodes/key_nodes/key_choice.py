@@ -18,11 +18,12 @@ from keynodes.results.metrics import RocCurve
 from keynodes.training.problem import Problem
 
 CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
+_REFUTED = 3.5  # standard errors between a predicted rise in error and the measured one
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at least, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
 # of error for each input, up to a share of the score. That is firm: rounds measure it badly.
 _LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.17, 0.01, 6, 0.03
-_ROWS_AN_INPUT = 0.5  # an input must gain this many rows' worth of error beyond that
+_ROWS_AN_INPUT = 1.0  # an input must gain this many rows' worth of error beyond that
 _EXPLAINED = 5.0  # times the tolerance: the share of what the model explains that may be given up
 _RARE = 0.2  # of the rows
 _ROUNDING = 1e-5  # of the target's deviation: float32 cannot tell smaller errors apart
@@ -142,7 +143,7 @@ def _checked_losses(path: Sequence[Round], ranking: Ranking) -> Doubles:
         between = losses[narrower.size : wider.size]
         rises = narrower.errors - wider.errors, narrower.nested_errors - wider.nested_errors
         least, most = sorted(float(rise.mean(dtype=float)) for rise in rises)
-        doubt, predicted = CONVINCING * np.mean(list(map(standard_error, rises))), between.sum()
+        doubt, predicted = _REFUTED * np.mean(list(map(standard_error, rises))), between.sum()
         if predicted > most + doubt:
             between *= max(most, 0) / (predicted + 1e-300)
         elif predicted < least - doubt:

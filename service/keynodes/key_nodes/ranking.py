@@ -1,7 +1,7 @@
 """Ranks the inputs of some trained members, from the rows that those may use."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 import numpy as np
@@ -20,13 +20,14 @@ from keynodes.key_nodes.sensitivity import (
     measure_shuffles,
     pass_on,
 )
+from keynodes.network.network import Network
 from keynodes.options import KeyNodeOptions
 from keynodes.training.association import ASSOCIATED, association_scores
 from keynodes.training.auto import all_rows
 from keynodes.training.committee import Member
 from keynodes.training.problem import Problem
 
-_POOLED_ROWS = 8_000  # that the served members are measured on, all together
+_BLOCKS, _COMMITTEE_SHARE = 3, 0.75  # of rows that the whole committee is measured on; its weight
 _MEMORY = 0.6  # of a round's sensitivity, the share that is passed on from the rounds before
 _MOST_ADDITIVE = 128  # inputs
 # In rows' worth of error: what a useless input can seem to gain, and what is too little to count.
@@ -81,18 +82,28 @@ class Ranker:
         )
 
     def observe(
-        self, members: list[Member], before: Evidence | None = None, served: Sequence[Member] = ()
+        self,
+        members: list[Member],
+        before: Evidence | None = None,
+        served: Sequence[Member] = (),
+        whole: Network | None = None,
     ) -> Evidence:
-        """Pool what these members show, and any `served` ones, with the evidence of wider ones."""
+        """Pool what these members show with that of wider ones, or of the `whole` committee.
+
+        That is measured as one network, in which its members' quirks cancel. The paper's rate is
+        read from the `served` members.
+        """
         if self.by_paper:
             rates = [plain_contribution_rates(one.network) for one in served or members]
             return Evidence(members, np.mean(rates, axis=0))
-        others = [one for one in served if one not in members]
-        seen = [self._shuffles(one).sensitivity for one in members]
-        for place, one in enumerate(others):
-            count = min(ROWS, _POOLED_ROWS // len(others))
-            seen.append(self._measure(one, np.roll(self.rows, -place * count)[:count]).sensitivity)
-        sensitivity = np.mean(seen, axis=0)
+        sensitivity = np.mean([self._shuffles(one).sensitivity for one in members], axis=0)
+        if whole is not None:
+            blocks = np.array_split(
+                self.rows[: _BLOCKS * ROWS], min(_BLOCKS, -(-len(self.rows) // ROWS))
+            )
+            seen = [self._measure(replace(members[0], network=whole), rows) for rows in blocks]
+            own = np.mean([one.sensitivity for one in seen], axis=0)
+            sensitivity += _COMMITTEE_SHARE * (own - sensitivity)
         if before and before.sensitivity.ndim == 2:
             passed = self._passed_on(before, members[0].columns)
             sensitivity += _MEMORY * (passed - sensitivity)

@@ -42,7 +42,9 @@ class RoundTrainer:
     def full(self) -> Round:
         committee, ranker = self._committee, self.ranker
         nested = self._run.map(lambda member: ranker.observe([member]), committee.cv_members)
-        pooled = ranker.observe(committee.cv_members, served=committee.members)
+        pooled = ranker.observe(
+            committee.cv_members, served=committee.members, whole=committee.network()
+        )
         round_ = Round.of(self.problem, pooled, nested, committee.members)
         return round_.served_by(self.problem, committee)
 
