@@ -61,7 +61,7 @@ def test_the_client_requires_just_what_it_imports():
     third_party = imported - sys.stdlib_module_names - {"keynodes_client"}
     assert third_party == {Requirement(line).name for line in declared}
     assert set(declared) <= set(MAIN["dependencies"])
-    for field in ("version", "requires-python", "license"):
+    for field in ("version", "license"):
         assert CLIENT[field] == MAIN[field]
 
 

@@ -194,3 +194,13 @@ def test_the_docs_example_prints_what_it_says(capsys):
     (example,) = blocks("docs/derived-inputs.md", "python")
     exec(example, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"\)  # (.*)", example)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_none_is_found_in_a_sum_of_curves_among_idle_columns(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(17, 1_500))
+    y = 0.8 * x[0] + 0.6 * np.tanh(x[1]) + 0.35 * np.tanh(x[2] + 0.5) - 0.15 * x[3] ** 2
+    y += 0.25 * (x[4] - x[5]) + random.normal(0, 0.17, 1_500)
+
+    assert found({f"x{i}": 50 + 8 * values for i, values in enumerate(x)} | {"y": y}) == []

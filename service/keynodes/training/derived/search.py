@@ -75,7 +75,7 @@ class _Search:
         self._sample, self._parts = _sample(problem, self._columns, rows), _parts(problem, random)
         self._sample_parts = self._parts[rows]
         self._measured: dict[DerivedInput, list[Measured]] = {}
-        self._trials: dict[frozenset[DerivedInput], Trial] = {}
+        self._trials: dict[tuple[frozenset[DerivedInput], bool], Trial] = {}
 
     def explore(self, rounds: int) -> None:
         """Try each kind of candidate, and then again those kinds that gained."""
@@ -134,17 +134,24 @@ class _Search:
                 break
         if trial.lead(best, len(chosen)) < _SURE:
             return best
+        # Where effects merely add up, a derived input can help a network by imitating their sum.
+        additive = self._trial([], is_additive=True)
+        if (
+            trial.lead(additive, len(chosen)) < _SURE
+            and self._trial(chosen, is_additive=True).lead(additive, len(chosen)) < _SURE
+        ):
+            return best
         self._kept += chosen
         return trial
 
-    def _trial(self, added: Sequence[DerivedInput]) -> Trial:
+    def _trial(self, added: Sequence[DerivedInput], *, is_additive: bool = False) -> Trial:
         """With these, beside the inputs that are kept already."""
         derived = [*self._kept, *added]
-        if (key := frozenset(derived)) not in self._trials:
-            for one in key - self._measured.keys():
+        if (key := (frozenset(derived), is_additive)) not in self._trials:
+            for one in derived - self._measured.keys():
                 self._measured[one] = measure(one, self._sample, self._segments, self._sample_parts)
             features = [feature for one in derived for feature in self._measured[one]]
-            self._trials[key] = Trial(with_features(self._sample, features), self._run)
+            self._trials[key] = Trial(with_features(self._sample, features), self._run, is_additive)
         return self._trials[key]
 
     def _is_possible(self, derived: DerivedInput) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from keynodes.encoding.derivations import DerivedInput
 from keynodes.network.network import Network
-from keynodes.options.algorithm import Algorithm
+from keynodes.options.algorithm import Algorithm, TransferFunction
 from keynodes.training.growth import grow
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
@@ -24,11 +24,12 @@ class OutOfTimeError(Exception):
 
 
 class Trial:
-    def __init__(self, problem: Problem, run: Run) -> None:
+    def __init__(self, problem: Problem, run: Run, is_additive: bool) -> None:
+        """An additive network has linear nodes, so it only sums each input's own curve."""
         folds, self._encoder, self._targets = problem.folds, problem.encoder, problem.targets
         self._probed = folds[0].held_out[:_PROBED_ROWS]
         self._probed_values = problem.values.take(self._probed, axis=1)
-        examples, recipe = problem.examples(problem.encoder.columns), _recipe(problem)
+        examples, recipe = problem.examples(problem.encoder.columns), _recipe(problem, is_additive)
 
         def train(index: int) -> Network | None:
             if run.time_used > _MOST_TIME:
@@ -67,14 +68,17 @@ class Trial:
         return float(self._targets.row_errors(raw, self._probed).mean())
 
 
-def _recipe(problem: Problem) -> Recipe:
+def _recipe(problem: Problem, is_additive: bool) -> Recipe:
     rows = len(problem.folds[0].training)
     seen = max(58_000, min(22 * rows, 1_200 * rows**0.55))
     epochs = round(seen / max(rows, 128))
+    functions: list[TransferFunction] = (
+        ["identity"] if is_additive else ["bell", "piecewise_linear"]
+    )
     return Recipe(
         Algorithm(patience=math.ceil(0.5 * epochs)),
-        hidden_functions=("bell",) * 32 + ("piecewise_linear",) * 32,
-        node_batches=(64,),
+        hidden_functions=tuple(name for name in functions for _ in range(32)),
+        node_batches=(32 * len(functions),),
         batch_size=min(rows, 128 if rows < 1_500 else 256),
         epochs=epochs,
         learning_rate=0.03,
