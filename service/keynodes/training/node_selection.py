@@ -15,7 +15,7 @@ _MOST_ROWS, _JUDGING_ROWS = 4_000, 600
 _QUICK = 2_000  # nodes, among which choosing takes under a second
 _CHEAP = 600  # nodes: beyond these the allowance grows, so that one row stays cheap to predict
 _MOST_NODES, _LAST_SLACK = 1_280, 10  # that many are taken even at this many times the allowance
-_RIDGE = 2e-5  # of a node's size: without it, rounding ruins the factor among near copies
+_RIDGE = 2e-5  # of a node's size: without it, near copies get huge weights that cancel
 _BATCH = 32  # nodes chosen at a time, at least
 _MIXED = 0.15  # the share of a synthetic row's columns that come from a second row
 # What dropping nodes may add to the mean row error, as a share of it.
@@ -60,13 +60,14 @@ def select_nodes(
     weights = np.sqrt(targets.loss.curvature(answers))
     means = weights[fitted] ** 2 @ values[fitted] / (weights[fitted] ** 2).sum()
     values -= means
-    design, probes = values[fitted] * weights[fitted, None], values[judged]
+    # In single precision, the products of many near copies are not those of any real vectors.
+    design, probes = values[fitted] * weights[fitted, None].astype(float), values[judged]
     trial = raw[judged] - probes @ network.outgoing.T
 
     # Forward selection on a growing Cholesky factor: only the chosen nodes' products are needed.
-    sizes = np.einsum("rn,rn->n", design, design).astype(float)
+    sizes = np.einsum("rn,rn->n", design, design)
     ridge = _RIDGE * (sizes + 0.1 * sizes.mean()) + 1e-20
-    left, pulls = sizes + ridge, (design.T @ (design @ network.outgoing.T)).astype(float)
+    left, pulls = sizes + ridge, design.T @ (design @ network.outgoing.T)
     most = min(int(0.8 * count), _MOST_NODES)
     factor, loads = np.zeros((most, count)), np.zeros((most, targets.size))
     basis = np.zeros((most, len(probes)))  # the judged rows' values of the orthogonalised nodes
@@ -87,6 +88,7 @@ def select_nodes(
             pivot, overlaps = np.sqrt(max(left[node], ridge[node])), factor[start:k, node]
             factor[k] = (products[best] - overlaps @ factor[start:k]) / pivot
             basis[k] = (rests[best] - overlaps @ basis[start:k]) / pivot
+            factor[k, chosen] = 0
             factor[k, node], loads[k] = pivot, pulls[node] / pivot
             left -= factor[k] ** 2
             pulls -= factor[k][:, None] * loads[k]
