@@ -148,3 +148,17 @@ def test_the_papers_rate_is_the_share_of_absolute_weights():
 @pytest.mark.parametrize(("threshold", "count"), [(0.1, 1), (0.6, 1), (0.9, 2), (0.91, 3), (1, 3)])
 def test_the_threshold_takes_the_fewest_rates_that_reach_it(threshold, count):
     assert threshold_count(np.array([0.6, 0.3, 0.1]), threshold) == count
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_node_selection_is_stable_among_a_thousand_near_copies(seed):
+    columns, noise = uniform(600, 2, seed)
+    columns = {name: (4 * values).round() for name, values in columns.items()}
+    problem, values = posed(columns | {"y": noise}, algorithm={"segments": 0})
+    network = random_network(problem.encoder, 1_500, 1, ["sigmoid", "piecewise_linear"], seed)
+    examples, before = problem.examples(problem.encoder.columns), answers(network, values)
+
+    with np.errstate(over="raise", invalid="raise"):
+        smaller = select_nodes(network, examples, 1e-13, np.random.default_rng(0))
+
+    assert_allclose(answers(smaller, values), before, atol=1e-3 * before.std())
