@@ -62,7 +62,7 @@ CHANGES: dict[str, dict[str, dict[str, Any]]] = {
         "− weight decay": {"weight_decay": 0},
     },
     "auto": {
-        "+ skip learning on every table": {"skip_learning": True},
+        "+ skip learning": {"skip_learning": True},
         "+ merging and deleting": {"merge_nodes": True, "delete_nodes": True},
     },
 }
