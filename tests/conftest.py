@@ -101,3 +101,8 @@ def script(tmp_path, monkeypatch):
 def receiver():
     with closing(Receiver()) as receiver:
         yield receiver
+
+
+def pytest_make_parametrize_id(val, argname):
+    # An archive's bytes hold the time, and every worker must collect the same names.
+    return argname if isinstance(val, bytes) else None

@@ -174,7 +174,6 @@ def test_a_summary_below_the_data_does_not_become_the_table():
         (b"a\n1\n", {"encoding": "zlib"}, "not a known text encoding"),
         (b"a\n1\n", {"header_row": 9}, "header_row"),
     ],
-    ids=lambda value: repr(value)[:30],
 )
 def test_bad_files_name_their_fault(data, options, message):
     with pytest.raises(InputError, match=message):
