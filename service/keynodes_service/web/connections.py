@@ -1,9 +1,13 @@
 """Closes connections that have stalled. Uvicorn times out only those idle between requests."""
 
+import asyncio
 import json
 from time import monotonic
+from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from keynodes_service.web.transport import JoiningTransport
 
 # A body that gains less than this within the time allowed counts as stalled.
 _LEAST_PROGRESS_BYTES = 1024
@@ -34,6 +38,10 @@ class Connection(HttpToolsProtocol):
     _head_received = 0
     _state: object = None
     _state_since = 0.0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, JoiningTransport(transport, self.loop))
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
