@@ -1,6 +1,5 @@
 """The processes behind `keynodes serve`. Run as a module, this is one extra HTTP process."""
 
-import gc
 import ipaddress
 import os
 import secrets
@@ -15,6 +14,7 @@ from typing import Any
 
 import keynodes
 from keynodes.cores import usable_cores
+from keynodes.garbage import collector_paused
 from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import open_database
 from keynodes_service.access.keys import adopt_admin_key, list_keys
@@ -116,11 +116,10 @@ def serve(
 
 def _run_server(listener: socket.socket, *arguments: Any, **options: Any) -> None:
     """Run a `Server`. Its import is slow, so it comes after the children have been started."""
-    from keynodes_service.server import Server
+    with collector_paused(freeze=True):
+        from keynodes_service.server import Server
 
-    server = Server(*arguments, **options)
-    # What is loaded by now stays for good, so no collection need pause to look through it.
-    gc.freeze()
+        server = Server(*arguments, **options)
     # Loads numba beside the first requests, so that the first job's submission need not.
     threading.Thread(target=lambda: keynodes.plan, daemon=True).start()
     server.run([listener])

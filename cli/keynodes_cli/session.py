@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from keynodes.garbage import collector_paused
 from keynodes_cli.arguments import Subparsers
 from keynodes_cli.errors import CommandError, Exit
 from keynodes_cli.store import load_settings
@@ -110,13 +111,10 @@ def _connect(options: argparse.Namespace, creates_store: bool) -> Iterator["Clie
             Exit.NOT_FOUND,
         )
 
-    # Imports make many objects and little garbage, and the exit frees everything anyway.
-    gc.disable()
-    from keynodes_cli.local import local_service
+    with collector_paused(freeze=True):
+        from keynodes_cli.local import local_service
 
-    gc.freeze()
-    gc.enable()
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # the exit frees everything anyway
     # A job here ends with this process, so it is cancelled rather than left to look alive.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (

@@ -42,7 +42,6 @@ def compile_training() -> None:
     learner = Learner(network, Examples(problem.encoder, inputs, problem.targets), numbers)
     recipe = choose_recipes(problem, _OPTIONS.algorithm, "fast")[0]
     state, rows = initial_state(learner, recipe, _ROWS, 1.0), np.arange(_ROWS)
-    learner.measure(rows)
     learner.take_steps(rows, np.zeros(1, np.float32), state.optimizer, state.constants, 0)
 
 

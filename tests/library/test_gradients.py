@@ -21,8 +21,11 @@ from keynodes.losses import (
     TweedieDeviance,
 )
 from keynodes.network.blocks import from_blocks
+from keynodes.options.algorithm import Algorithm
 from keynodes.training.learner import Learner
+from keynodes.training.recipe import Recipe
 from keynodes.training.step_rules.coupling import new_bends, new_whitening
+from keynodes.training.step_rules.state import initial_state
 from keynodes.transfer import TRANSFER_FUNCTIONS
 from tests.library.reference import (
     SMOOTH,
@@ -157,8 +160,8 @@ def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whiteni
         shares,
         np.full(shape[1], 0.1, np.float32),
         np.append(encoder.owners, np.full(2 * case.targets.size, -1, np.int32)),
-        np.zeros(len(encoder.columns) + 1, np.float32),
-        new_bends(case.learner, bend_rate),
+        np.zeros((shape[0], len(encoder.columns) + 1, LANES), np.float32),
+        new_bends(case.learner, np.full(shape[1], bend_rate, np.float32)),
         new_whitening(case.learner.examples, whitening),
     )
     # What is learned is each node's own weights, plus the bends times its plain weights.
@@ -172,7 +175,7 @@ def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whiteni
     if whitening:
         turn[np.ix_(plain, plain)] += state.whitening.excess
     rates, order = np.array([0.01, 0.02, 0.02, 0.015, 0.005], np.float32), ROWS[:260]
-    case.learner.take_steps(order, rates, state, Constants(0.9, 0.98, 0.5, 0.0), 0)
+    case.learner.take_steps(order, rates, state, Constants(0.9, 0.98, 0.5, 0.0, 0.0, 0.0), 0)
 
     learned, for_weights, for_bends = twin.learner.learned.astype(float), Adam(), Adam()
     for rate, batch in zip(rates, np.split(order, 5), strict=True):
@@ -188,3 +191,37 @@ def test_scaled_steps_are_adam_with_decoupled_decay(segments, bend_rate, whiteni
         # Where a gradient is all but zero, its rounding decides the step.
         assert np.mean(np.abs(found - wanted) < 2e-5) > 0.99
         assert_allclose(found, wanted, atol=5e-3)
+
+
+def stepped(case, **penalties):
+    """What one step without a gradient leaves of the weights, once shrinkage has been measured."""
+    recipe = Recipe(Algorithm(), ("bell",), (case.nodes,), 400, 1, 0.01, 1.0, 0.0, 0.0, False)
+    state = initial_state(case.learner, replace(recipe, **penalties), 400, 1.0)
+    for rate, steps_before in (0.0, 3), (0.01, 4):
+        rates = np.array([rate], np.float32)
+        case.learner.gradient[:] = 0
+        case.learner.take_steps(ROWS[:0], rates, state.optimizer, state.constants, steps_before)
+    return case.unpack(case.learner.learned)
+
+
+def test_the_lasso_moves_each_link_weight_the_same_way_towards_zero():
+    case = Case()
+    before, outgoing, _ = case.unpack(case.learner.learned)
+    after, same, _ = stepped(case, lasso=10.0)
+    links = case.encoder.layout.links
+    wanted = np.sign(before[links]) * np.maximum(np.abs(before[links]) - 0.1, 0)
+    assert 0.1 < np.mean(wanted == 0) < 0.9
+    assert_allclose(after[links], wanted, atol=1e-5)
+    assert_allclose(same, outgoing, atol=1e-6)
+
+
+@pytest.mark.parametrize("penalty", ["sparsity", "group_shrinkage"])
+def test_a_group_lasso_shortens_each_group_by_the_same_length(penalty):
+    case = Case()
+    encoder, before = case.encoder, case.unpack(case.learner.learned)[0]
+    after, squares = stepped(case, **{penalty: 5.0})[0], built(encoder, before) ** 2
+    for column in range(len(encoder.columns)):
+        rows = encoder.owners == column
+        sizes = encoder.spans.masses[rows] @ squares[rows]
+        sizes = np.sqrt(sizes if penalty == "sparsity" else sizes.mean())
+        assert_allclose(after[rows], before[rows] * np.maximum(1 - 0.05 / sizes, 0), atol=1e-4)

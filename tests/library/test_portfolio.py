@@ -127,3 +127,26 @@ def test_fast_learns_among_hundreds_of_useless_columns_and_says_how_well():
     error = rmse(model, cluttered(1_000, 400, seed=1))
     assert error < 2.1  # the best straight line on the useful columns gives 2.6
     assert 0.85 < variant(model).error / error < 1.5
+
+
+def test_hubers_loss_sees_past_rare_large_errors_and_still_predicts_the_mean():
+    columns, noise = uniform(1_500, 3)
+    truth = np.sin(6 * columns["x0"]) + columns["x1"] * columns["x2"]
+    shocks = 8 * (np.random.default_rng(1).random(1_500) < 0.1)
+    problem, _ = posed(columns | {"y": truth + noise / 10 + shocks})
+    examples, run, misses = problem.examples(list(columns)), Run(Monitor()), []
+    for huber in 0, 0.2:
+        recipe = make_recipe(Entry(huber=huber), problem, problem.encoder, Algorithm())
+        network = grow(examples, problem.folds[0], recipe, run.random(), Log(run))
+        misses.append(problem.targets.loss.decode(network.forward(examples.inputs))[:, 0] - truth)
+    assert misses[1].mean() == pytest.approx(shocks[problem.folds[0].training].mean(), abs=0.03)
+    assert misses[1].std() < 0.7 * misses[0].std()
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs", "asked", "segments"),
+    [(1_000, 5, None, 32), (4_000, 5, None, 80), (9_000, 5, None, 128), (9_000, 5, 32, 32)],
+)
+def test_more_rows_get_finer_links(rows, inputs, asked, segments):
+    problem, _ = posed(friedman(rows, inputs - 5), algorithm={"segments": asked})
+    assert {len(number.knots) - 1 for number in problem.encoder.numbers} == {segments}

@@ -22,6 +22,12 @@ DISTINCT = RANDOM.choice(10_000, 30, replace=False).tolist()
         ("x", [f"A-{n}" for n in DISTINCT], "identifier"),
         ("x", [str(10**18 + n) for n in DISTINCT], "identifier"),
         ("x", [10**18 + n for n in DISTINCT], "identifier"),
+        (
+            "diagnosis",
+            [str(n) for n in DISTINCT] * 4 + ["V45", "V57", "E909", "E88"] * 2,
+            "category",
+        ),
+        ("scanned", [str(n) for n in DISTINCT] * 4 + ["l45", "O57", "S909", "l88"], "number"),
         ("weight", DISTINCT, "number"),
         ("humid", DISTINCT, "number"),
         ("price index", DISTINCT, "number"),

@@ -5,6 +5,8 @@ import signal
 import sys
 from contextlib import suppress
 
+from keynodes.garbage import collector_paused
+
 
 def main(parent: int, wake_ups: int, reports: int) -> None:
     # Ctrl-C reaches the whole group, and the parent passes it on as SIGTERM.
@@ -12,12 +14,13 @@ def main(parent: int, wake_ups: int, reports: int) -> None:
     # Requests come before training. Set before the imports, so that the server starts first.
     os.nice(2)
 
-    from keynodes_service.logs import configure_logging
-    from keynodes_service.monitoring.heartbeat import start_heartbeat
-    from keynodes_service.settings import Settings
-    from keynodes_service.store.database import Database
-    from keynodes_workers.machine import load_kernels
-    from keynodes_workers.work import deferring_sigterm, work
+    with collector_paused(freeze=True):
+        from keynodes_service.logs import configure_logging
+        from keynodes_service.monitoring.heartbeat import start_heartbeat
+        from keynodes_service.settings import Settings
+        from keynodes_service.store.database import Database
+        from keynodes_workers.machine import load_kernels
+        from keynodes_workers.work import deferring_sigterm, work
 
     settings = Settings()
     configure_logging(settings.log_level)

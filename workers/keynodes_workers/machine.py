@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import keynodes
+from keynodes.garbage import collector_paused
 from keynodes_service.logs import log_error
 
 _compiling = threading.Lock()
@@ -27,6 +28,7 @@ def load_kernels() -> None:
 
 
 @cache
+@collector_paused(freeze=False)  # collecting would take a sixth of the compiler's time
 def _load_kernels_once() -> None:
     from keynodes import warm_up
 

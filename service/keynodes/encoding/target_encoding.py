@@ -1,4 +1,4 @@
-"""A category with very many levels also enters as a number: each level's effect on the target."""
+"""A category with very many levels also enters as numbers: each level's effect, and its count."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,6 +31,17 @@ def level_effects(
         for part in np.unique(parts):
             held_out[parts == part] = effects(target, parts != part)[entries[parts == part]]
         yield effects(target, np.ones(len(entries), bool))[:-1].tolist(), held_out
+
+
+def level_counts(codes: Doubles, levels: int, parts: Indices) -> tuple[list[float], Doubles]:
+    """As `level_effects`, the log of a level's rows, which says how far to trust its effect."""
+    entries = np.nan_to_num(codes, nan=levels).astype(np.intp)
+    counts, held_out = np.bincount(entries, minlength=levels + 1), np.zeros(len(entries))
+    for part in np.unique(parts):
+        own = entries[parts == part]
+        others = counts - np.bincount(own, minlength=levels + 1)
+        held_out[parts == part] = others[own] * len(entries) / max(len(entries) - len(own), 1)
+    return np.log1p(counts[:-1]).tolist(), np.log1p(held_out * (entries < levels))
 
 
 def shrunken_means(entries: Indices | Slots, target: Doubles, levels: int) -> Doubles:

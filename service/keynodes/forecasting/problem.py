@@ -13,6 +13,7 @@ from keynodes.forecasting.layout import CALENDAR
 from keynodes.forecasting.windows import WindowFeatures
 from keynodes.losses import AbsoluteError, Targets
 from keynodes.options.algorithm import Algorithm, Effort
+from keynodes.training.featurization import USUAL_SEGMENTS
 from keynodes.training.folds import Fold
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
@@ -66,7 +67,7 @@ def build_problem(
         else:
             feature = _number_feature(name, numbers, algorithm)
             found.append(feature.model_copy(update={"is_supplied": not is_first}))
-    shape = {"segmented": algorithm.segments > 0, "clip": algorithm.soft_clip}
+    shape = {"segmented": algorithm.segments != 0, "clip": algorithm.soft_clip}
     encoder = Encoder(features.names, found, **shape)
     loss = _ClippedAbsoluteError.fit(y[:, None])
     values = network_values(features, encoder)
@@ -85,8 +86,8 @@ def network_values(features: WindowFeatures, encoder: Encoder) -> Doubles:
 
 
 def _number_feature(name: str, numbers: Doubles, algorithm: Algorithm) -> NumberFeature:
-    is_own = name in CALENDAR or algorithm.segments != _USUAL.segments
-    segments = algorithm.segments if is_own else _SEGMENTS
+    if (segments := algorithm.segments) is None:
+        segments = USUAL_SEGMENTS if name in CALENDAR else _SEGMENTS
     # Rounding would otherwise be standardised into a signal.
     if np.fmax.reduce(numbers) - np.fmin.reduce(numbers) > 1e-9 * np.fmax.reduce(np.abs(numbers)):
         return next(number_features(name, numbers, segments, algorithm.soft_clip))

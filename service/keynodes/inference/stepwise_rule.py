@@ -23,7 +23,7 @@ from keynodes.training.committee import HeldOut
 from keynodes.training.problem import Problem
 
 # How far above `key`'s error each setting may go, relatively.
-_SETTINGS = {"careful": 0.005, "balanced": 0.02, "cheap": 0.05, "cheapest": 0.15}
+_SETTINGS = {"careful": 0.005, "balanced": 0.03, "cheap": 0.05, "cheapest": 0.15}
 _DEFAULT = "balanced"
 _PRICES = 96
 _MOST_ROWS, _MOST_NUMBER_ROWS, _MOST_CELLS = 20_000, 3_000, 400_000

@@ -43,7 +43,7 @@ class Noise(NamedTuple):
 
 class Objective(NamedTuple):
     loss: int
-    parameter: float  # the loss's quantile or power
+    parameter: float  # the loss's quantile or power; for squared errors the hardest pull, if not 0
     output_functions: Slots
     bounds: Floats  # [2, outputs]
     minimum_error: float  # a row with less gets no backward pass

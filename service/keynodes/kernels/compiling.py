@@ -20,6 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _OPTIONS = {
     "no_cfunc_wrapper": True,
     "nogil": True,
+    "no_rewrites": True,
     "_nrt": False,
     "error_model": "numpy",
     "fastmath": {"contract"},

@@ -20,7 +20,7 @@ class Bends(NamedTuple):
     gradient: Floats
     velocity: Floats
     size: Floats
-    rate: float  # as a share of the learning rate
+    rates: Floats  # as shares of the learning rate
 
 
 class Whitening(NamedTuple):

@@ -9,7 +9,7 @@ from keynodes.arrays import Floats, Slots
 from keynodes.kernels.compiling import formula
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES, Lanes, fill, if_equal, if_less, load, store
-from keynodes.kernels.transfer import exp, value_and_slope
+from keynodes.kernels.transfer import clip, exp, value_and_slope
 
 SQUARED, PINBALL, CROSS_ENTROPY, TWEEDIE, LOG_LINK = range(5)
 _STRIDE = CHUNK // LANES
@@ -43,7 +43,7 @@ def cross_entropy(outputs: Floats, y: Floats, part: int, scale: float) -> tuple[
 @formula
 def distance(
     loss: int,
-    quantile: float,
+    parameter: float,
     functions: Slots,
     bounds: Floats,
     outputs: Floats,
@@ -63,12 +63,13 @@ def distance(
         target, held = load(y, at), if_less(value, low, low, if_less(high, value, high, value))
         miss = if_equal(target, target, held - target, 0.0)
         if loss == PINBALL:
-            pull = if_less(miss, 0.0, -2 * quantile, if_less(0.0, miss, 2 - 2 * quantile, 0.0))
+            pull = if_less(miss, 0.0, -2 * parameter, if_less(0.0, miss, 2 - 2 * parameter, 0.0))
             losses += pull * (miss + value - held)
+            errors += pull * miss
         else:
-            pull = miss
-            losses += pull * (0.5 * miss + value - held)
-        errors += pull * miss
+            pull = clip(miss, parameter) if parameter > 0 else miss  # Huber's loss
+            losses += pull * (miss - 0.5 * pull + value - held)
+            errors += pull * (2 * miss - pull)
         store(outputs, at, pull * slope * scale)
     return losses, errors
 

@@ -11,7 +11,8 @@ from keynodes.kernels.compiling import formula, kernel, piece
 from keynodes.kernels.coupling import Bends, Whitening, add_bends, add_whitened, differentiate_bends
 from keynodes.kernels.forward import CHUNK, Workspace
 from keynodes.kernels.knots import Spans, build_block, to_learned
-from keynodes.kernels.lanes import fill, load, sqrt, store, total
+from keynodes.kernels.lanes import fill, if_less, load, sqrt, store, total
+from keynodes.kernels.transfer import clip
 
 _FLOOR = 1e-15  # added to gradients, so that nothing decays into slow denormal numbers
 _UPKEEP = 4  # steps between updates of the running average and of the group shrinkage
@@ -37,7 +38,7 @@ class OptimizerState(NamedTuple):
     rates: Floats  # by weight row: its share of the learning rate
     decays: Floats  # by weight row
     owners: Slots  # by weight row: its input column, or -1
-    spreads: Floats  # scratch, by input column
+    fading: Floats  # as `linked`: the extra decay that shrinkage now gives those links
     bends: Bends
     whitening: Whitening
 
@@ -46,7 +47,25 @@ class Constants(NamedTuple):
     momentum: float
     beta2: float
     average_memory: float
-    shrinkage: float
+    shrinkage: float  # of all an input's links together
+    sparsity: float  # of its link to each node
+    lasso: float  # of each weight on a link
+
+
+def _no_steps() -> tuple[OptimizerState, Constants, Floats]:
+    blocks, none, rows = (
+        np.zeros((0, 0, 0), np.float32),
+        np.zeros(0, np.float32),
+        np.zeros(0, np.int32),
+    )
+    bends, whitening = Bends(*[none] * 5), Whitening(none.reshape(0, 0), rows, blocks)
+    state = OptimizerState(
+        blocks, blocks, blocks, blocks, none, none, rows, blocks, bends, whitening
+    )
+    return state, Constants(*[0.0] * 6), none
+
+
+NO_STEPS = _no_steps()  # the state, constants and rates with which `take_steps` only measures
 
 
 @piece
@@ -72,21 +91,6 @@ def accumulate(
                 to_learned(gradient, layer.spans)
 
 
-@kernel
-def measure(
-    layer: Layer,
-    rows: Rows,
-    chosen: Indices,
-    objective: Objective,
-    scale: float,
-    chunk: Rows,
-    work: Workspace,
-    with_gradient: bool,
-) -> None:
-    """Record the rows' losses and errors, and set the gradient of `scale` times their sum."""
-    accumulate(layer, rows, chosen, objective, scale, chunk, work, with_gradient)
-
-
 @formula
 def unbiasing(constants: Constants, step: int) -> float:
     """Adam's correction of sums that start from zero."""
@@ -100,12 +104,13 @@ def move_bends(layer: Layer, bends: Bends, constants: Constants, rate: float, st
     for b in range(len(layer.learned)):
         differentiate_bends(layer.learned[b], layer.gradient[b], layer.spans, bends)
         add_bends(layer.learned[b], layer.spans, bends.rises, -1.0)
-    length, memory = rate * bends.rate * unbiasing(constants, step), constants.beta2
+    length, memory = rate * unbiasing(constants, step), constants.beta2
     for row in range(len(bends.rises)):
         slope, bends.gradient[row] = bends.gradient[row] + _FLOOR, 0
         bends.velocity[row] = constants.momentum * bends.velocity[row] + slope
         bends.size[row] = memory * bends.size[row] + (1 - memory) * slope * slope
-        bends.rises[row] -= length * bends.velocity[row] / (math.sqrt(bends.size[row]) + 1e-8)
+        speed = bends.velocity[row] / (math.sqrt(bends.size[row]) + 1e-8)
+        bends.rises[row] -= length * bends.rates[row] * speed
 
 
 @piece
@@ -114,7 +119,7 @@ def move(
 ) -> None:
     learned, gradient, velocity = layer.learned[b], layer.gradient[b], state.velocity[b]
     momentum, memory = constants.momentum, constants.beta2
-    scaled, columns = len(state.size) > 0, len(state.spreads)
+    scaled, columns = len(state.size) > 0, state.linked.shape[1]
     size = state.size[b] if scaled else velocity
     unbias, is_whitened = unbiasing(constants, step), len(state.whitening.excess) > 0
     if is_whitened:
@@ -122,7 +127,8 @@ def move(
     for row in range(len(learned)):
         own_rate, slope = rate * state.rates[row], load(gradient, row) + _FLOOR
         owner = state.owners[row]
-        kept = max(0.0, 1 - rate * (state.decays[row] + state.spreads[owner]))
+        link = (b + 1) * columns - 1 if owner < 0 else b * columns + owner
+        kept = (1 - rate * state.decays[row]) - rate * load(state.fading, link)
         if scaled:
             speed = momentum * load(velocity, row) + slope
             square = memory * load(size, row) + (1 - memory) * slope * slope
@@ -131,8 +137,11 @@ def move(
         else:
             change = speed = momentum * load(velocity, row) - own_rate * slope
         store(velocity, row, speed)
-        linked = load(state.linked, (b + 1) * columns - 1 if owner < 0 else b * columns + owner)
-        store(learned, row, kept * load(learned, row) + linked * change)
+        moved = if_less(kept, 0.0, 0.0, kept) * load(learned, row)
+        moved += load(state.linked, link) * change
+        if constants.lasso and owner >= 0:
+            moved -= clip(moved, own_rate * constants.lasso)
+        store(learned, row, moved)
         if is_whitened:
             store(gradient, row, change)
     if is_whitened:
@@ -140,21 +149,24 @@ def move(
 
 
 @piece
-def measure_shrinkage(layer: Layer, state: OptimizerState, shrinkage: float) -> None:
-    """A group lasso, as extra decay: the weaker all of an input's links, the faster they fade."""
-    spreads, owners, masses = state.spreads, state.owners, layer.spans.masses
-    blocks, height, _ = layer.weights.shape
-    for column in range(len(spreads)):
-        spreads[column] = 0
-    for row in range(height):
+def measure_shrinkage(layer: Layer, state: OptimizerState, constants: Constants) -> None:
+    """Group lassos, as extra decay: the weaker a group of links is, the faster it fades."""
+    fading, owners, masses = state.fading, state.owners, layer.spans.masses
+    (blocks, height, _), columns = layer.weights.shape, state.linked.shape[1]
+    for link in range(blocks * columns):
+        store(fading, link, fill(0.0))
+    for b in range(blocks):
+        for row in range(height):
+            if owners[row] >= 0:
+                link, weights = b * columns + owners[row], load(layer.weights, b * height + row)
+                store(fading, link, load(fading, link) + masses[row] * weights * weights)
+    for column in range(columns - 1):
         squares = fill(0.0)
-        for b in range(blocks):
-            weights = load(layer.weights, b * height + row)
-            squares += weights * weights
-        spreads[owners[row]] += masses[row] * total(squares)
-    for column in range(len(spreads) - 1):
-        spreads[column] = shrinkage / (math.sqrt(spreads[column]) + 1e-6)
-    spreads[-1] = 0
+        for link in range(column, blocks * columns, columns):
+            squares += load(fading, link)
+        together = constants.shrinkage / (math.sqrt(total(squares)) + 1e-6)
+        for link in range(column, blocks * columns, columns):
+            store(fading, link, together + constants.sparsity / (sqrt(load(fading, link)) + 1e-6))
 
 
 @kernel
@@ -170,8 +182,15 @@ def take_steps(
     constants: Constants,
     rates: Floats,
     steps_before: int,
+    with_gradient: bool,
 ) -> None:
-    """Cut `order` into one batch for each of `rates`, and step on `scale` times its mean loss."""
+    """Cut `order` into one batch for each of `rates`, and step on `scale` times its mean loss.
+
+    With no rates it only records the rows' losses and errors, and may set the gradient of `scale`
+    times their sum. A kernel of its own for that would take the compiler a second more.
+    """
+    if not len(rates):
+        accumulate(layer, rows, order, objective, scale, chunk, work, with_gradient)
     (blocks, height, _), is_bent = layer.learned.shape, len(state.bends.rises) > 0
     for i in range(len(rates)):
         chosen = order[i * len(order) // len(rates) : (i + 1) * len(order) // len(rates)]
@@ -189,8 +208,8 @@ def take_steps(
                 build_block(layer.learned[b], layer.spans, layer.weights[b])
         if step % _UPKEEP:
             continue
-        if constants.shrinkage:
-            measure_shrinkage(layer, state, constants.shrinkage)
+        if constants.shrinkage or constants.sparsity:
+            measure_shrinkage(layer, state, constants)
         share = max(1 - constants.average_memory**_UPKEEP, 2 * _UPKEEP / (step + _UPKEEP))
         for row in range(blocks * height if len(state.average) else 0):
             average = load(state.average, row)

@@ -21,9 +21,14 @@ THRESHOLD, SIGMOID, PIECEWISE_LINEAR, IDENTITY, BELL, SINE = range(6)
 
 
 @formula
+def clip(x: Lanes, limit: float) -> Lanes:
+    return if_less(x, -limit, -limit, if_less(limit, x, limit, x))
+
+
+@formula
 def exp(x: Lanes) -> Lanes:
     """Right to float32's precision within ±30, and level beyond, which keeps denormals out."""
-    x = if_less(x, -30.0, -30.0, if_less(30.0, x, 30.0, x))
+    x = clip(x, 30.0)
     twos = nearest(x * (1 / math.log(2.0)))
     r = x - twos * math.log(2.0)
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
@@ -35,7 +40,7 @@ def sine_and_cosine(x: Lanes) -> tuple[Lanes, Lanes]:
     halves = nearest(x * (1 / math.pi))
     sign = if_equal(nearest(halves * 0.5) * 2, halves, 1.0, -1.0)
     r = x - halves * math.pi
-    r = if_less(r, -2.0, -2.0, if_less(2.0, r, 2.0, r))  # rounding can leave a huge x unreduced
+    r = clip(r, 2.0)  # rounding can leave a huge x unreduced
     s = r * r
     sine = r * (1 + s * (-1 / 6 + s * (1 / 120 + s * (-1 / 5040 + s * (1 / 362880 - s * 2.5e-8)))))
     cosine = 1 + s * (-1 / 2 + s * (1 / 24 + s * (-1 / 720 + s * (1 / 40320 - s * 2.7e-7))))

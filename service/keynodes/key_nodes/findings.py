@@ -99,6 +99,8 @@ def _certainty(path: EliminationPath, report: KeyNodeReport) -> list[str]:
         verb = "is" if len(others) == 1 else "are each"
         clauses.append(f"{_listed(others)} {verb} one choice among several")
     sentences = [f"{'Of these,' if path.key.size > 1 else 'The input'} {'; '.join(clauses)}."]
+    if len(certain) == path.key.size > 1:
+        sentences = ["Both are certain." if len(certain) == 2 else "All of these are certain."]
     if np.mean([_firmness(one) for one in chosen]) < _TOSS_UP:
         sentences.append("The data cannot decide the set: other rows would give another.")
     assert report.error_change

@@ -74,8 +74,8 @@ class Algorithm(Schema):
         None, description="The served network's exact size: no growing or pruning."
     )
     soft_clip: bool = Field(True, description="Bend standardised inputs to stay within ±4.")
-    segments: int = Field(
-        32, ge=0, le=256, description="Of the piecewise-linear function on each link; 0 for none."
+    segments: int | None = Field(
+        None, ge=0, le=256, description="Of the piecewise-linear function on each link; 0 for none."
     )
     segment_rate: float | None = Field(
         None, ge=0, le=10, description="The share of the learning rate at which segments learn."
@@ -187,7 +187,7 @@ class Algorithm(Schema):
                 "as `group_shrinkage` does on purpose."
             )
         for name, is_used, needed in (
-            ("segment_rate", self.segments, "`segments`"),
+            ("segment_rate", self.segments != 0, "`segments`"),
             ("skip_threshold", self.skip_learning, "`skip_learning`"),
             ("merge_correlation", self.merge_nodes, "`merge_nodes`"),
             ("minimum_dispersion", self.prunes, "`merge_nodes` or `delete_nodes`"),

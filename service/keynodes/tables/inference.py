@@ -39,7 +39,7 @@ from keynodes.tables.table import Column, Table
 
 _SAMPLE = 64
 _DAY_10000 = (10_000 - DAY_COUNT_OF_1970) * DAY
-_FEW_LEVELS = 10
+_FEW_LEVELS, _FEWEST_CODES = 10, 4
 _MOST_STRAY_WORDS = 1_000
 _MOST_WARNINGS = 50
 _READINGS: dict[str | None, str] = {
@@ -298,9 +298,16 @@ def _mostly_numbers(series: pl.Series, numbers: Numbers, known: Floats) -> bool:
     words, filled = series.gather(numbers.words).n_unique(), len(known) + strays
     if not measured:
         return len(distinct) > 2 and words == strays <= max(1, filled / 100)
-    if words > _MOST_STRAY_WORDS or len(known) < 3:
+    if words > _MOST_STRAY_WORDS or len(known) < 3 or _have_lettered_codes(series, numbers):
         return False
     return strays <= max(1, filled / 10) or (words <= 5 < len(distinct) and strays <= 0.8 * filled)
+
+
+def _have_lettered_codes(series: pl.Series, numbers: Numbers) -> bool:
+    """Such as V45 and E909 beside 428. Slips of the finger do not recur."""
+    words = series.gather(numbers.words).cast(pl.String)
+    codes = words.filter(words.str.contains(r"^\s*[A-Za-z]{1,2}[0-9]+(\.[0-9]+)?\s*$"))
+    return _FEWEST_CODES <= codes.n_unique() <= len(codes) / 2
 
 
 def _examples(cells: Cells, name: str, rows: NDArray[np.intp]) -> str:

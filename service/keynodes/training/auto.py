@@ -23,23 +23,23 @@ from keynodes.training.warm_start import successor
 
 class Budget(NamedTuple):
     entries: int  # from the top of the portfolio
+    noisy_entries: int  # of those, where noise leaves the later ones little to gain
     picks: int  # of ensemble selection
-    refits: (
-        int  # the first picks are trained again on all rows; the folds' members stand for others
-    )
+    refits: int  # picks that are trained again on all rows; the folds' members stand for others
     racing_rows: int  # held-out rows that decide which recipes go on to further folds
     scoring_rows: int  # held-out rows that the ensemble is picked and scored on
     passes: float  # of the one recipe of a job that uses no portfolio
 
 
 BUDGETS = {
-    "fast": Budget(3, 3, 1, 1_500, 1_500, 1.0),
-    "balanced": Budget(16, 12, 12, 2_500, 15_000, 1.5),
-    "best": Budget(24, 24, 24, 6_000, 30_000, 3.0),
+    "fast": Budget(3, 3, 3, 1, 1_500, 1_500, 1.0),
+    "balanced": Budget(22, 17, 12, 12, 2_500, 15_000, 1.5),
+    "best": Budget(41, 41, 32, 32, 6_000, 30_000, 3.0),
 }
 _FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this many folds
 _CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
-_FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 40
+_FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 30
+_NOISY = 0.5  # of a constant's error, left by the first recipes
 _LINEAR_ROWS = 2_000  # with more, direct links alone do not repay their time for classes
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
 _RACE, _TRIALS = 0.5, 0.7  # how much of the committee's time and progress each has used by its end
@@ -137,20 +137,27 @@ def _select(
     time = max((share or 1.0) - start, (1 - start) / 2)
     entries = {entry.name: entry for entry in load_portfolio() if entry.name in selection.names}
     recipes = _recipes(problem, columns, list(entries.values()), selection.algorithm)
-    trials, everyone = Trials(problem, columns, recipes, run), range(len(recipes))
+    trials = Trials(problem, columns, recipes, run)
 
     def stage(first: float, last: float) -> Stage:
         deadline = start + last * time
         return Stage(deadline, (first * share, last * share), "full") if share else Stage(deadline)
 
     folds = folds_with(problem, budget.racing_rows)
-    trials.fit(dict.fromkeys(everyone, folds), stage(0, _RACE))
+    later = {entry.name for entry in load_portfolio()[budget.noisy_entries :]}
+    everyone = [one for one, recipe in enumerate(recipes) if recipe.name not in later]
+    middle = _RACE * len(everyone) / len(recipes)
+    trials.fit(dict.fromkeys(everyone, folds), stage(0, middle))
     race = trials.compare(everyone, folds)
     cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
+    if len(everyone) < len(recipes) and race.unexplained() < _NOISY:
+        everyone = list(range(len(recipes)))
+        trials.fit(dict.fromkeys(everyone, folds), stage(middle, _RACE))
+        race = trials.compare(everyone, folds)
 
     # Dropping recipes flatters the rows that chose, so it is done only where it saves folds.
     more = folds_with(problem, budget.scoring_rows)
-    finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else list(everyone)
+    finalists = sorted({cheap, *race.pick(budget.picks)}) if more > folds else everyone
     wanted = {cheap: len(problem.folds)} | {one: more for one in finalists if one != cheap}
     trials.fit(wanted, stage(_RACE, _TRIALS))
     final = trials.compare(finalists, more)
@@ -248,7 +255,7 @@ def _entries(algorithm: Algorithm, effort: Effort, rows: int) -> list[Entry]:
         return [Entry(passes=budget.passes)]
     allows_linear = _is_free(algorithm) and algorithm.direct_links is not False
     # Few rows cannot tell many recipes apart.
-    count = min(budget.entries, max(budget.entries // 2, _FEWEST_ENTRIES, rows // _ROWS_AN_ENTRY))
+    count = min(budget.entries, max(budget.entries // 3, _FEWEST_ENTRIES, rows // _ROWS_AN_ENTRY))
     return [entry for entry in load_portfolio()[:count] if entry.nodes or allows_linear]
 
 

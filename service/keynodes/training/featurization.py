@@ -7,12 +7,13 @@ import numpy as np
 from keynodes.arrays import Doubles, Floats, Indices
 from keynodes.encoding import features
 from keynodes.encoding.encoder import MOST_PIECEWISE, Encoder
-from keynodes.encoding.target_encoding import level_effects
+from keynodes.encoding.target_encoding import level_counts, level_effects
 from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
 from keynodes.tables import Column
 
-_FEWEST_SEGMENTS = 6
+_FEWEST_SEGMENTS, USUAL_SEGMENTS, _MOST_SEGMENTS = 6, 32, 128
+_ROWS_A_KNOT, _MOST_KNOTS = 10, 2_000  # of all the inputs, beyond the usual segments
 
 
 def fit_encoder(
@@ -24,7 +25,7 @@ def fit_encoder(
     encoder = Encoder(
         [column.name for column in plan.inputs],
         [feature for feature, _ in found],
-        segmented=algorithm.segments > 0,
+        segmented=algorithm.segments != 0,
         clip=algorithm.soft_clip,
     )
     derived = [row for _, row in found if row is not None]
@@ -34,7 +35,15 @@ def fit_encoder(
 def segment_count(plan: Plan, algorithm: Algorithm) -> int:
     """Few rows cannot place many knots on each of many inputs, and each knot costs time."""
     supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
-    return min(algorithm.segments, supported)
+    if algorithm.segments is not None:
+        return min(algorithm.segments, supported)
+    finer = min(plan.rows // _ROWS_A_KNOT, _MOST_KNOTS) // len(plan.inputs)
+    return min(max(USUAL_SEGMENTS, finer), _MOST_SEGMENTS, supported)
+
+
+def coarse(segments: int) -> int:
+    """For a level's effect, which is too noisy to gain from more."""
+    return min(segments, USUAL_SEGMENTS)
 
 
 def _features(
@@ -46,7 +55,8 @@ def _features(
         levels = len(column.rule.levels)
         yield features.level_feature(name, values, levels), None
         if levels > features.MOST_LEVELS:
-            for effects, held_out in level_effects(values, levels, y, parts):
+            counts, shape = level_counts(values, levels, parts), (coarse(shape[0]), shape[1])
+            for effects, held_out in (*level_effects(values, levels, y, parts), counts):
                 for feature in features.number_features(name, held_out, *shape, effects=effects):
                     yield feature, held_out
         return

@@ -10,7 +10,7 @@ from keynodes.kernels.backward import Noise, Objective, Rows
 from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.knots import build
 from keynodes.kernels.layout import BlockLayout
-from keynodes.kernels.steps import Constants, Layer, OptimizerState, measure, take_steps
+from keynodes.kernels.steps import NO_STEPS, Constants, Layer, OptimizerState, take_steps
 from keynodes.network.blocks import from_blocks, function_blocks, to_blocks, workspace
 from keynodes.network.network import Network
 from keynodes.training.examples import Examples
@@ -98,7 +98,7 @@ class Learner:
         work = workspace(len(self.learned), self.examples.targets.size)
         objective = self.objective._replace(noise=self.noise)
         batches = (self._rows, order, objective, float(scale), self._chunk, work)
-        take_steps(self._layer, *batches, state, constants, rates, steps_before)
+        take_steps(self._layer, *batches, state, constants, rates, steps_before, True)
 
     def network(self, learned: Floats | None = None) -> Network:
         build(self.learned if learned is None else learned, self._layer.spans, self._trial.weights)
@@ -108,7 +108,8 @@ class Learner:
 
     def _measure(self, layer: Layer, rows: Indices, scale: float, with_gradient: bool) -> float:
         work = workspace(len(self.learned), self.examples.targets.size)
-        measure(layer, self._rows, rows, self.objective, scale, self._chunk, work, with_gradient)
+        batch = (self._rows, rows, self.objective, scale, self._chunk, work)
+        take_steps(layer, *batch, *NO_STEPS, 0, with_gradient)
         return float(self.losses[rows].mean(dtype=float))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from keynodes.encoding.encoder import Encoder
+from keynodes.losses import SquaredError
 from keynodes.options.algorithm import Algorithm, TransferFunction
 from keynodes.schema import Schema
 from keynodes.training.problem import Problem
@@ -45,6 +46,11 @@ class Entry(Schema):
     learning_rate: float = 0.03
     segment_rate: float = 0.3
     weight_decay: float = 0.02
+    sparsity: float = 0.0
+    lasso: float = 0.0
+    level_rate: float = 1.0
+    outgoing_rate: float = 1.0  # times the algorithm's
+    huber: float = 0.0
     segment_decay: float = 0.0
     bend_rate: float = 0.0
     whitening: float = 0.0
@@ -71,12 +77,14 @@ def load_portfolio() -> Sequence[Entry]:
 def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Algorithm) -> Recipe:
     """The entry for these rows and columns. A setting that the algorithm gives overrides it."""
     rows, classes = len(problem.serving_folds[0].training), problem.targets.classes
+    loss = problem.targets.loss
     # Bends and whitening are part of Adam's step; the other rules also assume sure labels.
     is_adam = algorithm.step_rule == "scaled"
     can_bend = is_adam and encoder.piecewise and algorithm.segment_rate != 0
     can_whiten = is_adam and len(problem.y) >= _ROWS_TO_WHITEN * len(encoder.numbers)
     has_own_rate = not is_adam or algorithm.learning_rate != Entry().learning_rate
-    is_logit = problem.targets.loss.link == "logit"
+    is_logit = loss.link == "logit"
+    is_squared = isinstance(loss, SquaredError) and set(loss.functions) == {"identity"}
     recipe = Recipe(
         algorithm,
         name=entry.name,
@@ -89,6 +97,10 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         weight_decay=entry.weight_decay,
         group_shrinkage=min(1.0, entry.shrinkage * _usual_shrinkage(len(encoder.columns))),
         direct_links=entry.direct_links or not classes,
+        sparsity=entry.sparsity * is_adam,
+        lasso=entry.lasso * is_adam,
+        level_rate=entry.level_rate if is_adam else 1.0,
+        huber=entry.huber * (is_adam and is_squared),
         segment_decay=entry.segment_decay,
         bend_rate=entry.bend_rate * can_bend,
         whitening=entry.whitening * can_whiten,
@@ -99,7 +111,7 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         initial_scale=entry.initial_scale,
         ranks=entry.ranks and can_bend,
         roughness=entry.roughness * can_bend,
-        outgoing_rate=algorithm.outgoing_rate if entry.nodes else 0.0,
+        outgoing_rate=algorithm.outgoing_rate * entry.outgoing_rate * bool(entry.nodes),
     )
     given: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value

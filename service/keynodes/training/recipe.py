@@ -18,6 +18,10 @@ class Recipe:
     weight_decay: float
     group_shrinkage: float
     direct_links: bool
+    sparsity: float = 0.0  # a group lasso on each link, so that a node reads few inputs
+    lasso: float = 0.0  # on each weight, so that a link changes in few places
+    level_rate: float = 1.0  # of a category's weights, as a share of the learning rate
+    huber: float = 0.0  # in deviations of what is left to learn: a larger miss pulls no harder
     segment_decay: float = 0.0  # beyond the weight decay: it straightens the piecewise links
     bend_rate: float = 0.0  # of the curve that all nodes share on an input; a share of the rate
     whitening: float = 0.0  # added to each variance of the inputs before whitening; 0 for none

@@ -7,6 +7,7 @@ from keynodes.limits import Limits
 from keynodes.options import TrainingOptions
 from keynodes.planning import Plan
 from keynodes.training.auto import most_nodes
+from keynodes.training.featurization import segment_count
 
 _WORKING_SPACE = 256  # numbers that a node holds in training, however few its links
 
@@ -14,7 +15,7 @@ _WORKING_SPACE = 256  # numbers that a node holds in training, however few its l
 def check_network_size(plan: Plan, options: TrainingOptions, limits: Limits) -> None:
     algorithm = options.algorithm
     nodes = most_nodes(algorithm, options.effort, plan.rows)
-    each = max(_weights_a_node(plan, algorithm.segments), _WORKING_SPACE)
+    each = max(_weights_a_node(plan, segment_count(plan, algorithm)), _WORKING_SPACE)
     if algorithm.select_nodes and (algorithm.node_batches or algorithm.committee):
         each = max(each, nodes)  # selection compares every pair
     if nodes * each > limits.network_weights:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keynodes.arrays import Floats
+from keynodes.arrays import Floats, Indices
 from keynodes.errors import TrainingError
 from keynodes.network.network import Network
 from keynodes.training.curve import Curve
@@ -22,10 +22,12 @@ from keynodes.training.skip_learning import Skipper, usual_threshold
 from keynodes.training.step_rules import STEP_RULES, StepRule, run_epochs
 from keynodes.training.step_rules.batches import Batches
 from keynodes.training.step_rules.state import initial_state
+from keynodes.weighted import weighted_mean
 
 _SHORTEST_INTERVAL = 10  # steps between two checks, or two choices of the rows to skip
 _LEAST_GAIN = 0.002  # of the squared validation error, to count against `patience`
 _FIRST_PRUNING, _PRUNING_SPACING = 50, 1.3  # epochs, and their growth from one to the next
+_CENTRING_ROWS = 50_000
 _MOST_RECOVERIES, _RECOVERY_CUT = 20, 0.25
 _DIVERGED = (
     "Training diverged and did not recover: lower `algorithm.learning_rate` or "
@@ -91,13 +93,13 @@ class _Fit:
         self._epoch = self._last_gain = self._recoveries = 0
         self._next_pruning = min(_FIRST_PRUNING, recipe.epochs / 2)
 
-        self._learner = PacedLearner(nodes, examples, offset, log.run)
+        self._unexplained = _unexplained(examples, offset, fold)
+        self._learner = self._new_learner(nodes, offset)
         self._divergence = DivergenceCheck(self._learner, self._rows)
         self._learner.measure(fold.stopping)
         errors = self._learner.errors[fold.stopping]
         self._error = self._lowest = self._to_beat = float(errors.mean())
         self._best = _Best(self._learner, self._learner.learned.copy(), errors, self._error)
-        self._unexplained = _unexplained(examples, offset, fold)
         if algorithm.initial_weights == "random":  # their own noise has to be unlearned too
             self._unexplained = max(self._unexplained, math.sqrt(self._error))
         self._rule = self._new_rule()
@@ -131,7 +133,25 @@ class _Fit:
             self._prune_best()
         self._curve.report_rollbacks()
         best = self._best
-        return Trained(best.learner.network(best.learned), before, best.errors, best.epoch)
+        network = best.learner.network(best.learned)
+        network = self._centred(network) if self._recipe.huber else network
+        return Trained(network, before, best.errors, best.epoch)
+
+    def _centred(self, network: Network) -> Network:
+        """Huber's loss leaves skewed residuals with a mean, which the output biases take up."""
+        rows, targets = self._fold.training[:_CENTRING_ROWS], self._examples.targets
+        residuals = targets.loss.residuals(self._raw(network, rows), targets.y[rows])
+        return network.with_biases_added(weighted_mean(residuals, targets.weights(rows)))
+
+    def _raw(self, network: Network, rows: Indices) -> Floats:
+        inputs = self._examples.inputs.take(rows)
+        return self._offset[rows] + network.forward(inputs) - self._nodes.direct_outputs(inputs)
+
+    def _new_learner(self, network: Network, offset: Floats) -> PacedLearner:
+        learner = PacedLearner(network, self._examples, offset, self._log.run)
+        if hardest := self._recipe.huber * self._unexplained:
+            learner.objective = learner.objective._replace(parameter=hardest)
+        return learner
 
     def _stride(self) -> int:
         """Epochs to the next check. With no set number, the curve is fine throughout."""
@@ -188,8 +208,7 @@ class _Fit:
 
     def _prune(self) -> None:
         network, stopping = self._learner.network(self._rule.state.candidate), self._fold.stopping
-        inputs = self._examples.inputs.take(stopping)
-        raw = self._offset[stopping] + network.forward(inputs) - self._nodes.direct_outputs(inputs)
+        raw = self._raw(network, stopping)
         smaller = prune(network, raw, self._examples, self._fold, self._algorithm, self._log)
         if smaller is not network:
             self._take_up(smaller)
@@ -213,7 +232,7 @@ class _Fit:
         """Go on from another network. The biases that it has learned become part of the offset."""
         biases = network.output_biases - self._nodes.output_biases
         offset, old = self._offset + biases, self._rule.state
-        self._learner = PacedLearner(network, self._examples, offset, self._log.run)
+        self._learner = self._new_learner(network, offset)
         self._divergence, self._rule = DivergenceCheck(self._learner, self._rows), self._new_rule()
         state = self._rule.state
         state.rollbacks = old.rollbacks

@@ -120,6 +120,12 @@ class Comparison:
         chosen = select_ensemble(raw, self._rows, targets, picks, self._penalties[allowed])
         return list(self._ids[allowed][chosen].tolist())
 
+    def unexplained(self) -> float:
+        """The best recipe's mean row error, over that of the best constant."""
+        targets = self._problem.targets
+        least = targets.row_errors(self._raw, self._rows).mean(axis=1).min()
+        return float(least / max(targets.constant_error(self._rows), 1e-30))
+
     def held_out(self, picks: int) -> HeldOut:
         """What `pick` is worth. No row is scored by picks that it helped to make."""
         problem = self._problem

@@ -12,6 +12,7 @@ from keynodes.encoding.encoder import Encoder
 from keynodes.encoding.features import NumberFeature, number_features
 from keynodes.encoding.target_encoding import level_effects
 from keynodes.kernels.derive import MISSING_KEY
+from keynodes.training.featurization import coarse
 from keynodes.training.problem import Problem
 
 _MARGIN = 0.2  # of its range in training, that arithmetic may go beyond it on each side
@@ -32,7 +33,7 @@ def measure(
     first, second = _operands(derived, problem)
     ways: Iterator[tuple[Arithmetic | Lookup, Doubles]]
     if operation == "category":
-        ways = _lookups(derived, first, second, problem.y, parts)
+        ways, segments = _lookups(derived, first, second, problem.y, parts), coarse(segments)
     else:
         ways = _arithmetic(derived, first, second)
     return [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keynodes.arrays import aligned_zeros
+from keynodes.arrays import Floats, aligned_zeros
 from keynodes.encoding.features import soft_clip
 from keynodes.kernels.coupling import Bends, Whitening
 from keynodes.kernels.lanes import LANES
@@ -12,16 +12,16 @@ from keynodes.training.learner import Learner
 _ENOUGH_ROWS = 2_000  # to measure correlations on
 
 
-def new_bends(learner: Learner, rate: float) -> Bends:
+def new_bends(learner: Learner, rates: Floats) -> Bends:
     """They start as the curves that the nodes already have in common."""
     encoder, learned = learner.examples.encoder, learner.learned
     bounds = encoder.bounds[: encoder.spans.piecewise + 1]
-    rises, gradient, velocity, size = np.zeros((4, bounds[-1] if rate else 0), np.float32)
-    if rate:
+    rises, gradient, velocity, size = np.zeros((4, bounds[-1] if rates.any() else 0), np.float32)
+    if len(rises):
         plain = learned[:, np.repeat(bounds[:-1], np.diff(bounds))]
         together = (plain * learned[:, bounds[0] : bounds[-1]]).sum(axis=(0, 2))
         rises[bounds[0] :] = together / ((plain**2).sum(axis=(0, 2)) + 1e-2)
-    return Bends(rises, gradient, velocity, size, float(rate))
+    return Bends(rises, gradient, velocity, size, rates)
 
 
 def new_whitening(examples: Examples, floor: float) -> Whitening:

@@ -13,6 +13,7 @@ from keynodes.kernels.forward import CHUNK
 from keynodes.kernels.lanes import LANES
 from keynodes.kernels.layout import BIAS, BlockLayout
 from keynodes.kernels.steps import Constants, OptimizerState
+from keynodes.training.featurization import USUAL_SEGMENTS
 from keynodes.training.learner import Learner
 from keynodes.training.recipe import Recipe
 from keynodes.training.step_rules.coupling import new_bends, new_whitening
@@ -41,11 +42,15 @@ def initial_state(learner: Learner, recipe: Recipe, rows: int, unexplained: floa
     encoder, shape = learner.examples.encoder, learner.learned.shape
     block = BlockLayout(encoder.height, learner.examples.targets.size)
     rises = _rises(encoder, block.height)
-    rates = np.where(rises, recipe.segment_rate, 1).astype(np.float32)
+    # The steps of a link's rises add up, as those of a random walk do.
+    segments = block.padded(encoder.layout.by_row(encoder.layout.sizes - 1, 0), 0)
+    fineness = np.sqrt(np.maximum(1, segments / USUAL_SEGMENTS), dtype=np.float32)
+    rates = np.where(rises, recipe.segment_rate / fineness, 1).astype(np.float32)
     loss_scale, link_rate = 1.0, 1.0
     if is_adam:
         link_rate = min(1, math.sqrt(_WIDE / len(encoder.features)))
         rates[encoder.layout.links] *= link_rate
+        rates[encoder.layout.levels] *= recipe.level_rate
         rates[block.outgoing] = rates[block.output_biases] = unexplained * recipe.outgoing_rate
         loss_scale = 1 / unexplained**2
     decays = (recipe.weight_decay + rises * recipe.segment_decay).astype(np.float32)
@@ -57,8 +62,8 @@ def initial_state(learner: Learner, recipe: Recipe, rows: int, unexplained: floa
     kept = (len(learner.learned) if is_adam else 0, *shape[1:])
     velocity, size, average = aligned_zeros(*shape), aligned_zeros(*kept), aligned_zeros(*kept)
     average[:] = learner.learned[: len(average)]
-    spreads = np.zeros(len(encoder.columns) + 1, np.float32)
-    bends = new_bends(learner, recipe.bend_rate * link_rate)
+    fading = aligned_zeros(*linked.shape)
+    bends = new_bends(learner, recipe.bend_rate * link_rate / fineness)
     whitening = new_whitening(learner.examples, recipe.whitening)
     # A useless input still pulls on its weights by chance, this much against the noise.
     chance = math.sqrt(min(1, recipe.batch_size / rows))
@@ -68,9 +73,16 @@ def initial_state(learner: Learner, recipe: Recipe, rows: int, unexplained: floa
         recipe.learning_rate,
         momentum,
         OptimizerState(
-            velocity, size, average, linked, rates, decays, owners, spreads, bends, whitening
+            velocity, size, average, linked, rates, decays, owners, fading, bends, whitening
         ),
-        Constants(momentum, _BETA2, 1 - min(1.0, 20 / steps), shrinkage),
+        Constants(
+            momentum,
+            _BETA2,
+            1 - min(1.0, 20 / steps),
+            shrinkage,
+            recipe.sparsity * chance * link_rate,
+            recipe.lasso * chance,
+        ),
         loss_scale,
         average if is_adam else learner.learned,
     )
