@@ -101,10 +101,6 @@ def number_features(
     z = (sample - mean) / deviation
     z = soft_clip(z) if clip else z
     knots = _knots(z, segments)
-    place = np.interp(z, knots, np.arange(len(knots)))
-    below = np.minimum(place.astype(np.intp), len(knots) - 2)
-    masses = np.bincount(below, 1 - (place - below), len(knots))
-    masses += np.bincount(below + 1, place - below, len(knots))
     yield NumberFeature(
         column=column,
         period=period,
@@ -114,8 +110,26 @@ def number_features(
         mean=mean,
         deviation=deviation,
         knots=knots.tolist(),
-        masses=(masses / len(z)).tolist(),
+        masses=_masses(z, np.ones(len(z)), knots),
     )
+
+
+def coarsened(feature: Feature, segments: int) -> Feature:
+    """A number with evenly chosen ones of its knots, if it has more segments than these."""
+    if isinstance(feature, LevelFeature) or len(feature.knots) <= segments + 1:
+        return feature
+    old = np.array(feature.knots)
+    knots = old[np.linspace(0, len(old) - 1, segments + 1).round().astype(np.intp)]
+    masses = _masses(old, np.array(feature.masses), knots)
+    return feature.model_copy(update={"knots": knots.tolist(), "masses": masses})
+
+
+def _masses(z: Doubles, weights: Doubles, knots: Doubles) -> list[float]:
+    place = np.interp(z, knots, np.arange(len(knots)))
+    below = np.minimum(place.astype(np.intp), len(knots) - 2)
+    masses = np.bincount(below, weights * (1 - (place - below)), len(knots))
+    masses += np.bincount(below + 1, weights * (place - below), len(knots))
+    return list((masses / weights.sum()).tolist())
 
 
 def _knots(ordered: Doubles, segments: int) -> Doubles:

@@ -26,6 +26,8 @@ from keynodes.training.problem import Problem
 _SETTINGS = {"careful": 0.005, "balanced": 0.03, "cheap": 0.05, "cheapest": 0.15}
 _DEFAULT = "balanced"
 _PRICES = 96
+_NO_SAVING = 0.01  # of the bill
+_DOUBTS = 2  # standard errors
 _MOST_ROWS, _MOST_NUMBER_ROWS, _MOST_CELLS = 20_000, 3_000, 400_000
 
 
@@ -111,19 +113,22 @@ def fit_stepwise(
     if not targets.classes:  # a number's misses have no bound, so a saving must be beyond doubt
         doubts = [(errors[stop, each] - errors[-1]).std() for stop in stops]
         scale = targets.loss.error_power / (errors[-1].mean(dtype=float) * len(rows) ** 0.5 + 1e-30)
-        harm = changes + scale * np.array(doubts)
+        harm = changes + _DOUBTS * scale * np.array(doubts)
     elif outcomes and model.description.objective.decision:
         # What counts then is the side of the threshold, and that no positives are lost.
         found = np.array([outcomes.rates(stop)["sensitivity"] for stop in stops])
         harm = np.maximum(relative(outcomes.errors), 2 * (found[0] - found))
     key_error = next(one.error for one in model.description.variants if one.name == "key")
+    bills = np.array([np.average(costs[stop], weights=weights) for stop in stops])
 
     def setting(name: str, tolerance: float) -> StepwiseSetting:
-        place = int(np.flatnonzero(harm <= tolerance)[-1])
+        allowed = np.flatnonzero(harm <= tolerance)
+        # The last of the tolerance often buys next to nothing, and is then better left unspent.
+        place = int(allowed[bills[allowed] <= (1 + _NO_SAVING) * bills[allowed[-1]]][0])
         return StepwiseSetting(
             name=name,
             mean_inputs=float(np.average(sizes[stops[place]], weights=weights)),
-            mean_cost=float(np.average(costs[stops[place]], weights=weights)),
+            mean_cost=float(bills[place]),
             error=key_error * (1 + changes[place]),
             error_change=changes[place],
             stop_below=rules[place].tolist(),

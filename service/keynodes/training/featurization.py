@@ -34,15 +34,16 @@ def fit_encoder(
 
 def segment_count(plan: Plan, algorithm: Algorithm) -> int:
     """Few rows cannot place many knots on each of many inputs, and each knot costs time."""
-    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(len(plan.inputs), MOST_PIECEWISE)))
+    inputs = max(len(plan.inputs), 1)
+    supported = max(_FEWEST_SEGMENTS, plan.rows // (2 * min(inputs, MOST_PIECEWISE)))
     if algorithm.segments is not None:
         return min(algorithm.segments, supported)
-    finer = min(plan.rows // _ROWS_A_KNOT, _MOST_KNOTS) // len(plan.inputs)
+    finer = min(plan.rows // _ROWS_A_KNOT, _MOST_KNOTS) // inputs
     return min(max(USUAL_SEGMENTS, finer), _MOST_SEGMENTS, supported)
 
 
 def coarse(segments: int) -> int:
-    """For a level's effect, which is too noisy to gain from more."""
+    """For what is too noisy to gain from more, such as a level's effect."""
     return min(segments, USUAL_SEGMENTS)
 
 

@@ -7,12 +7,14 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from keynodes.encoding.encoder import Encoder
 from keynodes.losses import SquaredError
 from keynodes.options.algorithm import Algorithm, TransferFunction
 from keynodes.schema import Schema
+from keynodes.training.featurization import USUAL_SEGMENTS
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 
@@ -90,7 +92,7 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         name=entry.name,
         hidden_functions=tuple(name for name in entry.functions for _ in range(_ALIKE)),
         node_batches=(entry.nodes or 1,),
-        batch_size=round(entry.batch * _BATCH_SIZE / (2 if rows < _SMALL_TABLE else 1)),
+        batch_size=round(entry.batch * usual_batch_size(rows, encoder)),
         epochs=max(1, round(entry.passes * _usual_epochs(rows))),
         learning_rate=algorithm.learning_rate if has_own_rate else entry.learning_rate,
         segment_rate=entry.segment_rate,
@@ -122,6 +124,13 @@ def make_recipe(entry: Entry, problem: Problem, encoder: Encoder, algorithm: Alg
         algorithm = algorithm.model_copy(update={"patience": math.ceil(_PATIENCE * recipe.epochs)})
     batch_size = rows if algorithm.batch_size == "full" else min(rows, recipe.batch_size)
     return replace(recipe, algorithm=algorithm, batch_size=batch_size)
+
+
+def usual_batch_size(rows: int, encoder: Encoder) -> float:
+    """Finer links make each step dearer."""
+    segments = np.mean([len(number.knots) - 1 for number in encoder.numbers] or [0])
+    fineness = math.sqrt(max(1.0, float(segments) / USUAL_SEGMENTS))
+    return fineness * _BATCH_SIZE / (2 if rows < _SMALL_TABLE else 1)
 
 
 def _usual_shrinkage(columns: int) -> float:

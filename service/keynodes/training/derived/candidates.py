@@ -20,6 +20,7 @@ _MOST_OUTPUTS = 3
 _WILDEST = 4.0  # deviations of a residual
 _EDGE_ROWS = 255
 _SHORTLIST = 60
+_SMALL_CELL = 10  # rows
 _AT_ONCE = 200  # candidates that a thread takes
 _MAIN_EFFECT = 2.0  # the score from which a column's own effect is taken out of the residuals
 
@@ -98,7 +99,9 @@ class Candidates:
             now = {one: _score(cells, left) for one, cells in shortlist.items()}
             if now[winner := max(now, key=now.__getitem__)] < least:
                 break
-            _subtract_means(shortlist.pop(winner), left)
+            _subtract_means(cells := shortlist.pop(winner), left)
+            # Small cells' means also take noise away, which drags the others' scores below chance.
+            least = least if len(np.unique(cells[0])) * _SMALL_CELL < len(cells[0]) else -math.inf
             chosen.append(winner)
         return chosen
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from keynodes.arrays import Floats, Indices
 from keynodes.encoding.derivations import DerivedInput
+from keynodes.encoding.encoder import Encoder
+from keynodes.encoding.features import coarsened
 from keynodes.options import TrainingOptions
 from keynodes.options.algorithm import Algorithm
 from keynodes.planning import Plan
@@ -15,7 +17,7 @@ from keynodes.training.association import association_scores
 from keynodes.training.derived.candidates import Candidates
 from keynodes.training.derived.features import Measured, measure, orient, with_features
 from keynodes.training.derived.trial import OutOfTimeError, Trial
-from keynodes.training.featurization import segment_count
+from keynodes.training.featurization import USUAL_SEGMENTS, coarse, segment_count
 from keynodes.training.folds import Fold
 from keynodes.training.problem import PARTS, Problem
 from keynodes.training.run import Run
@@ -123,7 +125,7 @@ class _Search:
         proposed = [orient(one, self._sample) for one in proposed]
         if not proposed or (whole := self._trial(proposed)).lead(best, 0) < 1:
             return best
-        # Two columns are combined in one way only. For the leading two, each way gets a trial.
+        # One way to combine two columns mostly does. For the leading two, each way gets a trial.
         ranked = sorted(proposed, key=whole.reliance, reverse=True)
         ranked = [one for at, one in enumerate(ranked) if not _repeats(one, ranked[:at])]
         ways = [orient(one, self._sample) for one in kind if _repeats(one, ranked[:1])]
@@ -132,6 +134,8 @@ class _Search:
             trial = self._trial(chosen := ranked[:size])
             if whole.lead(trial, len(proposed) - len(chosen)) < 1:
                 break
+        else:  # the gain needs some columns combined in several ways, as places on a map do
+            trial, chosen = whole, proposed
         if trial.lead(best, len(chosen)) < _SURE:
             return best
         # Where effects merely add up, a derived input can help a network by imitating their sum.
@@ -149,7 +153,8 @@ class _Search:
         derived = [*self._kept, *added]
         if (key := (frozenset(derived), is_additive)) not in self._trials:
             for one in derived - self._measured.keys():
-                self._measured[one] = measure(one, self._sample, self._segments, self._sample_parts)
+                segments = coarse(self._segments)
+                self._measured[one] = measure(one, self._sample, segments, self._sample_parts)
             features = [feature for one in derived for feature in self._measured[one]]
             self._trials[key] = Trial(with_features(self._sample, features), self._run, is_additive)
         return self._trials[key]
@@ -189,5 +194,7 @@ def _sample(problem: Problem, columns: Sequence[str], rows: Indices) -> Problem:
     folds = [Fold(*(places[own][places[own] >= 0] for own in f)) for f in _distinct(problem.folds)]
     folds = [fold for fold in folds if all(map(len, fold))]
     values = problem.values[np.ix_(problem.encoder.values_within(columns), rows)]
-    encoder, targets = problem.encoder.select(columns), problem.targets.take(rows)
-    return Problem(encoder, values, targets, folds, folds)
+    fine = problem.encoder.select(columns)  # its links would make the trials slower and noisier
+    features = [coarsened(feature, USUAL_SEGMENTS) for feature in fine.features]
+    encoder = Encoder(fine.columns, features, segmented=fine.segmented, clip=fine.clip)
+    return Problem(encoder, values, problem.targets.take(rows), folds, folds)

@@ -8,6 +8,7 @@ from keynodes.encoding.derivations import DerivedInput
 from keynodes.network.network import Network
 from keynodes.options.algorithm import Algorithm, TransferFunction
 from keynodes.training.growth import grow
+from keynodes.training.portfolio import usual_batch_size
 from keynodes.training.problem import Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
@@ -79,7 +80,7 @@ def _recipe(problem: Problem, is_additive: bool) -> Recipe:
         Algorithm(patience=math.ceil(0.5 * epochs)),
         hidden_functions=tuple(name for name in functions for _ in range(32)),
         node_batches=(32 * len(functions),),
-        batch_size=min(rows, 128 if rows < 1_500 else 256),
+        batch_size=min(rows, round(usual_batch_size(rows, problem.encoder))),
         epochs=epochs,
         learning_rate=0.03,
         segment_rate=0.3,
