@@ -2,7 +2,7 @@
 
 The steps are the variants that lead to `key`, smallest first. What more steps would gain for a row
 is taken to be in proportion to the uncertainty of its answer. A row stops once that gain is under
-a price for each unit of cost, and a setting is the highest price that keeps the error in bounds.
+a price for each unit of cost, and a setting is about the highest price that bounds the error.
 """
 
 from collections.abc import Mapping

@@ -75,7 +75,10 @@ class Algorithm(Schema):
     )
     soft_clip: bool = Field(True, description="Bend standardised inputs to stay within ±4.")
     segments: int | None = Field(
-        None, ge=0, le=256, description="Of the piecewise-linear function on each link; 0 for none."
+        None,
+        ge=0,
+        le=256,
+        description="Of the piecewise-linear function on each link; 0 for none. Usually 32.",
     )
     segment_rate: float | None = Field(
         None, ge=0, le=10, description="The share of the learning rate at which segments learn."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import struct
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -212,7 +211,10 @@ class Table:
         )
 
     def to_bytes(self) -> bytes:
-        """A JSON header, then little-endian doubles: each column's, and any places."""
+        return b"".join(self.to_buffers())
+
+    def to_buffers(self) -> list[memoryview]:
+        """A JSON header, then little-endian doubles: each column's, uncopied, and any places."""
         columns = [
             _StoredColumn(
                 type=column.type,
@@ -234,18 +236,14 @@ class Table:
         text = orjson.dumps([header.model_dump(exclude_defaults=True), levels])
         text += b" " * (-len(text) % 8)  # Keeps the doubles aligned.
         arrays = [
-            np.ascontiguousarray(array, "<f8").data
+            np.ascontiguousarray(array, "<f8").view(np.uint8).data
             for array in (
                 *chain.from_iterable((c.values, c.offsets) for c in self.columns),
                 self.places,
             )
             if array is not None
         ]
-        stored = io.BytesIO()
-        stored.write(_PREFIX.pack(_MAGIC, len(text)) + text)
-        for array_bytes in arrays:  # Other threads run in between.
-            stored.write(array_bytes)
-        return stored.getvalue()
+        return [memoryview(_PREFIX.pack(_MAGIC, len(text)) + text), *arrays]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Table:

@@ -32,17 +32,18 @@ def save_dataset(
     limits: ServiceLimits,
     **columns: str | None,
 ) -> Dataset:
-    description, data = table.describe(), table.to_bytes()
+    description, buffers = table.describe(), table.to_buffers()
+    size = sum(map(len, buffers))
     values = {
         "project": caller.project,
         "rows": table.rows,
         "column_count": len(table.columns),
-        "size_bytes": len(data),
+        "size_bytes": size,
         "description": description.model_dump(mode="json"),
     }
     blob_id = new_id()
-    with storing(database, blob_id, data) as connection:
-        check_room(connection, caller.project, limits, new_bytes=len(data), lock=True)
+    with storing(database, blob_id, *buffers) as connection:
+        check_room(connection, caller.project, limits, new_bytes=size, lock=True)
         row = connection.execute(_INSERT, {"id": blob_id, **values, **columns}).one()
         audit.record(connection, caller, "dataset.created", row.id, name=row.name)
     return Dataset(**{**row._mapping, **dict(description)})

@@ -5,8 +5,10 @@ A piece at a time bounds a driver's memory, SQLite's journal, and how long other
 
 import io
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, literal, select, update
 
@@ -18,24 +20,26 @@ PIECE_BYTES = 4 * 2**20
 # How long the pieces of an upload outlast a writer that has fallen silent.
 _LOOSE_SECONDS = 600
 
+_Buffer = bytes | memoryview
+
 _INSERT = insert(blobs)
 _LAST_PIECE = select(func.max(blobs.c.piece)).where(blobs.c.id == bindparam("id"))
 _PIECE = select(blobs.c.data).filter_by(id=bindparam("id"), piece=bindparam("piece"))
 EXPIRED = select(loose_blobs.c.id).where(loose_blobs.c.expires_at <= now())
 
 
-def write_blob(connection: Connection, blob_id: str, data: bytes) -> None:
+def write_blob(connection: Connection, blob_id: str, *data: _Buffer) -> None:
     for row in _pieces(blob_id, data):
         connection.execute(_INSERT, row)
 
 
 @contextmanager
-def storing(database: Database, blob_id: str, data: bytes) -> Iterator[Connection]:
+def storing(database: Database, blob_id: str, *data: _Buffer) -> Iterator[Connection]:
     """A transaction that gives `data` its owner. Large data is written beforehand."""
-    if len(data) <= PIECE_BYTES:
+    if sum(map(len, data)) <= PIECE_BYTES:
         with database.write() as connection:
             yield connection
-            write_blob(connection, blob_id, data)
+            write_blob(connection, blob_id, *data)
         return
     own = update(loose_blobs).filter_by(id=blob_id)
     renew = own.where(loose_blobs.c.expires_at > now()).values(expires_at=now() + _LOOSE_SECONDS)
@@ -105,6 +109,11 @@ def _delete_a_piece(connection: Connection, blob_id: str) -> None:
         connection.execute(delete(loose_blobs).filter_by(id=blob_id))
 
 
-def _pieces(blob_id: str, data: bytes) -> Iterator[dict[str, object]]:
-    for piece, start in enumerate(range(0, max(len(data), 1), PIECE_BYTES)):
-        yield {"id": blob_id, "piece": piece, "data": data[start : start + PIECE_BYTES]}
+def _pieces(blob_id: str, data: Sequence[_Buffer]) -> Iterator[dict[str, object]]:
+    """The buffers end to end. Only one piece of them is copied at a time."""
+    starts = [0, *accumulate(map(len, data))]
+    for piece, start in enumerate(range(0, max(starts[-1], 1), PIECE_BYTES)):
+        end = start + PIECE_BYTES
+        within = range(bisect_right(starts, start) - 1, min(bisect_left(starts, end), len(data)))
+        parts = [memoryview(data[i])[max(start - starts[i], 0) : end - starts[i]] for i in within]
+        yield {"id": blob_id, "piece": piece, "data": b"".join(parts)}
