@@ -62,7 +62,7 @@ def plant_model():
 
 @cache
 def pets_model():
-    return fit(pets(1_500))
+    return fit(pets(1_500), algorithm={"direct_links": False})  # which could answer alone
 
 
 @cache

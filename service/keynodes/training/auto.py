@@ -40,6 +40,7 @@ _FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this 
 _CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
 _FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 30
 _NOISY = 0.5  # of a constant's error, left by the first recipes
+_MOST_WEIGHTS = 1_000_000  # of a recipe with more than the usual nodes
 _LINEAR_ROWS = 2_000  # with more, direct links alone do not repay their time for classes
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
 _RACE, _TRIALS = 0.5, 0.7  # how much of the committee's time and progress each has used by its end
@@ -54,9 +55,9 @@ def count_folds(algorithm: Algorithm, effort: Effort, rows: int) -> int:
     return PARTS
 
 
-def most_nodes(algorithm: Algorithm, effort: Effort, rows: int) -> int:
+def most_nodes(algorithm: Algorithm, effort: Effort, rows: int, height: int) -> int:
     """How many hidden nodes the committee can have before any are dropped."""
-    widest = max(entry.nodes for entry in _entries(algorithm, effort, rows))
+    widest = max(entry.nodes for entry in _entries(algorithm, effort, rows, height))
     members = count_folds(algorithm, effort, rows)
     if _is_free(algorithm):
         members = BUDGETS[effort].picks  # and some of the folds' members, most of which are dropped
@@ -73,7 +74,7 @@ def train_committee(
     problem: Problem, algorithm: Algorithm, effort: Effort, run: Run, progress_end: float = 1.0
 ) -> Committee:
     """`progress_end` is the committee's share of the whole run: of its progress and its time."""
-    entries = _entries(algorithm, effort, len(problem.y))
+    entries = _entries(algorithm, effort, len(problem.y), problem.encoder.height)
     if _is_free(algorithm):
         selection = Selection(algorithm, effort, [entry.name for entry in entries])
         return _select(problem, problem.encoder.columns, selection, run, progress_end)
@@ -101,11 +102,9 @@ def refit_committee(
     width = len(columns) / len(committee.columns)
     if selection := committee.selection:
         if width < 0.5:  # so different a table may want recipes that were not picked
-            names = [
-                entry.name
-                for entry in _entries(selection.algorithm, selection.effort, len(problem.y))
-            ]
-            selection = replace(selection, names=names)
+            size = len(problem.y), problem.examples(columns).encoder.height
+            entries = _entries(selection.algorithm, selection.effort, *size)
+            selection = replace(selection, names=[entry.name for entry in entries])
         return _select(problem, columns, selection, run, None)
 
     examples = problem.examples(columns)
@@ -249,14 +248,17 @@ def _is_free(algorithm: Algorithm) -> bool:
     return algorithm.portfolio and not (is_shaped or algorithm.prunes)
 
 
-def _entries(algorithm: Algorithm, effort: Effort, rows: int) -> list[Entry]:
+def _entries(algorithm: Algorithm, effort: Effort, rows: int, height: int) -> list[Entry]:
+    """`height` is the number of weights into a node."""
     budget = BUDGETS[effort]
     if not algorithm.portfolio:
         return [Entry(passes=budget.passes)]
     allows_linear = _is_free(algorithm) and algorithm.direct_links is not False
     # Few rows cannot tell many recipes apart.
     count = min(budget.entries, max(budget.entries // 3, _FEWEST_ENTRIES, rows // _ROWS_AN_ENTRY))
-    return [entry for entry in load_portfolio()[:count] if entry.nodes or allows_linear]
+    widest = max(Entry().nodes, _MOST_WEIGHTS // height)
+    entries = [entry for entry in load_portfolio()[:count] if entry.nodes <= widest]
+    return [entry for entry in entries if entry.nodes or allows_linear]
 
 
 def _recipes(

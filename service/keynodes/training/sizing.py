@@ -14,9 +14,9 @@ _WORKING_SPACE = 256  # numbers that a node holds in training, however few its l
 
 def check_network_size(plan: Plan, options: TrainingOptions, limits: Limits) -> None:
     algorithm = options.algorithm
-    nodes = most_nodes(algorithm, options.effort, plan.rows)
     segments = algorithm.segments or segment_count(plan, algorithm)  # a forecast takes all it asks
     each = max(_weights_a_node(plan, segments), _WORKING_SPACE)
+    nodes = most_nodes(algorithm, options.effort, plan.rows, each)
     if algorithm.select_nodes and (algorithm.node_batches or algorithm.committee):
         each = max(each, nodes)  # selection compares every pair
     if nodes * each > limits.network_weights:
