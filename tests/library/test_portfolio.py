@@ -70,6 +70,17 @@ def test_served_members_learn_from_every_row_and_the_others_score_every_row(trai
     assert sorted(scored) == committee.held_out.rows.tolist() == list(range(300))
 
 
+def test_extraction_gets_the_same_recipe_under_every_seed_where_none_is_far_better():
+    columns, noise = uniform(1_500, 4)
+    problem, _ = posed(columns | {"y": np.sin(8 * columns["x0"]) + noise})
+    committees = [
+        train_committee(problem, Algorithm(), "balanced", Run(Monitor(), s)) for s in (0, 1, 2)
+    ]
+    first = load_portfolio()[0].name
+    assert {one.cv_members[0].spec.recipe.name for one in committees} == {first}
+    assert any(one.members[0].spec.recipe.name != first for one in committees)
+
+
 def test_a_saved_committee_goes_on_as_it_would_have(trained):
     problem, committee = trained
     again = load_committee(save_committee(committee), problem)

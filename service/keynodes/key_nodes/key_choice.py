@@ -22,8 +22,8 @@ _REFUTED = 3.5  # standard errors between a predicted rise in error and the meas
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at least, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
 # of error for each input, up to a share of the score. That is firm: rounds measure it badly.
-_LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.17, 0.01, 6, 0.03
-_ROWS_AN_INPUT = 1.0  # an input must gain this many rows' worth of error beyond that
+_LOSS_DOUBT, _OVERFIT_DOUBT, _OVERFIT_ROWS, _USUAL_OVERFIT = 0.1, 0.01, 6, 0.03
+_ROWS_AN_INPUT = 0.5  # an input must gain this many rows' worth of error beyond that
 _EXPLAINED = 5.0  # times the tolerance: the share of what the model explains that may be given up
 _RARE = 0.2  # of the rows
 _ROUNDING = 1e-5  # of the target's deviation: float32 cannot tell smaller errors apart

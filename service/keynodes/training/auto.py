@@ -148,7 +148,10 @@ def _select(
     middle = _RACE * len(everyone) / len(recipes)
     trials.fit(dict.fromkeys(everyone, folds), stage(0, middle))
     race = trials.compare(everyone, folds)
-    cheap = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
+    # Extraction keeps to the first recipe where it can, or each seed's would find other key nodes.
+    usual = race.pick(1, [one for one in everyone if recipes[one].name == recipes[0].name])[0]
+    rival = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
+    cheap = rival if race.is_far_better(rival, usual) else usual
     if len(everyone) < len(recipes) and race.unexplained() < _NOISY:
         everyone = list(range(len(recipes)))
         trials.fit(dict.fromkeys(everyone, folds), stage(middle, _RACE))

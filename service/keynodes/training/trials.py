@@ -18,6 +18,7 @@ from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
 
 _OPTIMISM = 14  # rows' worth of error that hidden nodes save by stopping on the rows that score
+_FAR, _SURE = 0.08, 3  # of the mean row error; standard errors
 _EARLY = 0.3  # of the epochs
 _TRIAL = 99  # names the streams of random numbers
 
@@ -119,6 +120,13 @@ class Comparison:
         raw, targets = self._raw[allowed], self._problem.targets
         chosen = select_ensemble(raw, self._rows, targets, picks, self._penalties[allowed])
         return list(self._ids[allowed][chosen].tolist())
+
+    def is_far_better(self, one: int, other: int) -> bool:
+        places = [self._ids.tolist().index(each) for each in (one, other)]
+        errors = self._problem.targets.row_errors(self._raw[places], self._rows)
+        gains = errors[1] - errors[0]
+        doubt = _SURE * gains.std() / np.sqrt(len(gains))
+        return bool(gains.mean() > max(_FAR * errors[1].mean(), doubt))
 
     def unexplained(self) -> float:
         """The best recipe's mean row error, over that of the best constant."""
