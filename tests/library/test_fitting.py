@@ -46,6 +46,19 @@ def test_ridge_solves_its_equations_and_leaves_each_row_out(rows, columns):
         assert_allclose(fit.held_out[row], (x[row] - a.mean(axis=0)) @ slopes + b.mean(), atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_ridge_takes_no_huge_slope_from_the_few_rows_where_copies_differ(seed):
+    random = np.random.default_rng(seed)
+    x, noise, slight = random.normal(size=(3, 2_000))
+    # A small difference that every row has is learned, which takes a small penalty.
+    design = np.column_stack([x, x, x + 1e-3 * slight])
+    design[:3, 1] += 1e-3
+    y = x + slight + 0.1 * noise + (np.arange(2_000) < 3)
+    slopes = ridge(design, y[:, None]).slopes[:, 0]
+    assert slopes[2] == pytest.approx(1e3, rel=0.02)
+    assert slopes[0] == pytest.approx(slopes[1], abs=20)
+
+
 def test_ridge_shrinks_noise_and_shares_between_copies():
     x, noise = np.random.default_rng(0).normal(size=(2, 200, 30))
     assert np.std(x @ ridge(x, noise[:, :1]).slopes) < 0.15  # least squares gives 0.39

@@ -53,7 +53,7 @@ def measure_shuffles(
     if (weights := targets.weights(rows)) is not None:
         excess *= weights
     rises = targets.row_errors(shuffled[:, first], scored) - targets.row_errors(raw[first], scored)
-    sums = np.sum([rises, rises**2, excess[:, first]], axis=2, dtype=float)
+    sums = np.sum([rises, np.square(rises, dtype=float), excess[:, first]], axis=2, dtype=float)
     excess /= np.float32(2 * len(rows))  # a shuffle moves an input by twice its variance
     if summaries is None or len(summaries) > MOST_CORRELATED:
         return Shuffles(excess.sum(axis=1, dtype=float), sums)

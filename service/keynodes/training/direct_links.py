@@ -19,6 +19,9 @@ _CLIPPING_PRICE = (
     8  # in `Ridge.neg_log_evidence`, which a tenth less squared error lowers by 0.1 a row
 )
 _HEAVY_TAIL_PRICE = 0.4  # likewise, a row
+# A row's worth. Clipping bends near copies differently, and with less, huge slopes that cancel
+# would make curves of that.
+_CLIPPED_PENALTY = 1e-4
 _JUDGED_ROWS = 1_000
 _DAMPINGS, _SETTLED = np.array([1, 0.5, 0.2, 0.05, 0], np.float32), 1e-3
 _MOST_WORK = 4e9  # rows × columns²: more rows than this allows add nothing to a linear fit
@@ -45,7 +48,10 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     raw = network.forward(inputs)
     fits, judged = [], 0 if loss.step_lengths is None else _JUDGED_ROWS
     for clipped, price in _clippings(network, len(rows), examples):
-        fit = _regress(_design(encoder, inputs, clipped), raw, examples.targets, rows, judged)
+        least = _CLIPPED_PENALTY if clipped.size and clipped.all() else 0.0
+        fit = _regress(
+            _design(encoder, inputs, clipped), raw, examples.targets, rows, judged, least
+        )
         fits.append((fit.neg_log_evidence + price, fit, clipped))
     _, fit, clipped = min(fits, key=lambda one: one[0])
     scale = 1.0
@@ -58,7 +64,9 @@ def add_direct_links(network: Network, examples: Examples, fold: Fold) -> Networ
     )
 
 
-def _regress(design: Doubles, raw: Floats, targets: Targets, rows: Indices, judged: int) -> Ridge:
+def _regress(
+    design: Doubles, raw: Floats, targets: Targets, rows: Indices, judged: int, least_penalty: float
+) -> Ridge:
     """Iteratively reweighted least squares, which under the squared error ends after one fit."""
     loss, y, given = targets.loss, targets.y[rows], targets.weights(rows)
     slopes, intercepts = np.zeros((design.shape[1], loss.size)), np.zeros(loss.size)
@@ -66,7 +74,7 @@ def _regress(design: Doubles, raw: Floats, targets: Targets, rows: Indices, judg
     for _ in range(loss.regression_steps):
         factors = [one for one in (given, loss.residual_weights(raw + added, y)) if one is not None]
         weights = np.prod(factors, axis=0, dtype=float) if factors else None
-        fit = ridge(design, added + loss.residuals(raw + added, y), judged, weights)
+        fit = ridge(design, added + loss.residuals(raw + added, y), judged, weights, least_penalty)
         if loss.regression_steps == 1:
             return fit
         # Far from the optimum a whole step overshoots.
