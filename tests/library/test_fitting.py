@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from keynodes import Monitor
-from keynodes.encoding.target_encoding import level_effects
+from keynodes.encoding.features import coarsened, number_features
+from keynodes.encoding.target_encoding import level_counts, level_effects
 from keynodes.options.algorithm import Algorithm
 from keynodes.training import folds
-from keynodes.training.growth import grow
+from keynodes.training.growth import grow, linear_network
 from keynodes.training.portfolio import Entry, make_recipe
 from keynodes.training.ridge import ridge
 from keynodes.training.run import Log, Run
@@ -120,3 +121,31 @@ def test_no_recipe_bends_links_that_were_asked_to_stay_straight():
     places = problem.encoder.spans.positions[knots, None]
     slopes = np.diff(network.links[knots], axis=0) / np.diff(places, axis=0)
     assert np.ptp(slopes, axis=0).max() < 1e-3 < np.abs(slopes).max()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_direct_links_stay_near_on_a_new_row_where_near_copies_differ(seed):
+    random = np.random.default_rng(seed)
+    before, step = np.exp(0.4 * random.normal(size=3_000)), np.zeros(3_000)
+    step[2:4] = 0.4, 0.1
+    y = np.exp(0.3 * before + 0.3 * np.sin(2 * before)) * random.gamma(400, 1 / 400, 3_000)
+    columns = {"before": before, "after": before + step, "step": step, "y": y}
+    problem, _ = posed(columns, loss="poisson")
+    examples, others = problem.examples(problem.encoder.columns), np.delete(np.arange(3_000), 3)
+    network = linear_network(examples, folds.Fold(others[::-1], others[:0]))
+    assert network.forward(examples.inputs)[3, 0] == pytest.approx(np.log(problem.y[3, 0]), abs=0.5)
+
+
+def test_a_rows_level_count_is_that_of_the_other_parts():
+    codes, parts = np.array([0, 0, 0, 1, 1, 2, np.nan, np.nan]), np.array([0, 0, 1, 1, 1, 0, 0, 1])
+    served, held_out = level_counts(codes, 3, parts)
+    assert_allclose(np.expm1(served), [3, 2, 1])
+    assert_allclose(np.expm1(held_out), [2, 2, 4, 0, 0, 0, 0, 0])
+
+
+def test_a_coarsened_link_is_one_that_was_measured_with_those_knots():
+    values = np.random.default_rng(0).lognormal(size=5_000)
+    (fine,), (direct,) = (number_features("x", values, count, True) for count in (128, 32))
+    coarse = coarsened(fine, 32)
+    assert coarse.knots == direct.knots
+    assert_allclose(coarse.masses, direct.masses, atol=1e-9)
