@@ -64,6 +64,7 @@ def test_costs_certainty_and_the_decision(page, service, screening):
     assert points["y"] == [one["observed"] for one in fit["calibration"]]
 
     form = card(page, "Predict")
+    labelled(form, "Threshold, %").fill("50")
     expect(form.locator(".answer strong")).to_have_text("no")
     labelled(form, "Threshold, %").fill("0,001")
     expect(form.locator(".answer")).to_contain_text("chosen by the threshold")
@@ -83,7 +84,7 @@ def test_a_plain_case_is_settled_sooner_than_a_close_one(page, service, screenin
 
     button(steps, "New case").click()
     expect(first).to_have_value("")
-    first.fill("0.1")
+    first.fill("-0.2")
     first.press("Enter")
     labelled(steps, "age").fill("2")
     button(steps, "Next").click()

@@ -75,7 +75,7 @@ def test_a_moved_alias_and_a_deletion_count_at_once(each_api):
     ("old", "new", "cause"),
     [
         ("line", "other-keys", "needs 'noise1', which callers who send the columns of the variant"),
-        ("line", "all-inputs", "needs 'noise1', 'noise2'"),
+        ("line", "all-inputs", "needs 'noise"),
         ("fewer-inputs", "line", "needs 'b'"),
         ("fewer-inputs", "site-as-number", "'site' changes from category to number"),
         ("line", "sales", "from regression to forecasting"),

@@ -129,7 +129,9 @@ class _Search:
         ranked = sorted(proposed, key=whole.reliance, reverse=True)
         ranked = [one for at, one in enumerate(ranked) if not _repeats(one, ranked[:at])]
         ways = [orient(one, self._sample) for one in kind if _repeats(one, ranked[:1])]
-        ranked[0] = min(ways, key=lambda one: self._trial([one]).error)
+        rival = min(ways, key=lambda one: self._trial([one]).error)
+        if self._trial([rival]).lead(self._trial(ranked[:1]), 0) >= 1:  # residuals settle a tie
+            ranked[0] = rival
         for size in _BATCH_SIZES:
             trial = self._trial(chosen := ranked[:size])
             if whole.lead(trial, len(proposed) - len(chosen)) < 1:
