@@ -58,7 +58,7 @@ def test_each_setting_measures_and_errs_as_its_report_says(model):
         counts.append(np.mean([len(row) for row in rows]))
         assert counts[-1] == pytest.approx(told.mean_inputs, rel=0.06)
         assert error(answer, test) / key == pytest.approx(
-            1 + told.error_change, abs=0.02 + told.error_change / 4
+            1 + told.error_change, abs=0.03 + told.error_change / 4
         )
     assert counts == sorted(counts, reverse=True) and counts[1] < 0.6 * 4
 

@@ -84,7 +84,8 @@ def _serve_main_rounds(path: EliminationPath, run: Run) -> EliminationPath:
         committee = refit_committee(full.committee, problem, round_.columns, run)
         if run.is_out_of_time:
             return replace(path, is_cut_short=True)
-        held_out = discount(problem, committee.held_out, round_.optimism)
+        optimism = round_.optimism_of(problem, committee, full, is_key=round_ is path.key)
+        held_out = discount(problem, committee.held_out, optimism)
         path = path.served_by(round_, replace(committee, held_out=held_out))
         path = replace(path, is_cut_short=path.is_cut_short or committee.is_cut_short)
     return path

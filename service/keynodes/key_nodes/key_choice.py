@@ -18,6 +18,7 @@ from keynodes.results.metrics import RocCurve
 from keynodes.training.problem import Problem
 
 CONVINCING = 2.5  # standard errors: the best of many rivals gains two by chance
+_PLAIN = 2.0  # standard errors
 _REFUTED = 3.5  # standard errors between a predicted rise in error and the measured one
 _NOISE, _NOISE_GROWTH = 0.02, 0.3  # of a round's score: at least, and with its distance from it
 # The curve's priors: that predicted losses are right, and that overfitting costs some rows' worth
@@ -64,6 +65,11 @@ class KeyRule:
         """Whether validation bears out a set that should do about as well as a wider one."""
         doubt = CONVINCING * standard_error(round_.errors - wider.errors)
         return round_.score <= self.limit(wider.score) + doubt and self.ranks_well(round_, wider)
+
+    def keeps_up(self, round_: Round, path: Sequence[Round]) -> bool:
+        """Whether no wider round is plainly better. Small losses, each within noise, can add up."""
+        wider = [one for one in path if one.size > round_.size]
+        return all(_lead(one, round_, _PLAIN) <= self.limit(one.score) - one.score for one in wider)
 
     def is_within_tolerance(self, round_: Round, path: Sequence[Round]) -> bool:
         """By its own score, where the rows are enough to measure a change of that size."""

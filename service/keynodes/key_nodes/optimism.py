@@ -1,12 +1,15 @@
 """Takes out of held-out answers the advantage of inputs that were chosen on the same rows."""
 
+import math
+
 import numpy as np
 
 from keynodes.training.committee import HeldOut
 from keynodes.training.folds import Fold
 from keynodes.training.problem import Problem
 
-_NEGLIGIBLE, _LONGEST_STEP, _HALVINGS = 1.0005, 2.0, 14
+_NEGLIGIBLE = 1.0005
+_STEPS, _HALVINGS = (1e-4, 30.0), 8  # a class's logit needs far longer steps than a number
 
 
 def discount(problem: Problem, held_out: HeldOut, optimism: float) -> HeldOut:
@@ -19,10 +22,15 @@ def discount(problem: Problem, held_out: HeldOut, optimism: float) -> HeldOut:
         return held_out
     targets, rows, raw = problem.targets, held_out.rows, held_out.raw
     residuals = targets.residuals(raw, rows).astype(np.float32)
-    wanted = optimism * targets.row_errors(raw, rows).mean(dtype=float)
-    step = change = _LONGEST_STEP / 2
+
+    def error(step: float) -> float:
+        calibrated = targets.calibrate(raw - step * residuals, rows)[1]
+        return float(targets.row_errors(calibrated, rows).mean(dtype=float))
+
+    wanted, (short, step) = optimism * error(0), _STEPS
+    if targets.classes:  # calibration can fall back on a constant, so no step does worse
+        wanted = min(wanted, targets.constant_error(rows))
     for _ in range(_HALVINGS):
-        change /= 2
-        error = targets.row_errors(raw - step * residuals, rows).mean(dtype=float)
-        step += change if error < wanted else -change
+        middle = math.sqrt(short * step)
+        short, step = (middle, step) if error(middle) < wanted else (short, middle)
     return HeldOut.calibrated(problem, [Fold(rows[:0], rows)], [raw - step * residuals])

@@ -77,6 +77,26 @@ class Round:
         pooled, nested = self.errors.mean(dtype=float), self.nested_errors.mean(dtype=float)
         return max(1.0, float(nested / pooled)) if pooled else 1.0
 
+    def optimism_of(
+        self, problem: Problem, committee: Committee, full: "Round", *, is_key: bool
+    ) -> float:
+        """The same for a committee on these inputs, which can make more of their luck.
+
+        So it may not seem to do better beside `full` than the nested members do. A loss of theirs
+        counts only for `key`, since rounds far below it are trained briefly.
+        """
+        own, fulls, nested, nested_fulls = (
+            float(errors.mean(dtype=float)) + 1e-30
+            for errors in (
+                row_errors(problem, committee.held_out),
+                row_errors(problem, full.committee.held_out),
+                self.nested_errors,
+                full.nested_errors,
+            )
+        )
+        least = nested / nested_fulls if is_key else min(nested / nested_fulls, 1)
+        return max(self.optimism, least * fulls / own)
+
     @property
     def score(self) -> float:
         """The mean row error by which rounds are compared."""

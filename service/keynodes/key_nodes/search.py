@@ -85,6 +85,7 @@ class Search:
         size, self._best_size = self._rule.smoothed_size(self._path, self.ranking)
         rounds = [self._cut(size), *(one for one in reversed(self._path) if one.size > size)]
         held = [one for one, wider in pairwise(rounds) if self._rule.holds(one, wider)]
+        held = [one for one in held if self._rule.keeps_up(one, self._path)]
         within = (one for one in held if self._rule.is_within_tolerance(one, self._path))
         self.key = next(within, held[0] if held else rounds[-1])
         smaller = [one for one in self._path if one.size < self.key.size]
