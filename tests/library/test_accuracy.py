@@ -45,6 +45,7 @@ def test_a_linear_trend_extrapolates(effort):
     assert "x0" in answer.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_curve_in_the_small_difference_of_two_inputs_is_learned():
     def table(seed):
         columns, _ = uniform(3_000, 3, seed)
@@ -55,6 +56,7 @@ def test_a_curve_in_the_small_difference_of_two_inputs_is_learned():
     assert rmse(model, table(1)) < 0.15  # 0.7 if the curve is missed
 
 
+@pytest.mark.slow
 def test_smoothed_labels_leave_a_rare_and_clear_class_its_own_probability():
     def table(seed):
         columns, _ = uniform(4_000, 3, seed)

@@ -45,7 +45,7 @@ def bands(rows, seed=0):
     return columns | {"y": np.array(["c", "a", "b"])[(3 * columns["x0"]).astype(int)]}
 
 
-@pytest.mark.parametrize("effort", ["fast", "balanced"])
+@pytest.mark.parametrize("effort", ["fast", pytest.param("balanced", marks=pytest.mark.slow)])
 def test_two_regions_in_turn_do_as_well_as_both_at_once(effort):
     model = fit(NEW, previous=fit(OLD, effort=effort), earlier=[OLD], effort=effort)
     assert rmse(model, TEST) < 1.03 * rmse(fit(WHOLE, effort=effort), TEST)

@@ -40,9 +40,10 @@ def drifted(found):
     return {one.name: one.kind for one in found.inputs if one.drifted}
 
 
-def test_rows_like_the_training_rows_seldom_raise_an_alarm_however_many():
+@pytest.mark.parametrize("trials", [20, pytest.param(60, marks=pytest.mark.slow)])
+def test_rows_like_the_training_rows_seldom_raise_an_alarm_however_many(trials):
     many, alarms = rows(20_000, 999), []
-    for seed in range(60):
+    for seed in range(trials):
         model = model_of(seed, 150)
         alarms.append([report(model, new).drifted for new in (rows(1_000, 100 + seed), many)])
     assert (np.mean(alarms, axis=0) <= 0.05).all()

@@ -36,7 +36,7 @@ def test_intervals_follow_noise_from_an_input_that_does_not_move_the_answer():
     answer = fit({"x": x, "site": site, "y": y}).predict(
         {"x": [0, 0], "site": ["calm", "wild"]}, interval=0.9
     )
-    assert (answer.upper - answer.lower) / 3.29 == pytest.approx([0.2, 1], rel=0.3)
+    assert (answer.upper - answer.lower) / 3.29 == pytest.approx([0.2, 1], abs=0.1)
 
 
 def test_each_target_has_its_own_interval():
