@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
@@ -8,7 +8,7 @@ COPY client client
 COPY cli cli
 RUN python -m venv /opt/keynodes && /opt/keynodes/bin/pip install --no-cache-dir -c constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/keynodes /opt/keynodes
 RUN useradd --uid 10001 --create-home keynodes \
     && install -d -o keynodes /var/lib/keynodes /var/cache/keynodes

@@ -1,5 +1,6 @@
-# Needs only Python 3.11 or newer. To choose one: make run PYTHON=python3.13
-PYTHON ?= python3
+# Needs only the Python in .python-version. To name it: make run PYTHON=/opt/python/bin/python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
@@ -27,18 +28,18 @@ kernels: .venv/tools
 
 # Exports are tested on the oldest runtime too. It has no wheels for Pythons after 3.11.
 old-onnxruntime: .venv/tools
-	-@test -e .venv/old-onnxruntime/installed || { $(BIN)/python -m venv .venv/old-onnxruntime && \
+	-@test -e .venv/old-onnxruntime/installed || { python3.11 -m venv .venv/old-onnxruntime && \
 		.venv/old-onnxruntime/bin/pip install --quiet --disable-pip-version-check \
 		onnxruntime==1.16.3 "numpy<2" && touch .venv/old-onnxruntime/installed; }
 
 # After a change to pyproject.toml; needs uv. ARGS=--upgrade also moves the existing pins.
 pins:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest \
+	uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) --fork-strategy fewest \
 		--no-annotate --custom-compile-command "make pins" --quiet -o constraints.txt $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11))" || \
-		{ echo "Keynodes needs Python 3.11 or newer, as in: make run PYTHON=python3.13"; exit 1; }
+	@$(PYTHON) -c "" || \
+		{ echo "Keynodes needs Python $(VERSION). Name it, as in: make run PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/product: pyproject.toml constraints.txt | $(BIN)/pip

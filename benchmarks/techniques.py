@@ -87,7 +87,7 @@ class Result(Monitor):
     def point(self, point: Point) -> None:
         self.points.append(point)
 
-    def epochs_to(self, other: "Result") -> float:
+    def epochs_to(self, other: Result) -> float:
         goal = other.points[-1].training_error
         return next((point.epoch for point in self.points if point.training_error <= goal), np.inf)
 

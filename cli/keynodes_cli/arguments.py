@@ -4,12 +4,12 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from keynodes_client.options import ReadOptions
 
-Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Subparsers = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _READ_OPTIONS = ("encoding", "separator", "decimal", "date_order", "sheet", "header_row", "missing")
 
@@ -48,7 +48,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--missing", metavar="VALUES", help="values that mean missing, as in --missing=-999,none")
 
 
-def read_options(options: argparse.Namespace) -> "ReadOptions":
+def read_options(options: argparse.Namespace) -> ReadOptions:
     return cast(
         "ReadOptions", without_unset(**{name: getattr(options, name) for name in _READ_OPTIONS})
     )

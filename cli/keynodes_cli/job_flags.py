@@ -108,7 +108,7 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     add("--gaps", choices=["missing", "zero"], help="what a time with no row means")
 
 
-def job_options(options: argparse.Namespace) -> "JobOptions":
+def job_options(options: argparse.Namespace) -> JobOptions:
     fields = without_unset(
         model=options.model,
         task=options.task,

@@ -94,7 +94,7 @@ def _run(action: Action, creates_store: bool, options: argparse.Namespace) -> in
 
 
 @contextmanager
-def _connect(options: argparse.Namespace, creates_store: bool) -> Iterator["Client"]:
+def _connect(options: argparse.Namespace, creates_store: bool) -> Iterator[Client]:
     from keynodes_client import Client
 
     if options.url:

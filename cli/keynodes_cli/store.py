@@ -23,7 +23,7 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_settings(data_dir: Path | None) -> "Settings":
+def load_settings(data_dir: Path | None) -> Settings:
     from pydantic import ValidationError
 
     from keynodes_service.settings import Settings
@@ -43,7 +43,7 @@ def load_settings(data_dir: Path | None) -> "Settings":
 
 
 @contextmanager
-def open_database(settings: "Settings", *, wait: bool = False) -> Iterator["Database"]:
+def open_database(settings: Settings, *, wait: bool = False) -> Iterator[Database]:
     """The database, with its schema up to date."""
     from sqlalchemy.exc import DBAPIError
 

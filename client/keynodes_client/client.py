@@ -72,7 +72,7 @@ class Client(AliasCalls, MonitoringCalls, ProjectCalls):
             with suppress(ClientError):
                 self.cancel(submit())
             raise
-        except (ApiError, TypeError, ValueError):
+        except ApiError, TypeError, ValueError:
             with suppress(ClientError):
                 self.delete_dataset(dataset)
             raise
@@ -144,7 +144,7 @@ class Client(AliasCalls, MonitoringCalls, ProjectCalls):
                     "GET", path_of("jobs", id_of(job)), query={"wait": seconds}
                 )
                 last_reply = time.monotonic()
-            except (Unreachable, Unavailable):
+            except Unreachable, Unavailable:
                 if time.monotonic() - last_reply > _MAX_OUTAGE_SECONDS:
                     raise
                 time.sleep(_PROGRESS_SECONDS)

@@ -27,7 +27,7 @@ class Repeated(list[Any]):
     """A query parameter that is sent once for each value, since a value may hold a comma."""
 
     @classmethod
-    def of(cls, values: object) -> "Repeated | None":
+    def of(cls, values: object) -> Repeated | None:
         if values is None:
             return None
         return cls(values if isinstance(values, list | tuple) else [values])
@@ -118,7 +118,7 @@ class Connection:
     def _error(self, reply: httpx.Response) -> ApiError:
         try:
             detail = str(orjson.loads(reply.content)["detail"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             # A proxy's page, or another program's.
             moved = f", pointing to {reply.headers['Location']}" if reply.next_request else ""
             detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}{moved}."

@@ -4,13 +4,11 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 from keynodes_client.connection import Connection
 from keynodes_client.errors import KeynodesWarning
-
-Reply = TypeVar("Reply", bound=Mapping[str, Any])
 
 _LONG_POLL_SECONDS = 20.0  # Proxies close a connection that stays silent.
 
@@ -48,7 +46,9 @@ class Session:
                 return
             query["cursor"] = page["next_cursor"]
 
-    def _emit_warnings(self, reply: Reply, emitted: Sequence[str] = ()) -> Reply:
+    def _emit_warnings[Reply: Mapping[str, Any]](
+        self, reply: Reply, emitted: Sequence[str] = ()
+    ) -> Reply:
         for sentence in reply["warnings"]:
             if sentence not in emitted:
                 self._on_warning(sentence)

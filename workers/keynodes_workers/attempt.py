@@ -12,7 +12,6 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -39,8 +38,6 @@ from keynodes_service.models.store import load_model, save_version
 from keynodes_service.settings import Settings
 from keynodes_service.store.database import UNAVAILABLE, cause_of, is_full
 from keynodes_workers.recorder import Recorder
-
-Result = TypeVar("Result")
 
 # How soon a cancel is seen, and how fresh the history is.
 _BEAT_SECONDS = 0.5
@@ -106,7 +103,7 @@ class Attempt:
         finally:
             self._finished.set()
 
-    def _train(self) -> "keynodes.Model":
+    def _train(self) -> keynodes.Model:
         job, limits = self._job, self._settings.limits
 
         def load() -> tuple[list[Table], keynodes.Model | None]:
@@ -231,7 +228,7 @@ class Attempt:
 
         self._patiently(write)
 
-    def _patiently(self, action: Callable[[], Result]) -> Result:
+    def _patiently[Result](self, action: Callable[[], Result]) -> Result:
         """Outlast a restart of the database: a finished model is worth the wait."""
         deadline = time.monotonic() + max(self._lease.seconds, 60)
         waited = False

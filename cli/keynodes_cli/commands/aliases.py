@@ -58,7 +58,7 @@ def register(actions: Subparsers) -> None:
 
 
 @contextmanager
-def _dataset(client: "Client", options: argparse.Namespace) -> Iterator[str | None]:
+def _dataset(client: Client, options: argparse.Namespace) -> Iterator[str | None]:
     """The id of the dataset that `gate` names. A file is stored only while the block runs."""
     from keynodes_client import ClientError
 
@@ -85,7 +85,7 @@ def _judging(options: argparse.Namespace) -> dict[str, Any]:
     return {"tolerance": options.tolerance, "variant": options.variant}
 
 
-def _alias(client: "Client", options: argparse.Namespace) -> None:
+def _alias(client: Client, options: argparse.Namespace) -> None:
     with _dataset(client, options) as gate:
         moved = client.set_alias(
             options.model, options.alias, force=options.force, gate=gate, **_judging(options)
@@ -93,21 +93,21 @@ def _alias(client: "Client", options: argparse.Namespace) -> None:
     _print_move(moved, as_json=options.json)
 
 
-def _compare(client: "Client", options: argparse.Namespace) -> None:
+def _compare(client: Client, options: argparse.Namespace) -> None:
     with _dataset(client, options) as dataset:
         assert dataset
         found = client.compare(options.model, options.previous, dataset, **_judging(options))
     print_json(found) if options.json else print_line(found["finding"])
 
 
-def _rollback(client: "Client", options: argparse.Namespace) -> None:
+def _rollback(client: Client, options: argparse.Namespace) -> None:
     moved = client.rollback(
         options.name, options.alias, from_version=options.from_version, force=options.force
     )
     _print_move(moved, as_json=options.json)
 
 
-def _print_move(moved: "Alias", *, as_json: bool) -> None:
+def _print_move(moved: Alias, *, as_json: bool) -> None:
     if as_json:
         return print_json(moved)
     if moved["gate"]:
@@ -116,12 +116,12 @@ def _print_move(moved: "Alias", *, as_json: bool) -> None:
     return print_line(f"{moved['name']}@{moved['alias']} is version {moved['version']}.{before}")
 
 
-def _unalias(client: "Client", options: argparse.Namespace) -> None:
+def _unalias(client: Client, options: argparse.Namespace) -> None:
     client.delete_alias(options.name, options.alias)
     print_deleted(f"{options.name}@{options.alias}", as_json=options.json)
 
 
-def _history(client: "Client", options: argparse.Namespace) -> None:
+def _history(client: Client, options: argparse.Namespace) -> None:
     moves = list(client.alias_history(options.name, options.alias))
     if options.json:
         return print_json(moves)
@@ -141,7 +141,7 @@ def _history(client: "Client", options: argparse.Namespace) -> None:
     )
 
 
-def _shadow(client: "Client", options: argparse.Namespace) -> None:
+def _shadow(client: Client, options: argparse.Namespace) -> None:
     name, alias, version = options.name, options.alias, options.version
     if options.delete:
         client.delete_shadow(name, alias)

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from keynodes_cli.arguments import Subparsers, whole_number
 from keynodes_cli.errors import CommandError, Exit
@@ -23,8 +23,6 @@ from keynodes_cli.terminal.report import show_model
 if TYPE_CHECKING:
     from keynodes_client import Client
     from keynodes_client.replies import Job
-
-Item = TypeVar("Item")
 
 
 def register(subparsers: Subparsers) -> None:
@@ -61,27 +59,27 @@ def register(subparsers: Subparsers) -> None:
         )
 
 
-def _newest(items: Iterator[Item], limit: int) -> list[Item]:
+def _newest[Item](items: Iterator[Item], limit: int) -> list[Item]:
     newest = list(islice(items, limit + 1))
     if len(newest) > limit:
         print_notice(f"These are the newest {limit}; --limit shows more.")
     return newest[:limit]
 
 
-def _list(client: "Client", options: argparse.Namespace) -> None:
+def _list(client: Client, options: argparse.Namespace) -> None:
     jobs = _newest(client.jobs(status=options.status, model=options.model), options.limit)
     print_json(jobs) if options.json else _print_jobs(jobs)
 
 
-def _show(client: "Client", options: argparse.Namespace) -> None:
+def _show(client: Client, options: argparse.Namespace) -> None:
     job = client.job(options.id)
     print_json(job) if options.json else _print_jobs([job])
 
 
-def _wait(client: "Client", options: argparse.Namespace) -> None:
+def _wait(client: Client, options: argparse.Namespace) -> None:
     with progress_bar("Waiting") as show:
 
-        def progress(job: "Job") -> None:
+        def progress(job: Job) -> None:
             if job["status"] == "queued" and not options.url:
                 raise CommandError(
                     "The job is queued for `keynodes serve`. Start it, and give its --url.",
@@ -94,17 +92,17 @@ def _wait(client: "Client", options: argparse.Namespace) -> None:
     show_model(client, model, as_json=options.json)
 
 
-def _cancel(client: "Client", options: argparse.Namespace) -> None:
+def _cancel(client: Client, options: argparse.Namespace) -> None:
     job = client.cancel(options.id)
     print_json(job) if options.json else _print_jobs([job])
 
 
-def _delete(client: "Client", options: argparse.Namespace) -> None:
+def _delete(client: Client, options: argparse.Namespace) -> None:
     client.delete_job(options.id)
     print_deleted(options.id, as_json=options.json)
 
 
-def _print_jobs(jobs: "list[Job]") -> None:
+def _print_jobs(jobs: list[Job]) -> None:
     print_table(
         ["id", "status", "progress", "model", "submitted", "error"],
         [
@@ -121,7 +119,7 @@ def _print_jobs(jobs: "list[Job]") -> None:
     )
 
 
-def _list_datasets(client: "Client", options: argparse.Namespace) -> None:
+def _list_datasets(client: Client, options: argparse.Namespace) -> None:
     datasets = _newest(client.datasets(search=options.search), options.limit)
     if options.json:
         return print_json(datasets)
@@ -140,7 +138,7 @@ def _list_datasets(client: "Client", options: argparse.Namespace) -> None:
     )
 
 
-def _list_audit(client: "Client", options: argparse.Namespace) -> None:
+def _list_audit(client: Client, options: argparse.Namespace) -> None:
     events = _newest(client.audit(action=options.action, subject=options.subject), options.limit)
     if options.json:
         return print_json(events)
@@ -150,7 +148,7 @@ def _list_audit(client: "Client", options: argparse.Namespace) -> None:
     )
 
 
-def _show_dataset(client: "Client", options: argparse.Namespace) -> None:
+def _show_dataset(client: Client, options: argparse.Namespace) -> None:
     dataset = client.dataset(options.id)
     if options.json:
         return print_json(dataset)
@@ -169,6 +167,6 @@ def _show_dataset(client: "Client", options: argparse.Namespace) -> None:
     )
 
 
-def _delete_dataset(client: "Client", options: argparse.Namespace) -> None:
+def _delete_dataset(client: Client, options: argparse.Namespace) -> None:
     client.delete_dataset(options.id)
     print_deleted(options.id, as_json=options.json)

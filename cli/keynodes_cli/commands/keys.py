@@ -36,7 +36,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 @contextmanager
-def _transaction(options: argparse.Namespace) -> Iterator["Connection"]:
+def _transaction(options: argparse.Namespace) -> Iterator[Connection]:
     from keynodes.errors import KeynodesError
 
     try:

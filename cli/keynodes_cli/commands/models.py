@@ -54,15 +54,15 @@ def register(subparsers: Subparsers) -> None:
     add("--variant", help="for ONNX: key, full or top-K")
 
 
-def _list(client: "Client", options: argparse.Namespace) -> None:
+def _list(client: Client, options: argparse.Namespace) -> None:
     _print_models(list(client.models()), as_json=options.json, all_aliases=True)
 
 
-def _versions(client: "Client", options: argparse.Namespace) -> None:
+def _versions(client: Client, options: argparse.Namespace) -> None:
     _print_models(list(client.versions(options.name)), as_json=options.json, all_aliases=False)
 
 
-def _print_models(models: "list[ModelSummary]", *, as_json: bool, all_aliases: bool) -> None:
+def _print_models(models: list[ModelSummary], *, as_json: bool, all_aliases: bool) -> None:
     if as_json:
         return print_json(models)
     return print_table(
@@ -83,16 +83,16 @@ def _print_models(models: "list[ModelSummary]", *, as_json: bool, all_aliases: b
     )
 
 
-def _show(client: "Client", options: argparse.Namespace) -> None:
+def _show(client: Client, options: argparse.Namespace) -> None:
     show_model(client, client.model(options.model), as_json=options.json)
 
 
-def _delete(client: "Client", options: argparse.Namespace) -> None:
+def _delete(client: Client, options: argparse.Namespace) -> None:
     client.delete_model(options.model)
     print_deleted(options.model, as_json=options.json)
 
 
-def _evaluate(client: "Client", options: argparse.Namespace) -> None:
+def _evaluate(client: Client, options: argparse.Namespace) -> None:
     evaluation = client.evaluate(
         options.model,
         options.file,
@@ -111,12 +111,12 @@ def _evaluate(client: "Client", options: argparse.Namespace) -> None:
     return None
 
 
-def _import(client: "Client", options: argparse.Namespace) -> None:
+def _import(client: Client, options: argparse.Namespace) -> None:
     model = client.import_model(options.file, name=options.name)
     print_json(model) if options.json else print_line(f"Stored {model['name']}@{model['version']}.")
 
 
-def _export(client: "Client", options: argparse.Namespace) -> None:
+def _export(client: Client, options: argparse.Namespace) -> None:
     model, output = options.model, options.output
     if output == "-":
         if options.json or sys.stdout.isatty():

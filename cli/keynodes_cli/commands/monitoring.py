@@ -38,7 +38,7 @@ def register(actions: Subparsers) -> None:
     record.add_argument("--delete", metavar="ID", help="remove this entry")
 
 
-def _drift(client: "Client", options: argparse.Namespace) -> None:
+def _drift(client: Client, options: argparse.Namespace) -> None:
     report = client.drift(options.model, hours=options.hours)
     if options.json:
         return print_json(report)
@@ -67,7 +67,7 @@ def _drift(client: "Client", options: argparse.Namespace) -> None:
     return None
 
 
-def _alerts(client: "Client", options: argparse.Namespace) -> None:
+def _alerts(client: Client, options: argparse.Namespace) -> None:
     alerts = list(client.drift_alerts(options.model))
     if options.json:
         return print_json(alerts)
@@ -77,7 +77,7 @@ def _alerts(client: "Client", options: argparse.Namespace) -> None:
     return print_table(["time", "webhook", "finding"], rows)
 
 
-def _webhook(client: "Client", options: argparse.Namespace) -> None:
+def _webhook(client: Client, options: argparse.Namespace) -> None:
     if options.delete:
         client.delete_drift_webhook(options.name)
         return print_deleted(f"the webhook of {options.name}", as_json=options.json)
@@ -87,7 +87,7 @@ def _webhook(client: "Client", options: argparse.Namespace) -> None:
     return print_json({"url": url}) if options.json else print_line(url)
 
 
-def _track_record(client: "Client", options: argparse.Namespace) -> None:
+def _track_record(client: Client, options: argparse.Namespace) -> None:
     if options.delete is not None:
         client.delete_outcome(options.model, options.delete)
         return print_deleted(options.delete, as_json=options.json)

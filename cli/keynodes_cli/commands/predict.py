@@ -89,7 +89,7 @@ def _row(words: list[str]) -> dict[str, str]:
     return row
 
 
-def _predict(client: "Client", options: argparse.Namespace) -> None:
+def _predict(client: Client, options: argparse.Namespace) -> None:
     model, table, id_column = options.model, options.table, options.id_column
     query = {
         name: getattr(options, name)
@@ -116,7 +116,7 @@ def _predict(client: "Client", options: argparse.Namespace) -> None:
     )
 
 
-def _predict_stepwise(client: "Client", options: argparse.Namespace, query: dict[str, Any]) -> None:
+def _predict_stepwise(client: Client, options: argparse.Namespace, query: dict[str, Any]) -> None:
     if options.output or options.id_column or options.row_number or options.include_columns:
         raise CommandError("--stepwise prints a table, or JSON with --json.", Exit.USAGE)
     table = options.table or {}
@@ -141,7 +141,7 @@ def _predict_stepwise(client: "Client", options: argparse.Namespace, query: dict
     )
 
 
-def _forecast(client: "Client", options: argparse.Namespace) -> None:
+def _forecast(client: Client, options: argparse.Namespace) -> None:
     query = {
         name: getattr(options, name)
         for name in ("history", "future", "series", "variant", "interval")
@@ -158,7 +158,7 @@ def _forecast(client: "Client", options: argparse.Namespace) -> None:
 
 
 def _write_output(
-    save: Callable[["Output"], "Saved"],
+    save: Callable[[Output], Saved],
     options: argparse.Namespace,
     *,
     sources: list[object],
@@ -184,7 +184,7 @@ def _print_csv(data: bytes, verbatim: Collection[int | str]) -> None:
     lines = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
     header, *rows = islice(lines, _MAX_ROWS_SHOWN + 1)
     rounds = [index not in verbatim and name not in verbatim for index, name in enumerate(header)]
-    print_table(header, [list(map(_format_cell, row, rounds)) for row in rows])
+    print_table(header, [list(map(_format_cell, row, rounds, strict=False)) for row in rows])
     if more := sum(1 for _ in lines):
         print_notice(f"And {more:,} more rows. To have them all, give -o FILE or use a pipe.")
 

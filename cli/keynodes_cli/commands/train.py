@@ -34,7 +34,7 @@ def register(subparsers: Subparsers) -> None:
     add_read_options(parser)
 
 
-def _train(client: "Client", options: argparse.Namespace) -> None:
+def _train(client: Client, options: argparse.Namespace) -> None:
     target = options.target[0] if len(options.target) == 1 else options.target
     read, fields = read_options(options), job_options(options)
     if options.no_wait:
@@ -51,9 +51,7 @@ def _train(client: "Client", options: argparse.Namespace) -> None:
     show_model(client, model, as_json=options.json)
 
 
-def _wait_or_cancel(
-    client: "Client", job: "Job", progress: Callable[["Job"], None] | None
-) -> "Model":
+def _wait_or_cancel(client: Client, job: Job, progress: Callable[[Job], None] | None) -> Model:
     """Unlike `Client.train`, this says what has become of a job that it leaves."""
     from keynodes_client import ClientError, Unavailable, Unreachable
 

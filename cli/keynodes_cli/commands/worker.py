@@ -57,7 +57,7 @@ def _run(options: argparse.Namespace) -> int:
     return run_celery_worker(settings, workers)
 
 
-def _check_broker(settings: "Settings") -> int:
+def _check_broker(settings: Settings) -> int:
     from redis import RedisError
 
     from keynodes_service.jobs.broker import redis_client

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def progress_bar(first_step: str) -> Iterator[Callable[["Job"], None] | None]:
+def progress_bar(first_step: str) -> Iterator[Callable[[Job], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -30,7 +30,7 @@ def progress_bar(first_step: str) -> Iterator[Callable[["Job"], None] | None]:
     ) as bar:
         task = bar.add_task(first_step, total=None)
 
-        def show(job: "Job") -> None:
+        def show(job: Job) -> None:
             if job["status"] == "queued":
                 bar.update(task, description="Waiting for a worker")
             else:

@@ -23,7 +23,7 @@ _UNITLESS_METRICS = ("r2", "accuracy", "auc", "sensitivity", "specificity", "pre
 _NOT_SHOWN = ("brier", "average_precision")  # of two classes, whose table would be too wide
 
 
-def show_model(client: "Client", model: "Model", *, as_json: bool) -> None:
+def show_model(client: Client, model: Model, *, as_json: bool) -> None:
     report = client.key_nodes(model)
     if as_json:
         print_json({"model": model, "key_nodes": report})
@@ -31,14 +31,14 @@ def show_model(client: "Client", model: "Model", *, as_json: bool) -> None:
         print_report(model, report)
 
 
-def print_saved(saved: "Saved", output: str, *, as_json: bool) -> None:
+def print_saved(saved: Saved, output: str, *, as_json: bool) -> None:
     if as_json:
         return print_json({**saved, "output": output.encode(errors="replace").decode()})
     variant = f", variant {saved['variant']}" if saved["variant"] else ""
     return print_notice(f"Wrote {output} from {saved['model']}{variant}.")
 
 
-def print_report(model: "Model", report: "KeyNodes") -> None:
+def print_report(model: Model, report: KeyNodes) -> None:
     targets, rows = ", ".join(model["targets"]), model["rows"]
     if model["positive"] is not None:
         targets += f" (positive: {model['positive']})"
@@ -60,7 +60,7 @@ def print_report(model: "Model", report: "KeyNodes") -> None:
         )
 
 
-def _print_inputs(report: "KeyNodes") -> None:
+def _print_inputs(report: KeyNodes) -> None:
     others = [entry["name"] for entry in report["inputs"] if not entry["key"]]
     hidden = set(others[_MAX_OTHER_INPUTS:])
     largest = max((entry["contribution"] for entry in report["inputs"]), default=0) or 1
@@ -83,7 +83,7 @@ def _print_inputs(report: "KeyNodes") -> None:
         print_line(f"and {len(hidden):,} more")
 
 
-def print_errors(variants: "Sequence[Scored]", baseline: dict[str, float]) -> None:
+def print_errors(variants: Sequence[Scored], baseline: dict[str, float]) -> None:
     names = list(variants[0]["metrics"] if variants else baseline)
     if "sensitivity" in names:
         names = [name for name in names if name not in _NOT_SHOWN]

@@ -30,7 +30,7 @@ class Terms:
     revived: list[str]  # inputs that had one value or none before, and may vary now
     warnings: list[str]
 
-    def without_earlier_rows(self, previous: FittedTable) -> "Terms":
+    def without_earlier_rows(self, previous: FittedTable) -> Terms:
         """Nothing says what the revived inputs were; and new rows cannot judge old key nodes."""
         inputs = [name for name in self.options.inputs or () if name not in self.revived]
         asked = self.options.key_nodes

@@ -31,7 +31,7 @@ class DerivedInput(NamedTuple):
         return (self.first,) if self.first == self.second else (self.first, self.second)
 
     @property
-    def reversed(self) -> "DerivedInput":
+    def reversed(self) -> DerivedInput:
         return DerivedInput(self.operation, self.second, self.first)
 
     @property

@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     shares: Floats  # [rows, numbers]: how far each lies towards the next knot
     unclipped: Floats  # [rows, numbers]: standardised; only direct links read these
 
-    def take(self, rows: Indices) -> "Inputs":
+    def take(self, rows: Indices) -> Inputs:
         return Inputs._make(array.take(rows, axis=0) for array in self)
 
 
@@ -93,7 +93,7 @@ class Encoder:
         halves = np.repeat(amounts / 2, 2)
         return np.bincount(self.feature_columns.ravel(), halves, len(self.columns)).astype(float)
 
-    def select(self, columns: Collection[str]) -> "Encoder":
+    def select(self, columns: Collection[str]) -> Encoder:
         wanted = set(columns)
         return Encoder(
             [name for name in self.columns if name in wanted],

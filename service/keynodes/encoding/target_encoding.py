@@ -23,7 +23,7 @@ def level_effects(
     def effects(target: Doubles, rows: Mask) -> Doubles:
         left = target[rows]
         for groups in beyond:
-            left -= shrunken_means(groups[rows], left, groups.max() + 1)[groups[rows]]
+            left -= shrunken_means(groups[rows], left, int(groups.max()) + 1)[groups[rows]]
         return shrunken_means(entries[rows], left, levels)
 
     for output in np.argsort(-y.var(axis=0), kind="stable")[:_MOST_OUTPUTS]:

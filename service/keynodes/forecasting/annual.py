@@ -79,7 +79,7 @@ def fit_annual(
         wall = panel.times[cells] + panel.offsets[cells]
         if not (calendar and calendar.is_for(wall, y.size)):  # series mostly share their times
             calendar = _Calendar(wall, y.size, days)
-        is_known, is_positive = ~np.isnan(panel.target[past]), values[past].min() >= 0
+        is_known, is_positive = ~np.isnan(panel.target[past]), bool(values[past].min() >= 0)
         gain[cells], shift[cells] = _fit_series(y[0], is_known, is_positive, calendar)
     return Annual(gain, shift)
 

@@ -126,7 +126,7 @@ def arrange(
         raise InputError("Too little data: no row has a value to forecast from.")
     present, firsts, sizes = np.unique(series[known], return_index=True, return_counts=True)
     if len(empty := np.setdiff1d(series, present)):
-        names = listed([rows.labels[i] for i in empty])
+        names = listed([rows.labels[i] for i in empty.tolist()])
         warnings.append(f"These series have no values, and were left out: {names}.")
     is_inferred, last_rows = gaps is None, known[firsts + sizes - 1]
     gaps = gaps or infer_gaps(series[known], target[known], spacings[known] - 1)

@@ -29,7 +29,7 @@ class Covariate(Schema):
     closing_values: list[float] | None = None  # at which the target was always zero
 
     @classmethod
-    def of(cls, column: Column) -> "Covariate":
+    def of(cls, column: Column) -> Covariate:
         is_blank, levels = np.isnan(column.values), len(column.rule.levels)
         known = column.values[~is_blank]
         if column.rule.kind == "category":

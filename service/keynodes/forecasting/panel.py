@@ -91,7 +91,7 @@ class Panel:
             np.intp
         )
 
-    def select(self, series: Indices) -> "Panel":
+    def select(self, series: Indices) -> Panel:
         """`series` is sorted."""
         sizes = np.diff(self.starts, append=len(self.target))[series]
         starts, labels = np.cumsum(sizes) - sizes, [self.labels[i] for i in series.tolist()]
@@ -106,7 +106,7 @@ class Panel:
         time = self.clock.write(self.times[at], self.offsets[at])[0]
         return name_cell(self.labels[self.owners[cell]], time)
 
-    def with_future(self, rows: Rows, warnings: list[str]) -> "Panel":
+    def with_future(self, rows: Rows, warnings: list[str]) -> Panel:
         """These rows' covariates, filled into the steps ahead. `rows.labels` extends `labels`."""
         times, offsets = self.clock.moments(rows.time)
         rows.check_complete(np.ones(len(times), bool), times)

@@ -35,7 +35,7 @@ class History(Schema):
     cells: bytes  # a panel's grid, as little-endian doubles
 
     @classmethod
-    def of(cls, panel: Panel, layout: Layout) -> "History":
+    def of(cls, panel: Panel, layout: Layout) -> History:
         known = np.flatnonzero(~np.isnan(panel.target))
         oldest = np.maximum(panel.starts, panel.lasts - layout.reach - shown_steps(layout))
         starts = known[np.searchsorted(known, oldest, "right") - 1]

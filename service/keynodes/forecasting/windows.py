@@ -60,11 +60,11 @@ class WindowFeatures:
     def _is_used(self, columns: Collection[str]) -> list[bool]:
         return [name in columns for name in self.names[len(self.names) - len(self.effects) :]]
 
-    def take(self, rows: Indices) -> "WindowFeatures":
+    def take(self, rows: Indices) -> WindowFeatures:
         return replace(self, **{name: getattr(self, name).take(rows, -1) for name in self._arrays})
 
     @staticmethod
-    def join(parts: Sequence["WindowFeatures"]) -> "WindowFeatures":
+    def join(parts: Sequence[WindowFeatures]) -> WindowFeatures:
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
             for name in parts[0]._arrays

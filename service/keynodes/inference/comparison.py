@@ -150,9 +150,7 @@ class _Sample(NamedTuple):
     groups: Indices
 
     @classmethod
-    def of(
-        cls, model: FittedTable, cells: Cells, is_scored: Mask, warnings: list[str]
-    ) -> "_Sample":
+    def of(cls, model: FittedTable, cells: Cells, is_scored: Mask, warnings: list[str]) -> _Sample:
         predictor = Predictor(model)
         weights = read_weights(model, predictor, cells, is_scored, warnings)
         weights = np.ones(is_scored.sum()) if weights is None else weights

@@ -67,7 +67,7 @@ class ConformalScale:
         misses: Floats,
         row_weights: Doubles | None = None,
         groups: Doubles | None = None,
-    ) -> "ConformalScale":
+    ) -> ConformalScale:
         """Ridge regression, whose leave-one-out answers come with the fit.
 
         A miss is the actual value less the predicted one. A group's rows are left out together.

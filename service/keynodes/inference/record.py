@@ -25,7 +25,7 @@ class Record:
     @classmethod
     def for_numbers(
         cls, predicted: Doubles, actual: Doubles, conformal_scale: ConformalScale
-    ) -> "Record":
+    ) -> Record:
         step = -(-len(actual) // _SHOWN_ROWS)
         fit = np.array([actual[::step].T, predicted[::step].T])
         fit = fit.take(fit[0, 0].argsort(), axis=2)  # the table's order is not kept
@@ -34,7 +34,7 @@ class Record:
     @classmethod
     def for_classes(
         cls, actual: Indices, predicted: Indices, classes: int, curves: DecisionCurves | None
-    ) -> "Record":
+    ) -> Record:
         counts = np.bincount(actual * classes + predicted)
         pairs = np.flatnonzero(counts)
         return cls(

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import binding
@@ -13,8 +13,6 @@ from numba.core.compiler import Compiler
 from numba.misc.appdirs import user_cache_dir
 
 from keynodes.kernels.lanes import LANES
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 # No reference counting, since no kernel allocates. Fused multiply-adds, but NaN stays NaN.
 _OPTIONS = {
@@ -64,7 +62,7 @@ _FOLDER = f"{_DIGEST.hexdigest()[:12]}-{LANES}"
 _PLACES = [numba.config.CACHE_DIR or _HERE / "__pycache__", user_cache_dir("keynodes", False)]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a function that Python calls, once an install.
 
     If no place is writable, it is compiled in every process.
@@ -82,11 +80,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def piece(function: Function) -> Function:
+def piece[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(**_PIECE_OPTIONS)(function))
 
 
-def formula(function: Function) -> Function:
+def formula[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a few lines of arithmetic into the loops that call them."""
     return cast(Function, numba.njit(forceinline=True, **_PIECE_OPTIONS)(function))

@@ -33,7 +33,7 @@ def _compare(problem: Problem, round_: Round, full: Round) -> tuple[float, float
         return 1.0, 0.0
     rows, *places = np.intersect1d(both[0].rows, both[1].rows, return_indices=True)
     errors = [row_errors(problem, one)[own] for one, own in zip(both, places, strict=True)]
-    own, other = (one / np.float32(max(one.mean(), rounding(loss))) for one in errors)
+    own, other = (one / max(float(one.mean()), rounding(loss)) for one in errors)
     differences = own - other
     doubt = standard_error(differences)
     # Rows of one group or stretch of time err together, which shows only between the folds.

@@ -28,7 +28,7 @@ class Ranking:
     def sizes(self) -> Indices:
         return np.flatnonzero(self.is_cut) + 1
 
-    def then(self, wider: "Ranking") -> "Ranking":
+    def then(self, wider: Ranking) -> Ranking:
         """Followed by the further inputs of the ranking that these were cut from."""
         size = len(self.order)
         return Ranking(

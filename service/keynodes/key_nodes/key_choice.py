@@ -75,7 +75,8 @@ class KeyRule:
         """By its own score, where the rows are enough to measure a change of that size."""
         best = min(path, key=lambda one: one.score)
         limit, doubt = self.limit(best.score), CONVINCING * standard_error(best.errors)
-        return round_.errors.mean() * round_.optimism <= limit or limit - best.score < doubt
+        error = float(round_.errors.mean()) * round_.optimism
+        return error <= limit or limit - best.score < doubt
 
     def challenge(self, key: Round, rivals: Sequence[Round]) -> Round:
         """The cheapest that does as well as any, of `key` and the sets from other searches."""

@@ -32,7 +32,7 @@ class EliminationPath:
         named = [one for one in self.rounds if one.size in self.options.sizes]
         return list(dict.fromkeys([self.rounds[0], self.key, *named, self.budget or self.key]))
 
-    def served_by(self, round_: Round, committee: Committee) -> "EliminationPath":
+    def served_by(self, round_: Round, committee: Committee) -> EliminationPath:
         """With another committee for one round. Its figures are taken as they are."""
         new = replace(round_, committee=committee)
         return replace(

@@ -94,7 +94,7 @@ def _describe_inputs(path: EliminationPath) -> list[InputReport]:
             substitutes=substitutes.get(name, []),
         )
 
-    return list(map(describe, order.tolist(), np.cumsum(rates[order]).tolist()))
+    return list(map(describe, order.tolist(), np.cumsum(rates[order]).tolist(), strict=True))
 
 
 def _describe_rounds(path: EliminationPath) -> list[RoundReport]:

@@ -39,7 +39,7 @@ class Round:
         nested: list[Evidence],
         served: Sequence[Member],
         optimism: float = 1.0,
-    ) -> "Round":
+    ) -> Round:
         """Without `nested` members, `optimism` is that of the round which the set came from."""
         held_out = HeldOut.of(problem, pooled.members)
         errors, own = row_errors(problem, held_out), [one.members[0] for one in nested]
@@ -54,7 +54,7 @@ class Round:
         round_ = cls(pooled, nested, held_out, errors, nested_errors, committee)
         return round_.served_by(problem, committee)
 
-    def served_by(self, problem: Problem, committee: Committee) -> "Round":
+    def served_by(self, problem: Problem, committee: Committee) -> Round:
         held_out = discount(problem, committee.held_out, self.optimism)
         return replace(self, committee=replace(committee, held_out=held_out))
 
@@ -78,7 +78,7 @@ class Round:
         return max(1.0, float(nested / pooled)) if pooled else 1.0
 
     def optimism_of(
-        self, problem: Problem, committee: Committee, full: "Round", *, is_key: bool
+        self, problem: Problem, committee: Committee, full: Round, *, is_key: bool
     ) -> float:
         """The same for a committee on these inputs, which can make more of their luck.
 

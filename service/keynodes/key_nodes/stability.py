@@ -44,7 +44,7 @@ def selection_frequencies(
             return ranking.order[:size]
         count = size
         if np.isfinite(bar):
-            count = np.flatnonzero(ranking.prices > bar).max(initial=0) + 1
+            count = int(np.flatnonzero(ranking.prices > bar).max(initial=0)) + 1
         chosen = ranking.order[:count]
         return ranker.trim(evidence, sample, chosen) if options.is_priced else chosen
 

@@ -27,7 +27,7 @@ class RegressionLoss(Loss):
     ) -> Self:
         """`values` is `[rows, targets]`. Each is standardised, or fitted into its node's range."""
         nodes = [functions[i % len(functions)] for i in range(values.shape[1])]
-        offsets, scales = zip(*map(_scaling, values.T, nodes), strict=True)
+        offsets, scales = zip(*map(_scaling, values.T, nodes, strict=True), strict=True)
         return cls(functions=nodes, offsets=list(offsets), scales=list(scales), **fields)
 
     @property

@@ -26,7 +26,7 @@ class Targets:
     def size(self) -> int:
         return self.loss.size
 
-    def take(self, rows: Indices) -> "Targets":
+    def take(self, rows: Indices) -> Targets:
         return replace(self, y=self.y[rows], sample_weight=self.weights(rows))
 
     @cached_property
@@ -68,7 +68,7 @@ class Targets:
     def calibrate(self, raw: Floats, rows: Indices) -> Calibrated:
         return self.loss.calibrate(raw, self.y[rows], self.weights(rows))
 
-    def smoothed(self, share: float) -> "Targets":
+    def smoothed(self, share: float) -> Targets:
         """Labels drawn towards the classes' frequencies, so that no logit need grow without end."""
         if not share:
             return self

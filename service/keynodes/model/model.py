@@ -44,7 +44,7 @@ class Model(FittedModel):
     """
 
     @staticmethod
-    def of(fitted: FittedModel) -> "Model":
+    def of(fitted: FittedModel) -> Model:
         kind = TableModel if isinstance(fitted, FittedTable) else ForecastModel
         return kind(**{field.name: getattr(fitted, field.name) for field in fields(fitted)})
 
@@ -103,7 +103,7 @@ class Model(FittedModel):
 
     def compare(
         self,
-        previous: "Model",
+        previous: Model,
         source: Source,
         *,
         variant: str | None = None,
@@ -155,7 +155,7 @@ class Model(FittedModel):
         return write_model(self)
 
     @staticmethod
-    def from_bytes(data: bytes, limits: Limits = DEFAULT_LIMITS) -> "Model":
+    def from_bytes(data: bytes, limits: Limits = DEFAULT_LIMITS) -> Model:
         """Raises `InputError` for a damaged file, and `LimitError` for one that is too large."""
         return Model.of(read_model(data, limits))
 
@@ -163,7 +163,7 @@ class Model(FittedModel):
         Path(path).write_bytes(self.to_bytes())
 
     @staticmethod
-    def load(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> "Model":
+    def load(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> Model:
         return Model.from_bytes(read_file(Path(path), limits), limits)
 
     @cached_property
@@ -194,11 +194,11 @@ class Model(FittedModel):
         raise NotImplementedError
 
     @property
-    def _table(self) -> "TableModel":
+    def _table(self) -> TableModel:
         raise InputError(_FORECASTS_ONLY)
 
     @property
-    def _forecaster(self) -> "ForecastModel":
+    def _forecaster(self) -> ForecastModel:
         raise InputError(NOT_A_FORECASTER)
 
 
@@ -219,7 +219,7 @@ class TableModel(Model, FittedTable):
         return levels + records + 4 * self.reference_rows.nbytes
 
     @property
-    def _table(self) -> "TableModel":
+    def _table(self) -> TableModel:
         return self
 
 
@@ -229,5 +229,5 @@ class ForecastModel(Model, FittedForecast):
         return self.forecast_setup.nbytes
 
     @property
-    def _forecaster(self) -> "ForecastModel":
+    def _forecaster(self) -> ForecastModel:
         return self

@@ -26,7 +26,7 @@ class Network:
     trend: Floats  # [outputs, numbers]: direct links from the unclipped numbers
 
     @classmethod
-    def empty(cls, encoder: Encoder, outputs: int) -> "Network":
+    def empty(cls, encoder: Encoder, outputs: int) -> Network:
         return cls(
             encoder,
             np.zeros((encoder.height, 0), np.float32),
@@ -67,12 +67,12 @@ class Network:
         self._add_hidden(inputs, np.zeros((rows, len(self.outgoing)), np.float32), values)
         return values[:, : self.hidden_nodes]
 
-    def with_biases_added(self, change: Floats | Doubles | float) -> "Network":
+    def with_biases_added(self, change: Floats | Doubles | float) -> Network:
         direct_links = self.direct_links.copy()
         direct_links[:, BIAS] += change
         return replace(self, direct_links=direct_links)
 
-    def scaled(self, scale: float) -> "Network":
+    def scaled(self, scale: float) -> Network:
         """The same network with its raw predictions multiplied by `scale`."""
         factor = np.float32(scale)
         return replace(
@@ -82,7 +82,7 @@ class Network:
             trend=self.trend * factor,
         )
 
-    def take_nodes(self, nodes: Indices) -> "Network":
+    def take_nodes(self, nodes: Indices) -> Network:
         return replace(
             self,
             links=self.links[:, nodes],
@@ -90,7 +90,7 @@ class Network:
             outgoing=self.outgoing[:, nodes],
         )
 
-    def take_columns(self, columns: Collection[str]) -> "Network":
+    def take_columns(self, columns: Collection[str]) -> Network:
         """The network on fewer columns, answering as if the others were zeroed."""
         old, new = self.encoder, self.encoder.select(columns)
         kept = old.features_within(columns)

@@ -23,12 +23,12 @@ class Bins(NamedTuple):
     scatter: float  # the sum of squares within them
 
     @classmethod
-    def of(cls, steps: Indices, values: Doubles) -> "Bins":
+    def of(cls, steps: Indices, values: Doubles) -> Bins:
         counts, sums = np.bincount(steps), np.bincount(steps, values)
         means, taken = sums / np.maximum(counts, 1), np.flatnonzero(counts)
         return cls(taken, counts[taken], means[taken], float(((values - means[steps]) ** 2).sum()))
 
-    def backwards(self) -> "Bins":
+    def backwards(self) -> Bins:
         return Bins(-self.steps[::-1], self.counts[::-1], self.means[::-1], self.scatter)
 
 
@@ -43,7 +43,7 @@ class LocalLevel:
     deviance: float  # -2 log likelihood, less a constant
 
     @classmethod
-    def fit(cls, bins: Bins, memories: Sequence[float] = (FOREVER,)) -> "list[LocalLevel]":
+    def fit(cls, bins: Bins, memories: Sequence[float] = (FOREVER,)) -> list[LocalLevel]:
         """The likeliest with a level that stands still, then the likeliest of each memory."""
         rows, unit, shocks = bins.counts.sum(), 1 / bins.counts.mean(), _SHOCKS[:1]
         if rows > 1.2 * len(bins.counts) and bins.scatter:  # else a shock is one row's noise

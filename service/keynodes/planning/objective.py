@@ -33,7 +33,7 @@ class Objective:
         shares = self.weight.values / self.weight.values.max()
         return np.asarray(shares / shares.mean())
 
-    def take(self, rows: Indices) -> "Objective":
+    def take(self, rows: Indices) -> Objective:
         weight, exposure = (one and one.take(rows) for one in (self.weight, self.exposure))
         return replace(self, weight=weight, exposure=exposure)
 

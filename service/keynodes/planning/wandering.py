@@ -64,7 +64,7 @@ def could_be_clock(column: Column) -> bool:
     """A date, or a count of days or the like that the rows are in the order of."""
     values, words = column.values, words_of(column.name)
     if column.rule.kind == "datetime":
-        return not _BIRTH.search(words) and np.isnan(values).mean() <= _MOST_MISSING
+        return not _BIRTH.search(words) and float(np.isnan(values).mean()) <= _MOST_MISSING
     if column.rule.kind != "number" or not _CLOCK.fullmatch(words):
         return False
     steps = np.diff(values)

@@ -1,7 +1,5 @@
 """The columns of a request or a file, not yet typed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -168,7 +166,7 @@ class Cells:
                 return pl.Series(values, dtype=pl.Boolean)
             if kinds <= {int, float}:
                 return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64)
-        except (TypeError, OverflowError, UnicodeError):
+        except TypeError, OverflowError, UnicodeError:
             pass  # The cell to blame is found below.
         plain = [self._single(row, name, value) for row, value in enumerate(values)]
         if kinds - {str, bool, int, float} and not any(isinstance(one, str) for one in plain):

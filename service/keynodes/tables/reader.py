@@ -103,7 +103,7 @@ class Reader:
                 raise _bad_cell(cells, int(vast.argmax()), pairing.given[name], "is too large")
         return out, warnings
 
-    def _under(self, missing: Sequence[str], names: Sequence[str]) -> "Reader":
+    def _under(self, missing: Sequence[str], names: Sequence[str]) -> Reader:
         """The reader of a request that says itself what is missing, in place of inferred codes."""
         rules = dict(self.rules)
         for name in names:
@@ -215,7 +215,7 @@ class Reader:
                 if any(seconds != seconds for seconds in cells):
                     return False
             struct.pack_into(f"{len(cells)}d", out.data, 0, *cells)
-        except (KeyError, TypeError, OverflowError):
+        except KeyError, TypeError, OverflowError:
             return False
         except struct.error:
             if not set(map(type, cells)) <= _PLAIN_NUMBERS:

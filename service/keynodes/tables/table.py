@@ -1,7 +1,5 @@
 """Typed columns, and their stored form."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass, field, replace
 from functools import cached_property

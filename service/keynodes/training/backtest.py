@@ -20,7 +20,7 @@ def with_backtest_rows(problem: Problem, plan: Plan) -> Problem:
         return problem
     stretches = {int(fold.held_out[0]): fold.held_out for fold in problem.folds}
     starts = np.cumsum([plan.rows, *map(len, stretches.values())])
-    added = dict(zip(stretches, map(np.arange, starts[:-1], starts[1:]), strict=True))
+    added = dict(zip(stretches, map(np.arange, starts[:-1], starts[1:], strict=True), strict=True))
     sources = np.concatenate([np.arange(plan.rows), *stretches.values()])
 
     values, encoder = problem.values.take(sources, axis=1), problem.encoder

@@ -30,7 +30,7 @@ class Member:
     held_out_raw: Floats
 
     @classmethod
-    def scored(cls, network: Network, spec: MemberSpec, examples: Examples) -> "Member":
+    def scored(cls, network: Network, spec: MemberSpec, examples: Examples) -> Member:
         return cls(network, spec, network.forward(examples.inputs.take(spec.fold.held_out)))
 
     @property
@@ -47,7 +47,7 @@ class HeldOut:
     error: float
 
     @classmethod
-    def pool(cls, problem: Problem, folds: Sequence[Fold], raw: Sequence[Floats]) -> "HeldOut":
+    def pool(cls, problem: Problem, folds: Sequence[Fold], raw: Sequence[Floats]) -> HeldOut:
         """Where several members hold out the same row, they answer it together."""
         rows, places, counts = np.unique(
             np.concatenate([fold.held_out for fold in folds]),
@@ -62,15 +62,13 @@ class HeldOut:
         return cls(rows, pooled, problem.targets.error(pooled, rows))
 
     @classmethod
-    def of(cls, problem: Problem, members: Sequence[Member]) -> "HeldOut":
+    def of(cls, problem: Problem, members: Sequence[Member]) -> HeldOut:
         """The error is that of calibrated answers, as they will be served."""
         folds = [member.spec.fold for member in members]
         return cls.calibrated(problem, folds, [member.held_out_raw for member in members])
 
     @classmethod
-    def calibrated(
-        cls, problem: Problem, folds: Sequence[Fold], raw: Sequence[Floats]
-    ) -> "HeldOut":
+    def calibrated(cls, problem: Problem, folds: Sequence[Fold], raw: Sequence[Floats]) -> HeldOut:
         pooled = cls.pool(problem, folds, raw)
         _, calibrated = problem.targets.calibrate(pooled.raw, pooled.rows)
         return replace(pooled, error=problem.targets.error(calibrated, pooled.rows))
@@ -95,7 +93,7 @@ class Committee:
     is_cut_short: bool = False  # by the time limit
 
     @classmethod
-    def of(cls, problem: Problem, members: Sequence[Member]) -> "Committee":
+    def of(cls, problem: Problem, members: Sequence[Member]) -> Committee:
         """These members, scored on their own held-out rows. Wide ones weigh more."""
         widths = [member.spec.recipe.node_batches[0] for member in members]
         weights = [width / sum(widths) for width in widths]

@@ -70,10 +70,10 @@ def grow_from(
         trained = train_nodes(
             nodes, offset, examples, fold, own, random, own_log, frozen_nodes=frozen, curve=curve
         )
-        before, after = trained.errors_before.mean(), trained.errors.mean()
+        before, after = float(trained.errors_before.mean()), float(trained.errors.mean())
         if nodes.outgoing.any():  # random weights: the error before is the one without them
             stopping = fold.stopping
-            before = targets.row_errors(offset[stopping], stopping).mean()
+            before = float(targets.row_errors(offset[stopping], stopping).mean())
         if batch and after >= (1 - recipe.algorithm.growth_gain) * before:
             log.event("rollback", f"Dropped {size} new nodes, which did not help; {frozen} remain.")
             break

@@ -120,4 +120,4 @@ def _probes(examples: Examples, count: int, random: np.random.Generator) -> Inpu
     ]
     plain, numbers = encoder.plain_count, len(encoder.numbers)
     masks = mixed[:, :plain], mixed[:, plain:], mixed[:, plain:numbers], mixed[:, :numbers]
-    return Inputs(*map(np.where, masks, other, own))
+    return Inputs(*map(np.where, masks, other, own, strict=True))

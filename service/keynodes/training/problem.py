@@ -36,7 +36,7 @@ class Problem:
     def y(self) -> Floats:
         return self.targets.y
 
-    def with_targets(self, targets: Targets) -> "Problem":
+    def with_targets(self, targets: Targets) -> Problem:
         return replace(self, targets=targets, _encoded={})
 
     def examples(self, columns: Collection[str]) -> Examples:

@@ -5,15 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
 from keynodes.cores import usable_cores
 from keynodes.monitor import Event, Monitor, Point
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Threads = int | Callable[[], int] | None
 
 
@@ -45,7 +43,9 @@ class Run:
         """A stream of its own for each purpose, so neither threads nor resuming change a model."""
         return np.random.default_rng([self.seed, len(purpose), *purpose])
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         threads = min(len(items), self._threads() if callable(self._threads) else self._threads)
         if threads <= 1:
             return [work(item) for item in items]

@@ -275,4 +275,4 @@ class _Fit:
 
 def _unexplained(examples: Examples, offset: Floats, fold: Fold) -> float:
     rows, targets = fold.training[:2_000], examples.targets
-    return targets.loss.residual_scale(targets.row_errors(offset[rows], rows).mean())
+    return targets.loss.residual_scale(float(targets.row_errors(offset[rows], rows).mean()))

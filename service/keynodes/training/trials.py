@@ -84,7 +84,7 @@ class Trials:
         recipe = self.recipes[one]
         return not recipe.is_linear and self._best_epoch(one) < _EARLY * recipe.epochs
 
-    def compare(self, among: Collection[int], folds: int) -> "Comparison":
+    def compare(self, among: Collection[int], folds: int) -> Comparison:
         """Of those that got as many folds, or as many as time allowed any."""
         folds = min(folds, max(len(self._fits[one]) for one in among))
         members = {one: self.members(one)[:folds] for one in among if len(self._fits[one]) >= folds}

@@ -26,6 +26,6 @@ class DatasetSummary(Schema):
 
 class Dataset(TableDescription, DatasetSummary):
     @classmethod
-    def of(cls, row: AnyRow) -> "Dataset":
+    def of(cls, row: AnyRow) -> Dataset:
         summary = {name: getattr(row, name) for name in DatasetSummary.model_fields}
         return cls(**summary | row.description)

@@ -179,7 +179,7 @@ def _outputs_asked(given: Any, binary_by_default: bool) -> dict[str, bool]:
                 break
         else:
             return outputs
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         raise InputError("`outputs` must be a list of objects, each with a `name`.") from None
     raise InputError(f"An output cannot have the parameter {listed(unknown)}.")
 

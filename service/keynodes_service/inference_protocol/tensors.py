@@ -145,7 +145,7 @@ def _from_json(name: str, data: object, shape: list[int]) -> Values:
 def _from_base64(name: str, values: Values) -> list[str | None]:
     try:
         return [None if one is None else b64decode(one, validate=True).decode() for one in values]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"Input {quote(name)} is not the base64 of UTF-8 text.") from None
 
 

@@ -73,7 +73,7 @@ class Job(Schema):
     request: dict[str, Any] = Field(description="As given, with `continue_from` as a version.")
 
     @classmethod
-    def of(cls, row: AnyRow) -> "Job":
+    def of(cls, row: AnyRow) -> Job:
         fields: dict[str, Any] = {**row._asdict(), "model": None, "webhook": None}
         if row.model_version is not None:
             fields["model"] = {"name": row.model_name, "version": row.model_version}

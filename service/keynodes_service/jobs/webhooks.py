@@ -47,7 +47,7 @@ def check_webhook_url(url: str, settings: Settings, field: str = "webhook_url") 
     try:
         parsed = httpx.URL(url)
         host = parsed.raw_host.decode().lower()
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         raise InputError(f"{field}: this is not a valid URL.") from None
     port = parsed.port or {"http": 80, "https": 443}.get(parsed.scheme, 0)
     if parsed.scheme not in ("http", "https") or not host or not 0 < port < 2**16:
@@ -105,7 +105,7 @@ def _seconds_of(retry_after: str) -> float:
         if retry_after.isdecimal():
             return float(retry_after)
         return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
 
 

@@ -32,7 +32,7 @@ Copier = Callable[[Cells, Question, "keynodes.Prediction"], None]
 
 
 class Loaded:
-    def __init__(self, version: Version, model: "keynodes.Model", usage: Usage) -> None:
+    def __init__(self, version: Version, model: keynodes.Model, usage: Usage) -> None:
         about = model.description
         self.version, self.reference, self.model = version, version.reference, model
         self.usage = usage
@@ -73,7 +73,7 @@ class Loaded:
         *,
         stepwise: bool | str = False,
         copier: Copier | None = None,
-    ) -> "keynodes.Prediction":
+    ) -> keynodes.Prediction:
         """Without a `turn`, only for a request that `is_quick`."""
         rows, most = cells.rows, min(limits.request_rows, _MOST_REPLY_VALUES // self.outputs)
         if rows > most:
@@ -108,8 +108,8 @@ class Loaded:
         asked: Question,
         stepwise: bool | str,
         turn: Turn | None,
-        counter: "DriftCounter | None",
-    ) -> "keynodes.Prediction":
+        counter: DriftCounter | None,
+    ) -> keynodes.Prediction:
         return self.model.predict(
             cells,
             variant=asked.variant,
@@ -122,7 +122,7 @@ class Loaded:
         )
 
 
-def warm_up(model: "keynodes.Model") -> None:
+def warm_up(model: keynodes.Model) -> None:
     """Ask each variant once, so that kernels are loaded and weights laid out before any request."""
     about = model.description
     if about.task == "forecasting":

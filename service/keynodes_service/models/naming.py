@@ -43,7 +43,7 @@ def default_model_name(dataset_name: str | None, target: str | list[str]) -> str
     return _with_digest(name or "model", words)
 
 
-def signature_of_plan(plan: "Plan", options: TrainingOptions) -> str:
+def signature_of_plan(plan: Plan, options: TrainingOptions) -> str:
     columns = [column.name for column in plan.inputs]
     if plan.objective.exposure:
         columns.append(plan.objective.exposure.name)
@@ -52,7 +52,7 @@ def signature_of_plan(plan: "Plan", options: TrainingOptions) -> str:
     return _signature(plan.task, [column.name for column in plan.targets], columns)
 
 
-def signature_of_model(model: "keynodes.Model") -> str:
+def signature_of_model(model: keynodes.Model) -> str:
     about = model.description
     return _signature(about.task, about.targets, columns_of(about, lambda: model))
 

@@ -81,7 +81,7 @@ def get_report(connection: Connection, project: str, reference: str) -> KeyNodeR
     return KeyNodeReport(**_read(connection, project, reference, model_versions.c.report).report)
 
 
-def columns_of(about: ModelDescription, load: Callable[[], "keynodes.Model"]) -> list[str]:
+def columns_of(about: ModelDescription, load: Callable[[], keynodes.Model]) -> list[str]:
     """What callers send. A forecasting model's inputs are lags, so only its file can tell."""
     if about.task != "forecasting":
         return [one.name for one in about.request_columns]

@@ -123,7 +123,7 @@ def _slot_of(project: str, name: str) -> int:
     return zlib.crc32(f"{project}/{name}".encode(errors="replace")) % _SLOTS
 
 
-def _shared_stamps() -> "memoryview[int]":
+def _shared_stamps() -> memoryview[int]:
     """Processes that share a port share this memory, through the folder of their metrics."""
     size = 8 * _SLOTS
     folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request
 from starlette.types import Receive, Scope
@@ -19,8 +19,6 @@ from keynodes_service.monitoring.metrics import ModelMetrics
 from keynodes_service.monitoring.mirror import Mirror
 from keynodes_service.web.budget import Cost, Turn
 from keynodes_service.web.edge import TIMER
-
-Result = TypeVar("Result")
 
 _LIGHT = Cost()
 
@@ -56,7 +54,7 @@ class Serving:
         scope[TIMER] = loaded.usage.series.observe_seconds
         return loaded
 
-    async def aside(
+    async def aside[Result](
         self, scope: Scope, receive: Receive, work: Callable[[Turn], Result], cost: Cost = _LIGHT
     ) -> Result:
         """Do a model's work off the event loop, within the budget and the time for one request."""

@@ -53,7 +53,7 @@ def save_version(
     connection: Connection,
     caller: Caller,
     name: str,
-    model: "keynodes.Model",
+    model: keynodes.Model,
     data: bytes,
     *,
     job_id: str | None = None,
@@ -139,13 +139,13 @@ def read_file(connection: Connection, version_id: str) -> bytes:
     return data
 
 
-def load_model(connection: Connection, version_id: str, limits: Limits) -> "keynodes.Model":
+def load_model(connection: Connection, version_id: str, limits: Limits) -> keynodes.Model:
     return keynodes.Model.from_bytes(read_file(connection, version_id), limits)
 
 
 def load_reference(
     connection: Connection, project: str, reference: str, limits: Limits
-) -> "keynodes.Model":
+) -> keynodes.Model:
     return load_model(connection, resolve(connection, project, reference).id, limits)
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -14,8 +14,6 @@ from keynodes.errors import InputError
 from keynodes.schema import Schema
 from keynodes_service.models.store import Version
 from keynodes_service.web.problems import describe_mistakes
-
-Valid = TypeVar("Valid", bound=Schema)
 
 CSV = "text/csv; charset=utf-8"
 # A proxy's default buffer for all of a reply's headers is 4 KiB.
@@ -41,7 +39,7 @@ class FormatQuery(Schema):
         return self.format == "csv" if self.format else "csv" in accept and _prefers_csv(accept)
 
 
-def validated(kind: type[Valid], given: object) -> Valid:
+def validated[Valid: Schema](kind: type[Valid], given: object) -> Valid:
     try:
         return kind.model_validate(given)
     except ValidationError as error:

@@ -23,7 +23,7 @@ def no_sums(about: ModelDescription, *, failed: int = 0, skipped: int = 0) -> Do
     return sums
 
 
-def sums_of(given: "keynodes.Prediction", shadow: "keynodes.Prediction") -> Doubles:
+def sums_of(given: keynodes.Prediction, shadow: keynodes.Prediction) -> Doubles:
     """Of one request. The shadow may have answered only its first rows."""
     rows = len(shadow.predictions)
     if given.probabilities is None or shadow.probabilities is None:

@@ -39,7 +39,7 @@ _SECONDS_AN_INPUT = 5e-4
 def drift_reply(
     counts: HourlyCounts,
     version: Version,
-    model: "keynodes.Model",
+    model: keynodes.Model,
     hours: int,
     turn: Turn,
     **strictness: float,
@@ -95,7 +95,7 @@ class DriftChecker:
         with self._context.database.write() as connection:
             return bool(connection.execute(claim.values(values)).rowcount)
 
-    def _check(self, version: Version, model: "keynodes.Model | None", turn: Turn) -> None:
+    def _check(self, version: Version, model: keynodes.Model | None, turn: Turn) -> None:
         database, settings, began = self._context.database, self._context.settings, thread_time()
         if model is None:  # Not through the cache, which is for what callers ask.
             with database.read() as connection:

@@ -92,7 +92,7 @@ def _drift(connection: Connection) -> Iterator[Metric]:
     for project, name, *figures in connection.execute(ranked):
         own = found[project]
         label = name if len(own) < MOST_NAMES else _OTHERS
-        inputs, prediction = map(max, own.get(label, (0, 0)), figures)
+        inputs, prediction = map(max, own.get(label, (0, 0)), figures, strict=True)
         own[label] = inputs, prediction
     for place, (metric, meaning) in enumerate(
         {

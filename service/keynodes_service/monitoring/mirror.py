@@ -48,7 +48,7 @@ class _Shadow(NamedTuple):
 class _Copy(NamedTuple):
     cells: Cells
     asked: Question
-    answer: "keynodes.Prediction"
+    answer: keynodes.Prediction
 
 
 class _Batch:
@@ -122,7 +122,7 @@ class Mirror:
         body_bytes: int,
         cells: Cells,
         asked: Question,
-        answer: "keynodes.Prediction",
+        answer: keynodes.Prediction,
     ) -> None:
         if not cells.rows:
             return
@@ -148,7 +148,7 @@ class Mirror:
             return no_sums(batch.about, skipped=batch.skipped + len(batch.copies)), 0
 
 
-def _compare(model: "keynodes.Model", batch: _Batch, turn: Turn) -> tuple[Doubles, float]:
+def _compare(model: keynodes.Model, batch: _Batch, turn: Turn) -> tuple[Doubles, float]:
     began, about = monotonic(), model.description
     if reason := why_not_comparable(about, batch.about):  # The alias was forced elsewhere.
         raise InputError(reason)

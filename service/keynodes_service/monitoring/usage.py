@@ -25,7 +25,7 @@ def add_sums(total: Sums, more: Mapping[str, NDArray[Any]]) -> None:
 class Usage:
     """It does not hold its model, so it can outlive one that the cache has dropped."""
 
-    def __init__(self, model: "keynodes.Model", series: ModelSeries) -> None:
+    def __init__(self, model: keynodes.Model, series: ModelSeries) -> None:
         self.series = series
         # For work that is one short step. None if the model cannot tell drift.
         self.counter = model.drift_counter()
@@ -34,7 +34,7 @@ class Usage:
         self._lock = threading.Lock()
 
     @contextmanager
-    def counting(self, model: "keynodes.Model") -> Iterator["DriftCounter | None"]:
+    def counting(self, model: keynodes.Model) -> Iterator[DriftCounter | None]:
         """A counter for work that may fail half way or start again. It counts only on success."""
         with self._lock:
             counter = self._spare.pop() if self._spare else model.drift_counter()

@@ -35,7 +35,7 @@ class _Scoring:
         parts: Iterator[Cells],
         query: ScoreQuery,
         check: Callable[[], None],
-        counter: "DriftCounter | None",
+        counter: DriftCounter | None,
     ) -> None:
         self._check, self._counter = check, counter
         self.rows = 0

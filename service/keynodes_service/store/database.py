@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
 
@@ -27,9 +27,6 @@ _MIGRATION_LOCK = int.from_bytes(b"keynodes")
 _RESERVE_BYTES = 16 * 2**20
 # Longer than a frozen process can hold a lock.
 _WRITE_SECONDS = 15
-
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
 
 
 def new_id() -> str:
@@ -96,7 +93,7 @@ class Database:
             yield connection
             connection.commit()
 
-    def free(
+    def free[**Arguments, Result](
         self,
         change: Callable[Concatenate[Connection, Arguments], Result],
         *given: Arguments.args,
@@ -188,7 +185,7 @@ def _url(settings: Settings) -> URL:
     mistake = "KEYNODES_DATABASE_URL must look like postgresql://user:password@host/name."
     try:
         url = make_url(settings.database_url.get_secret_value())
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise SetupError(mistake) from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")

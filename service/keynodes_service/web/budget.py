@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic, thread_time
-from typing import Literal, NamedTuple, TypeVar, cast
+from typing import Literal, NamedTuple, cast
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -25,7 +25,6 @@ from keynodes_service.access.keyring import Keyring
 from keynodes_service.errors import BusyError, TooManyError
 from keynodes_service.web.replies import spooled
 
-Result = TypeVar("Result")
 Lane = Literal["light", "medium", "long"]
 
 # Each lane has threads of its own, so no request waits behind a much costlier one. They are few,
@@ -42,11 +41,11 @@ class Cost(NamedTuple):
     seconds: float = 0
 
     @classmethod
-    def of_reading(cls, file_bytes: int) -> "Cost":
+    def of_reading(cls, file_bytes: int) -> Cost:
         return cls(8 * file_bytes, file_bytes / 50e6)
 
     @classmethod
-    def of_stored(cls, stored_bytes: int) -> "Cost":
+    def of_stored(cls, stored_bytes: int) -> Cost:
         """Of loading a dataset or a model, with the copies that checking it makes."""
         return cls(4 * stored_bytes, stored_bytes / 100e6)
 
@@ -88,7 +87,7 @@ class Turn:
         if self.cost.lane != "long" and thread_time() - self.started_cpu > 5 * _MEDIUM_SECONDS:
             raise _Costlier(self.cost._replace(seconds=5 * _MEDIUM_SECONDS))
 
-    def run(self, work: Callable[["Turn"], Result]) -> Result:
+    def run[Result](self, work: Callable[[Turn], Result]) -> Result:
         self.deadline, self.started_cpu = monotonic() + self.most_seconds, thread_time()
         result = work(self)
         return cast(Result, spooled(result)) if isinstance(result, Response) else result
@@ -117,7 +116,7 @@ class Budget:
         self._running: set[Turn] = set()
         self._served_at: dict[str, float] = {}
 
-    async def run(
+    async def run[Result](
         self,
         scope: Scope,
         receive: Receive,
@@ -131,11 +130,13 @@ class Budget:
         """
         return await self._run(scope[CALLER].project, work, cost, most_seconds, scope, receive)
 
-    async def run_unasked(self, project: str, work: Callable[[Turn], Result], cost: Cost) -> Result:
+    async def run_unasked[Result](
+        self, project: str, work: Callable[[Turn], Result], cost: Cost
+    ) -> Result:
         """As `run`, for work that no caller waits for."""
         return await self._run(project, work, cost, math.inf, None, asyncio.Future)
 
-    async def _run(
+    async def _run[Result](
         self,
         project: str,
         work: Callable[[Turn], Result],

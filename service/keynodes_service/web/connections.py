@@ -43,7 +43,7 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, JoiningTransport(transport, self.loop))
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received += len(data)
         cycle = self.cycle
         had_body_to_come = cycle is not None and cycle.more_body

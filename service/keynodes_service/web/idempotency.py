@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Header
 from sqlalchemy import Table, exc, select
@@ -13,15 +13,13 @@ from keynodes_service.access.caller import Caller
 from keynodes_service.store.database import Database
 from keynodes_service.store.tables import AnyRow
 
-Made = TypeVar("Made")
-
 IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="A repeat returns what the first made."),
 ]
 
 
-def make_once(
+def make_once[Made](
     database: Database,
     table: Table,
     caller: Caller,
@@ -54,7 +52,7 @@ def make_once(
     if (row := earlier()) is None:
         try:
             return make({"idempotency_key": stored_key, "request_digest": digest}), True
-        except (exc.IntegrityError, KeynodesError):
+        except exc.IntegrityError, KeynodesError:
             # Its twin may have been stored in the meantime, and have taken the last room.
             if (row := earlier()) is None:
                 raise

@@ -1,7 +1,7 @@
 """Lists, a page at a time. A cursor is the last item's sort key, so deep pages stay quick."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Select
@@ -9,15 +9,13 @@ from sqlalchemy import ColumnElement, Connection, Select
 from keynodes.schema import Schema
 from keynodes_service.store.tables import AnyRow
 
-Item = TypeVar("Item")
 
-
-class Page(Schema, Generic[Item]):
+class Page[Item](Schema):
     items: list[Item]
     next_cursor: str | None = Field(description="Null on the last page.")
 
 
-def page_of(
+def page_of[Item](
     rows: Sequence[AnyRow], limit: int, key: str, item: Callable[[AnyRow], Item]
 ) -> Page[Item]:
     """The page for `rows`, which were selected with a limit of one more than `limit`."""
@@ -25,7 +23,7 @@ def page_of(
     return Page(items=[item(row) for row in rows[:limit]], next_cursor=cursor)
 
 
-def newest_first(
+def newest_first[Item](
     connection: Connection,
     query: Select[*tuple[Any, ...]],
     number: ColumnElement[int],

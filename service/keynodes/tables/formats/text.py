@@ -60,7 +60,7 @@ def find_encoding(file: IO[bytes], given: str | None) -> str:
         # These are for host names, and quadratic in time.
         if codecs.lookup(encoding).name in ("punycode", "idna"):
             raise LookupError
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"`encoding` {quote(encoding)} is not a known text encoding.") from None
     return encoding.lower()
 

@@ -195,7 +195,7 @@ def _sample(problem: Problem, columns: Sequence[str], rows: Indices) -> Problem:
     places[rows] = range(len(rows))
     folds = [Fold(*(places[own][places[own] >= 0] for own in f)) for f in _distinct(problem.folds)]
     folds = [fold for fold in folds if all(map(len, fold))]
-    values = problem.values[np.ix_(problem.encoder.values_within(columns), rows)]
+    values = problem.values[np.ix_(np.flatnonzero(problem.encoder.values_within(columns)), rows)]
     fine = problem.encoder.select(columns)  # its links would make the trials slower and noisier
     features = [coarsened(feature, USUAL_SEGMENTS) for feature in fine.features]
     encoder = Encoder(fine.columns, features, segmented=fine.segmented, clip=fine.clip)

@@ -48,7 +48,7 @@ class Trial:
         self._ends = np.cumsum([len(fold.held_out) for fold in folds])
         self.error = float(self._errors.mean())
 
-    def lead(self, other: "Trial", more_inputs: int) -> float:
+    def lead(self, other: Trial, more_inputs: int) -> float:
         """In standard errors, beyond what choosing this many more inputs would gain by luck.
 
         The rows' spread misses the luck of each fit, which the folds' spread shows.
