@@ -3,6 +3,8 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+# Python compiles just the modules that are used, and must keep them: tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow lint kernels old-onnxruntime pins
 

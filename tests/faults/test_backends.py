@@ -160,7 +160,7 @@ def test_a_full_disk_is_named_and_corrupts_nothing(deployment, script):
     size = (deployment.settings["data_dir"] / "keynodes.db").stat().st_size
     for process in processes:
         process.rlimit(psutil.RLIMIT_FSIZE, (size + 8192, psutil.RLIM_INFINITY))
-    assert "disk is full" in refusal(api.post("/v1/datasets", content=regression_csv(9000)), 507)
+    assert "disk is full" in refusal(api.post("/v1/datasets", content=regression_csv(5000)), 507)
     script.release()
     job = api.finish(job)
     assert (job["status"], "disk was full" in job["error"]) == ("failed", True)

@@ -228,7 +228,7 @@ def wandering():
 
 
 def ahead(days):
-    return take(people(1), [0] * len(days)) | {"date": DAY + 599 + np.array(days)}
+    return take(people(1), [0] * len(days)) | {"date": DAY + (599 + np.array(days)).astype("m8[D]")}
 
 
 def test_a_wandering_level_reports_the_error_of_days_to_come():
@@ -306,7 +306,7 @@ def test_wandering_that_an_input_explains_is_not_the_levels():
 
 def test_wandering_is_found_in_any_order_with_gaps_and_in_classes():
     rows = shuffled(dated(walk(600, size=2)))
-    rows["date"][:10] = np.datetime64("NaT")
+    rows["date"][:10] = np.datetime64("NaT", "D")
     assert inspected(rows).validation.time == "date"
     model = fit(rows | {"y": rows["y"] > np.median(rows["y"])})
     assert model.description.validation.time == "date"

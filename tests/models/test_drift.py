@@ -19,7 +19,8 @@ def rows(count, seed):
         "rain": np.where(random.random(count) < 0.7, 0, random.exponential(size=count)),
         "site": random.choice(["north", "south", "east"], count, p=[0.6, 0.3, 0.1]),
         "shop": np.char.add("s", random.zipf(1.5, count).clip(max=5_000).astype(str)),
-        "day": np.datetime64("2020-01-01") + 400 * seed + random.integers(0, 300, count),
+        "day": np.datetime64("2020-01-01")
+        + (400 * seed + random.integers(0, 300, count)).astype("m8[D]"),
     }
     return columns | {"y": 3 * a + 0.5 * b + c + random.normal(size=count)}
 

@@ -108,7 +108,7 @@ def test_bare_nan_is_taken():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (b'{"rows": [{"a": 1},]}', "not valid JSON.*column 2[01]"),
+        (b'{"rows": [{"a": 1},]}', "not valid JSON.*column 19"),
         (b'{"rows": [{"a": Infinity}]}', "not a finite number"),
         (b'{"rows": [{"a": 1e999}]}', "not a finite number"),
         (b'{"rows": [{"a": "\\ud800"}]}', "surrogate"),

@@ -142,7 +142,7 @@ class Clock(Schema):
 
     def _in_months(self, months: Indices, into: Doubles) -> Doubles:
         firsts, nexts = ((months + i).astype("M8[M]").astype("M8[D]") for i in (0, 1))
-        days = np.minimum(firsts + (into // DAY).astype(np.int64), nexts - 1)
+        days = np.minimum(firsts + (into // DAY).astype("m8[D]"), nexts - np.timedelta64(1, "D"))
         if self.weekday is not None:
             mask = [day == self.weekday for day in range(7)]
             days = np.busday_offset(days, 0, "modifiedfollowing", weekmask=mask)
