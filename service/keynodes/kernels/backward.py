@@ -176,9 +176,9 @@ def backward(
         for row in range(count):
             delta = load(deltas, row)
             for i in range(np.uintp(first), np.uintp(min(first + 4, piecewise))):
-                slot, upper = slots[row, i], shares[row, i] * delta
-                store(out, slot, load(out, slot) + (delta - upper))
-                store(out, slot + 1, load(out, slot + 1) + upper)
+                slot, share = slots[row, i], shares[row, i]
+                store(out, slot, load(out, slot) + (np.float32(1) - share) * delta)
+                store(out, slot + 1, load(out, slot + 1) + share * delta)
     store(out, BIAS, bias)
     add_product(out[FIRST_LINK:], chunk.plain[:count].T, deltas)
 

@@ -22,7 +22,8 @@ THRESHOLD, SIGMOID, PIECEWISE_LINEAR, IDENTITY, BELL, SINE = range(6)
 
 @formula
 def clip(x: Lanes, limit: float) -> Lanes:
-    return if_less(x, -limit, -limit, if_less(limit, x, limit, x))
+    x = if_less(limit, x, limit, x)
+    return if_less(x, -limit, -limit, x)
 
 
 @formula
