@@ -23,23 +23,24 @@ from keynodes.training.warm_start import successor
 
 class Budget(NamedTuple):
     entries: int  # from the top of the portfolio
-    noisy_entries: int  # of those, where noise leaves the later ones little to gain
+    noisy_cost: float  # the most that one may cost where noise leaves large networks little to gain
     picks: int  # of ensemble selection
     refits: int  # picks that are trained again on all rows; the folds' members stand for others
+    noisy_refits: int  # where noise leaves more rows little to gain
     racing_rows: int  # held-out rows that decide which recipes go on to further folds
     scoring_rows: int  # held-out rows that the ensemble is picked and scored on
     passes: float  # of the one recipe of a job that uses no portfolio
 
 
+_CHEAP = 2.0  # the most that a recipe may cost to be trained again and again, as extraction does
 BUDGETS = {
-    "fast": Budget(3, 3, 3, 1, 1_500, 1_500, 1.0),
-    "balanced": Budget(22, 17, 12, 12, 2_500, 15_000, 1.5),
-    "best": Budget(41, 41, 32, 32, 6_000, 30_000, 3.0),
+    "fast": Budget(3, _CHEAP, 3, 1, 1, 1_500, 1_500, 1.0),
+    "balanced": Budget(22, _CHEAP, 12, 12, 4, 2_500, 15_000, 1.5),
+    "best": Budget(41, 5.5, 32, 32, 32, 6_000, 30_000, 3.0),
 }
 _FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this many folds
-_CHEAP = 2.0  # the most that the recipe which extraction trains again and again may cost
 _FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 30
-_NOISY = 0.5  # of a constant's error, left by the first recipes
+_NOISY = 0.5  # of a constant's error, left by the cheap recipes
 _MOST_WEIGHTS = 1_000_000  # of a recipe with more than the usual nodes
 _LINEAR_ROWS = 2_000  # with more, direct links alone do not repay their time for classes
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
@@ -143,16 +144,17 @@ def _select(
         return Stage(deadline, (first * share, last * share), "full") if share else Stage(deadline)
 
     folds = folds_with(problem, budget.racing_rows)
-    later = {entry.name for entry in load_portfolio()[budget.noisy_entries :]}
-    everyone = [one for one, recipe in enumerate(recipes) if recipe.name not in later]
+    costs = [entries[recipe.name].cost for recipe in recipes]
+    everyone = [one for one, cost in enumerate(costs) if cost <= budget.noisy_cost]
     middle = _RACE * len(everyone) / len(recipes)
     trials.fit(dict.fromkeys(everyone, folds), stage(0, middle))
     race = trials.compare(everyone, folds)
     # Extraction keeps to the first recipe where it can, or each seed's would find other key nodes.
     usual = race.pick(1, [one for one in everyone if recipes[one].name == recipes[0].name])[0]
-    rival = race.pick(1, [one for one in everyone if entries[recipes[one].name].cost <= _CHEAP])[0]
+    rival = race.pick(1, [one for one in everyone if costs[one] <= _CHEAP])[0]
     cheap = rival if race.is_far_better(rival, usual) else usual
-    if len(everyone) < len(recipes) and race.unexplained() < _NOISY:
+    is_noisy = race.unexplained() >= _NOISY
+    if len(everyone) < len(recipes) and not is_noisy:
         everyone = list(range(len(recipes)))
         trials.fit(dict.fromkeys(everyone, folds), stage(middle, _RACE))
         race = trials.compare(everyone, folds)
@@ -166,7 +168,8 @@ def _select(
     picks = final.pick(budget.picks)
 
     can_serve_folds = problem.serving_folds is problem.folds  # or they miss the latest rows
-    again = picks[: budget.refits] if can_serve_folds else picks
+    refits = budget.noisy_refits if is_noisy else budget.refits
+    again = picks[:refits] if can_serve_folds else picks
     last = stage(_TRIALS, 1)
     refitted = _refit(problem, columns, [trials.for_all_rows(one) for one in again], run, last)
     members, weights = [], []
