@@ -16,6 +16,7 @@ from keynodes.training.growth import grow, grow_from
 from keynodes.training.portfolio import Entry, load_portfolio, make_recipe
 from keynodes.training.run import Log, Run
 from keynodes.training.screening import narrow, widen
+from keynodes.training.trials import Trials
 from tests.library.reference import posed
 from tests.library.support import fit, friedman, rmse, uniform, variant
 
@@ -161,3 +162,20 @@ def test_hubers_loss_sees_past_rare_large_errors_and_still_predicts_the_mean():
 def test_more_rows_get_finer_links(rows, inputs, asked, segments):
     problem, _ = posed(friedman(rows, inputs - 5), algorithm={"segments": asked})
     assert {len(number.knots) - 1 for number in problem.encoder.numbers} == {segments}
+
+
+@pytest.mark.parametrize(("noise_size", "is_noisy"), [(3, True), (0.1, False)])
+def test_large_recipes_are_tried_only_where_noise_leaves_them_a_gain(
+    noise_size, is_noisy, monkeypatch
+):
+    tried, fit_trials = set(), Trials.fit
+
+    def spy(trials, folds, stage):
+        tried.update(trials.recipes[one].name for one in folds)
+        fit_trials(trials, folds, stage)
+
+    monkeypatch.setattr(Trials, "fit", spy)
+    columns, noise = uniform(300, 3)
+    problem, _ = posed(columns | {"y": 3 * columns["x0"] + noise_size * noise})
+    train_committee(problem, Algorithm(epochs=20), "balanced", Run(Monitor()))
+    assert (max(entry.cost for entry in load_portfolio() if entry.name in tried) <= 2) == is_noisy

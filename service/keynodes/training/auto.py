@@ -1,5 +1,6 @@
 """Trains the committee: cross-validate the portfolio, select an ensemble, refit it on all rows."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -36,11 +37,12 @@ _CHEAP = 2.0  # the most that a recipe may cost to be trained again and again, a
 BUDGETS = {
     "fast": Budget(3, _CHEAP, 3, 1, 1, 1_500, 1_500, 1.0),
     "balanced": Budget(22, _CHEAP, 12, 12, 4, 2_500, 15_000, 1.5),
-    "best": Budget(41, 5.5, 32, 32, 32, 6_000, 30_000, 3.0),
+    "best": Budget(41, math.inf, 32, 32, 32, 6_000, 30_000, 3.0),
 }
 _FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this many folds
 _FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 30
 _NOISY = 0.5  # of a constant's error, left by the cheap recipes
+_WORTH_MIXING = 0.02  # of the error: where a mix of them gains that, more recipes gain more
 _MOST_WEIGHTS = 1_000_000  # of a recipe with more than the usual nodes
 _LINEAR_ROWS = 2_000  # with more, direct links alone do not repay their time for classes
 _SCREENED = 3  # entries that are also tried on the columns that pass screening
@@ -153,7 +155,7 @@ def _select(
     usual = race.pick(1, [one for one in everyone if recipes[one].name == recipes[0].name])[0]
     rival = race.pick(1, [one for one in everyone if costs[one] <= _CHEAP])[0]
     cheap = rival if race.is_far_better(rival, usual) else usual
-    is_noisy = race.unexplained() >= _NOISY
+    is_noisy = race.unexplained() >= _NOISY and race.gain_of_mixing(budget.picks) < _WORTH_MIXING
     if len(everyone) < len(recipes) and not is_noisy:
         everyone = list(range(len(recipes)))
         trials.fit(dict.fromkeys(everyone, folds), stage(middle, _RACE))

@@ -130,9 +130,14 @@ class Comparison:
 
     def unexplained(self) -> float:
         """The best recipe's mean row error, over that of the best constant."""
+        return self._least_error / max(self._problem.targets.constant_error(self._rows), 1e-30)
+
+    def gain_of_mixing(self, picks: int) -> float:
+        """The share of the best recipe's mean row error that the picks' average saves."""
         targets = self._problem.targets
-        least = targets.row_errors(self._raw, self._rows).mean(axis=1).min()
-        return float(least / max(targets.constant_error(self._rows), 1e-30))
+        chosen = select_ensemble(self._raw, self._rows, targets, picks, self._penalties)
+        mixed = targets.row_errors(self._raw[chosen].mean(axis=0), self._rows).mean()
+        return 1 - float(mixed) / max(self._least_error, 1e-30)
 
     def held_out(self, picks: int) -> HeldOut:
         """What `pick` is worth. No row is scored by picks that it helped to make."""
@@ -140,6 +145,10 @@ class Comparison:
         raw = cross_fitted_ensemble(self._raw, self._rows, problem.targets, picks, self._penalties)
         ends = np.cumsum([len(fold.held_out) for fold in self._folds])
         return HeldOut.calibrated(problem, self._folds, np.split(raw, ends[:-1]))
+
+    @cached_property
+    def _least_error(self) -> float:
+        return float(self._problem.targets.row_errors(self._raw, self._rows).mean(axis=1).min())
 
     @cached_property
     def _penalties(self) -> Doubles:
