@@ -1,5 +1,6 @@
 """Redis, PostgreSQL and the disk failing under the service. Each test has servers of its own."""
 
+import gzip
 import shutil
 import signal
 import subprocess
@@ -157,10 +158,14 @@ def test_a_full_disk_is_named_and_corrupts_nothing(deployment, script):
     )
     processes = [psutil.Process(server.pid), deployment.worker_of(job)]
 
+    with database_of(deployment) as database:  # an empty write-ahead log has room for small writes
+        eventually(lambda: query(database, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0] == 0)
     size = (deployment.settings["data_dir"] / "keynodes.db").stat().st_size
     for process in processes:
         process.rlimit(psutil.RLIMIT_FSIZE, (size + 8192, psutil.RLIM_INFINITY))
-    assert "disk is full" in refusal(api.post("/v1/datasets", content=regression_csv(5000)), 507)
+    header, rows = regression_csv(200).split(b"\n", 1)
+    body = gzip.compress(b"\n".join([header, *[rows] * 300]))  # too small to need a temporary file
+    assert "disk is full" in refusal(api.post("/v1/datasets", content=body), 507)
     script.release()
     job = api.finish(job)
     assert (job["status"], "disk was full" in job["error"]) == ("failed", True)
