@@ -36,6 +36,7 @@ def fitted():
     return regressor().fit(*frame())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_every_check_of_scikit_learn_passes(estimator):
