@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 if TYPE_CHECKING:
     from keynodes_client.options import ReadOptions
 
-type Subparsers = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Subparsers = argparse._SubParsersAction[argparse.ArgumentParser]
 
 _READ_OPTIONS = ("encoding", "separator", "decimal", "date_order", "sheet", "header_row", "missing")
 

@@ -1,6 +1,5 @@
 """Trains the committee: cross-validate the portfolio, select an ensemble, refit it on all rows."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -18,16 +17,15 @@ from keynodes.training.problem import PARTS, Problem
 from keynodes.training.recipe import Recipe
 from keynodes.training.run import Log, Run
 from keynodes.training.screening import FEWEST_SCREENED
-from keynodes.training.trials import Stage, Trials, folds_with
+from keynodes.training.trials import Comparison, Stage, Trials, folds_with
 from keynodes.training.warm_start import successor
 
 
 class Budget(NamedTuple):
     entries: int  # from the top of the portfolio
-    noisy_cost: float  # the most that one may cost where noise leaves large networks little to gain
     picks: int  # of ensemble selection
     refits: int  # picks that are trained again on all rows; the folds' members stand for others
-    noisy_refits: int  # where noise leaves more rows little to gain
+    noisy_refits: int | None  # if set, a noisy table gets that many, and only the cheap recipes
     racing_rows: int  # held-out rows that decide which recipes go on to further folds
     scoring_rows: int  # held-out rows that the ensemble is picked and scored on
     passes: float  # of the one recipe of a job that uses no portfolio
@@ -35,9 +33,9 @@ class Budget(NamedTuple):
 
 _CHEAP = 2.0  # the most that a recipe may cost to be trained again and again, as extraction does
 BUDGETS = {
-    "fast": Budget(3, _CHEAP, 3, 1, 1, 1_500, 1_500, 1.0),
-    "balanced": Budget(22, _CHEAP, 12, 12, 4, 2_500, 15_000, 1.5),
-    "best": Budget(41, math.inf, 32, 32, 32, 6_000, 30_000, 3.0),
+    "fast": Budget(3, 3, 1, None, 1_500, 1_500, 1.0),
+    "balanced": Budget(22, 12, 12, 4, 2_500, 15_000, 1.5),
+    "best": Budget(41, 32, 32, None, 6_000, 30_000, 3.0),
 }
 _FEW_ROWS, _FAST_FOLDS = 200, 3  # from this many rows, `fast` has at most this many folds
 _FEWEST_ENTRIES, _ROWS_AN_ENTRY = 4, 30
@@ -146,17 +144,19 @@ def _select(
         return Stage(deadline, (first * share, last * share), "full") if share else Stage(deadline)
 
     folds = folds_with(problem, budget.racing_rows)
-    costs = [entries[recipe.name].cost for recipe in recipes]
-    everyone = [one for one, cost in enumerate(costs) if cost <= budget.noisy_cost]
+    affordable = [one for one, recipe in enumerate(recipes) if entries[recipe.name].cost <= _CHEAP]
+    everyone = affordable if budget.noisy_refits else list(range(len(recipes)))
     middle = _RACE * len(everyone) / len(recipes)
     trials.fit(dict.fromkeys(everyone, folds), stage(0, middle))
     race = trials.compare(everyone, folds)
     # Extraction keeps to the first recipe where it can, or each seed's would find other key nodes.
     usual = race.pick(1, [one for one in everyone if recipes[one].name == recipes[0].name])[0]
-    rival = race.pick(1, [one for one in everyone if costs[one] <= _CHEAP])[0]
+    rival = race.pick(1, affordable)[0]
     cheap = rival if race.is_far_better(rival, usual) else usual
-    is_noisy = race.unexplained() >= _NOISY and race.gain_of_mixing(budget.picks) < _WORTH_MIXING
-    if len(everyone) < len(recipes) and not is_noisy:
+    refits = budget.refits
+    if budget.noisy_refits and _is_noisy(race, budget.picks):
+        refits = budget.noisy_refits
+    elif len(everyone) < len(recipes):
         everyone = list(range(len(recipes)))
         trials.fit(dict.fromkeys(everyone, folds), stage(middle, _RACE))
         race = trials.compare(everyone, folds)
@@ -170,7 +170,6 @@ def _select(
     picks = final.pick(budget.picks)
 
     can_serve_folds = problem.serving_folds is problem.folds  # or they miss the latest rows
-    refits = budget.noisy_refits if is_noisy else budget.refits
     again = picks[:refits] if can_serve_folds else picks
     last = stage(_TRIALS, 1)
     refitted = _refit(problem, columns, [trials.for_all_rows(one) for one in again], run, last)
@@ -195,6 +194,10 @@ def _select(
         replace(selection, names=names),
         is_cut_short=trials.is_cut_short or None in refitted,
     )
+
+
+def _is_noisy(race: Comparison, picks: int) -> bool:
+    return race.unexplained() >= _NOISY and race.gain_of_mixing(picks) < _WORTH_MIXING
 
 
 def _refit(
